@@ -1,0 +1,110 @@
+"""A runtime for Kubernetes controllers. Only the names exported here are public."""
+
+from k8score.adoption import adopt_command
+from k8score.cache import Cache, Index, Unreadable
+from k8score.client import Client, connect, merge_patch
+from k8score.commands import (
+    Cluster,
+    async_command,
+    cluster_options,
+    output_option,
+    print_json,
+    print_table,
+)
+from k8score.conditions import Condition, Conditions, find_condition, set_conditions
+from k8score.controller import Controller, Watch, generation_changed, owner_keys
+from k8score.crds import crd, rule, schema
+from k8score.credentials import credentials_from, find_credentials, pod_namespace
+from k8score.documents import dump_yaml, load_yaml
+from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, Terminal
+from k8score.events import Events
+from k8score.finalizers import add_finalizer, remove_finalizer
+from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_command
+from k8score.logs import printable
+from k8score.manager import Manager, Settings
+from k8score.manifests import Manifest, read_manifests
+from k8score.objects import (
+    Column,
+    Key,
+    Model,
+    Object,
+    ObjectMeta,
+    OwnerReference,
+    Resource,
+    Scale,
+    now,
+)
+from k8score.process import run
+from k8score.selectors import Requirement, Selector, check_label
+from k8score.servers import forward
+from k8score.tracing import working_on
+from k8score.units import format_duration, parse_duration, parse_quantity
+
+__all__ = [
+    "ADDRESS",
+    "DURATION",
+    "ApiError",
+    "Cache",
+    "Client",
+    "Cluster",
+    "Column",
+    "Condition",
+    "Conditions",
+    "Conflict",
+    "Controller",
+    "Error",
+    "Events",
+    "GoCommand",
+    "Index",
+    "Key",
+    "Manager",
+    "Manifest",
+    "ManifestError",
+    "Model",
+    "NotFound",
+    "Object",
+    "ObjectMeta",
+    "OwnerReference",
+    "Requirement",
+    "Resource",
+    "Scale",
+    "Selector",
+    "Settings",
+    "Terminal",
+    "Unreadable",
+    "Watch",
+    "add_finalizer",
+    "adopt_command",
+    "async_command",
+    "bool_option",
+    "check_label",
+    "cluster_options",
+    "connect",
+    "crd",
+    "credentials_from",
+    "dump_yaml",
+    "find_condition",
+    "find_credentials",
+    "format_duration",
+    "forward",
+    "generation_changed",
+    "load_yaml",
+    "merge_patch",
+    "now",
+    "output_option",
+    "owner_keys",
+    "parse_duration",
+    "parse_quantity",
+    "pod_namespace",
+    "print_json",
+    "print_table",
+    "printable",
+    "read_manifests",
+    "remove_finalizer",
+    "rule",
+    "run",
+    "schema",
+    "serve_command",
+    "set_conditions",
+    "working_on",
+]

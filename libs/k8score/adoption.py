@@ -1,0 +1,72 @@
+"""The `adopt` command, which hands the original's CRDs over to a Helm release."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import click
+import msgspec
+
+from k8score.client import MERGE_PATCH, Client
+from k8score.commands import Cluster, async_command, cluster_options
+from k8score.crds import DEFINITIONS
+from k8score.errors import Error, NotFound
+from k8score.objects import Key, Object
+
+_RELEASE, _RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+
+Obstacle = Callable[[Client, Key], Awaitable[str | None]]
+"""Given the release's namespace and name, says what forbids the takeover and how to mend it."""
+
+
+def adopt_command(
+    service: str, kinds: Sequence[type[Object]], obstacle: Obstacle | None = None
+) -> click.Command:
+    @click.command()
+    @click.option("--release", default=service, show_default=True, help="The Helm release's name.")
+    @cluster_options
+    @async_command
+    async def adopt(cluster: Cluster, release: str) -> None:
+        """Ready the original's CRDs for `helm install` in the namespace given by -n.
+
+        Only the CRDs' metadata changes: no schema and no object.
+        """
+        async with cluster.connect() as client:
+            target = Key(cluster.namespace or client.namespace, release)
+            if obstacle and (remedy := await obstacle(client, target)):
+                raise Error(remedy)
+            for kind in kinds:
+                outcome = await _hand_over(client, kind.resource.name, target)
+                click.echo(f"{kind.resource.name}: {outcome}")
+            click.echo(f"Next: helm install {release} charts/{service} -n {target.namespace}")
+
+    return adopt
+
+
+async def _hand_over(client: Client, name: str, release: Key) -> str:
+    path = DEFINITIONS.path(name=name)
+    try:
+        installed = msgspec.json.decode(await client.request("GET", path))
+    except NotFound:
+        return "not installed, so the chart will create it"
+    # Helm 4 applies on the server side, and refuses to change fields that another manager owns.
+    # An applied record under Helm's own name lets it change them, and drop what ours lack.
+    metadata = {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {
+            _RELEASE: release.name,
+            _RELEASE_NAMESPACE: release.namespace,
+            # Also keeps the original's release, if it was Helm's, from deleting the CRD.
+            "helm.sh/resource-policy": "keep",
+        },
+        "managedFields": [
+            {
+                "manager": "helm",
+                "operation": "Apply",
+                "apiVersion": DEFINITIONS.api_version,
+                "fieldsType": "FieldsV1",
+                "fieldsV1": {"f:spec": {"f:versions": {}}},
+            }
+        ],
+        "resourceVersion": installed["metadata"]["resourceVersion"],
+    }
+    await client.request("PATCH", path, body={"metadata": metadata}, content_type=MERGE_PATCH)
+    return f"ready for the release {release}"

@@ -1,0 +1,156 @@
+"""What we know of one kind: its objects, their indexes, and who wants to hear of changes."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+from k8score.objects import Key, ObjectMeta, T
+from k8score.selectors import Selector
+
+V = TypeVar("V", bound=Hashable)
+
+
+class Unreadable(NamedTuple):
+    """A stored object that our type rejects."""
+
+    metadata: ObjectMeta
+    error: str
+
+
+class Index(Generic[V, T]):
+    """Finds objects by values computed from them: `index[value]`."""
+
+    def __init__(self, values: Callable[[T], Iterable[V]]) -> None:
+        self._values = values
+        self._entries: dict[V, dict[Key, T]] = {}
+
+    def __getitem__(self, value: V) -> list[T]:
+        return list(self._entries.get(value, {}).values())
+
+    def _update(self, key: Key, old: T | None, new: T | None) -> None:
+        for value in set(self._values(old)) if old else ():
+            del self._entries[value][key]
+            if not self._entries[value]:
+                del self._entries[value]
+        if new:
+            for value in self._values(new):
+                self._entries.setdefault(value, {})[key] = new
+
+
+class Cache(Generic[T]):
+    """The objects of one kind, never older than this process's own last write to them."""
+
+    def __init__(
+        self, kind: type[T], namespace: str = "", labels: str = "", fields: str = ""
+    ) -> None:
+        self.kind = kind
+        self.namespace = namespace if kind.resource.namespaced else ""
+        self.labels = labels
+        self.fields = fields
+        self.available = False
+        """False until listed, and while an optional kind is not installed or not allowed."""
+        self.unreadable: dict[Key, Unreadable] = {}
+        """Objects that failed to decode. Their last good version, if any, is still here."""
+        self._selector = Selector.parse(labels)
+        self._objects: dict[Key, T] = {}
+        self._indexes: list[Callable[[Key, T | None, T | None], None]] = []
+        self._listeners: list[Callable[[T | None, T | None], None]] = []
+        self._unreadable_listeners: list[Callable[[Key], None]] = []
+        self._position = 0  # the watch has told us everything up to this version
+        self._ahead: dict[Key, int] = {}  # versions that a reply brought before the watch did
+
+    def get(self, key: Key) -> T | None:
+        return self._objects.get(key)
+
+    def __iter__(self) -> Iterator[T]:
+        """A snapshot, so it is safe to await while iterating."""
+        return iter(list(self._objects.values()))
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def index(self, values: Callable[[T], Iterable[V]]) -> Index[V, T]:
+        index = Index(values)
+        for key, obj in self._objects.items():
+            index._update(key, None, obj)
+        self._indexes.append(index._update)
+        return index
+
+    def subscribe(self, listener: Callable[[T | None, T | None], None]) -> None:
+        """Calls `listener(old, new)` after each change; None stands for absent. It must not block.
+
+        A new object under an old name is reported as a deletion and then a creation.
+        """
+        self._listeners.append(listener)
+
+    def subscribe_unreadable(self, listener: Callable[[Key], None]) -> None:
+        """Calls `listener(key)` after that entry of `unreadable` came, changed or went."""
+        self._unreadable_listeners.append(listener)
+
+    def _observe_reply(self, obj: T) -> None:
+        if self.fields or self.namespace not in ("", obj.metadata.namespace):
+            return
+        key, version = obj.key, version_number(obj.metadata.resource_version)
+        # A slow reply must not bring back what the watch has since changed or deleted.
+        if self.available and version > self._ahead.get(key, 0) and version > self._position:
+            if self._selector.matches(obj.metadata.labels):
+                self._ahead[key] = version
+                self._change({key: obj})
+            elif key in self._objects:
+                self._ahead[key] = version
+                self._change({key: None})
+
+    def _observe_event(self, key: Key, version: int, state: T | Unreadable | None) -> None:
+        self._position = version
+        if ahead := self._ahead.get(key):
+            if version < ahead:
+                return
+            del self._ahead[key]
+            if version == ahead and state is not None:
+                return
+        self._change({key: state})
+
+    def _begin_list(self) -> None:
+        # The list will include these, unless etcd was restored and versions ran backwards.
+        self._ahead.clear()
+
+    def _replace(self, listed: Mapping[Key, T | Unreadable], version: int) -> None:
+        self._position = version
+        self._ahead = {key: ahead for key, ahead in self._ahead.items() if ahead > version}
+        vanished = dict.fromkeys([*self._objects, *self.unreadable])
+        self._change({k: v for k, v in {**vanished, **listed}.items() if k not in self._ahead})
+
+    def _change(self, states: Mapping[Key, T | Unreadable | None]) -> None:
+        """Stores every state before it notifies anyone."""
+        changes: list[tuple[T | None, T | None]] = []
+        unreadable: list[Key] = []
+        for key, state in states.items():
+            if isinstance(state, Unreadable):
+                self.unreadable[key] = state
+                unreadable.append(key)
+                continue
+            if self.unreadable.pop(key, None):
+                unreadable.append(key)
+            old = self._objects.get(key)
+            if old == state:
+                continue
+            if state is None:
+                del self._objects[key]
+            else:
+                self._objects[key] = state
+            for update in self._indexes:
+                update(key, old, state)
+            if old and state and old.metadata.uid != state.metadata.uid:
+                changes += [(old, None), (None, state)]
+            else:
+                changes.append((old, state))
+        for old, new in changes:
+            for listener in self._listeners:
+                listener(old, new)
+        for key in unreadable:
+            for unreadable_listener in self._unreadable_listeners:
+                unreadable_listener(key)
+
+
+def version_number(resource_version: str) -> int:
+    """Versions of one resource in one cluster are ordered as integers (KEP-5504)."""
+    return int(resource_version) if resource_version.isdecimal() else 0

@@ -1,0 +1,220 @@
+"""The API client. It has no PUT: with partial types, that would erase what they leave out."""
+
+import builtins
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+
+import msgspec
+
+from k8score.credentials import Credentials, find_credentials
+from k8score.errors import ApiError, Conflict, NotFound
+from k8score.objects import Key, Model, Object, Resource, T, api_root
+from k8score.transport import Transport
+
+MERGE_PATCH = "application/merge-patch+json"
+_PAGE_SIZE = 500
+_REMEMBERED_STATUSES = 16384
+
+
+class _ListMeta(Model):
+    resource_version: str = ""
+    token: str = msgspec.field(default="", name="continue")
+
+
+class Page(Model):
+    metadata: _ListMeta = _ListMeta()
+    # Decoded one by one, so that an ill-typed item cannot fail the whole list.
+    items: list[msgspec.Raw] | None = None
+
+
+def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON merge patch that turns `old` into `new`; empty if they are equal."""
+    patch: dict[str, Any] = {key: None for key in old if key not in new and old[key] is not None}
+    for key, value in new.items():
+        before = old.get(key)
+        if value != before:
+            both_maps = isinstance(value, Mapping) and isinstance(before, Mapping)
+            patch[key] = merge_patch(old[key], value) if both_maps else value
+    return patch
+
+
+class Client:
+    """Typed calls to one cluster. Every failure is an ApiError.
+
+    What a call returns is at once visible in this client's caches, ahead of their watches.
+    """
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self._transport = transport
+        self._name = name
+        self._observers: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
+        self._pruned: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    @property
+    def namespace(self) -> str:
+        """The namespace of the kubeconfig's context, or of our Pod."""
+        return self._transport.access.namespace
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, str] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        """Any call that has no method of its own, such as an eviction or a Pod's log."""
+        encoded = None if body is None else msgspec.json.encode(body)
+        return await self._transport.request(method, path, params, encoded, content_type)
+
+    async def resources(self, api_version: str) -> builtins.list[Resource]:
+        """What the server offers in one group and version; empty if that is not installed."""
+        try:
+            found = msgspec.json.decode(await self.request("GET", api_root(api_version)))
+        except NotFound:
+            return []
+        return [
+            Resource(api_version, entry["kind"], entry["name"], entry["namespaced"])
+            for entry in found["resources"]
+            if "/" not in entry["name"]
+        ]
+
+    async def get(self, kind: type[T], key: Key) -> T:
+        return self._decode(kind, await self.request("GET", kind.resource.path(*key)))
+
+    async def list(
+        self, kind: type[T], namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> builtins.list[T]:
+        """Every match, read in pages. With no namespace, those of all namespaces."""
+        pages = self.pages(kind.resource, namespace, labels=labels, fields=fields)
+        return [_decode(kind, item) async for page in pages for item in page.items or ()]
+
+    async def pages(
+        self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> AsyncIterator[Page]:
+        """A consistent list of undecoded items. A 410 means that it must be started again."""
+        params = {"limit": str(_PAGE_SIZE), **selector_params(labels, fields)}
+        while True:
+            payload = await self.request("GET", resource.path(namespace), params=params)
+            try:
+                page = msgspec.json.decode(payload, type=Page)
+            except msgspec.DecodeError as error:
+                raise ApiError(f"the list of {resource.name} is unreadable: {error}") from error
+            yield page
+            if not page.metadata.token:
+                return
+            params["continue"] = page.metadata.token
+
+    async def create(self, kind: type[T], body: Mapping[str, Any] | Model) -> T:
+        manifest = _manifest(kind, body)
+        path = kind.resource.path(manifest["metadata"].get("namespace", ""))
+        return self._decode(kind, await self.request("POST", path, body=manifest))
+
+    async def apply(self, kind: type[T], body: Mapping[str, Any] | Model) -> T:
+        """Server-side apply: the fields in `body` become ours, and others' fields stay."""
+        manifest = _manifest(kind, body)
+        metadata = manifest["metadata"]
+        payload = await self.request(
+            "PATCH",
+            kind.resource.path(metadata.get("namespace", ""), metadata["name"]),
+            params={"fieldManager": self._name, "force": "true"},
+            body=manifest,
+            content_type="application/apply-patch+yaml",
+        )
+        return self._decode(kind, payload)
+
+    async def patch(self, obj: T, changes: Mapping[str, Any], subresource: str = "") -> T:
+        """Merges `changes` into exactly this version of the object, or raises Conflict.
+
+        None removes a key, and a list is replaced whole.
+        """
+        precondition = {"resourceVersion": obj.metadata.resource_version}
+        payload = await self.request(
+            "PATCH",
+            obj.resource.path(*obj.key, subresource),
+            body={**changes, "metadata": {**changes.get("metadata", {}), **precondition}},
+            content_type=MERGE_PATCH,
+        )
+        return self._decode(type(obj), payload)
+
+    async def patch_status(self, obj: T, status: Model) -> T:
+        """Makes the object's status equal `status`, and writes nothing if it already does."""
+        wanted = msgspec.to_builtins(status)
+        changes = _status_changes(obj, wanted)
+        uid = obj.metadata.uid
+        if not changes or self._pruned.get(uid) == (obj.metadata.resource_version, changes):
+            return obj
+        obj = await self.patch(obj, {"status": changes}, "status")
+        self._pruned.pop(uid, None)
+        # An older CRD drops some of our fields. Sending them again would never help.
+        if dropped := _status_changes(obj, wanted):
+            self._pruned[uid] = (obj.metadata.resource_version, dropped)
+            if len(self._pruned) > _REMEMBERED_STATUSES:
+                del self._pruned[next(iter(self._pruned))]
+        return obj
+
+    async def delete(
+        self,
+        obj: Object,
+        *,
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+        if_unchanged: bool = False,
+    ) -> None:
+        """Deletes this object and never a newer namesake. Being gone already is no error.
+
+        With `if_unchanged`, raises Conflict unless it is still this very version.
+        """
+        preconditions = {"uid": obj.metadata.uid}
+        if if_unchanged:
+            preconditions["resourceVersion"] = obj.metadata.resource_version
+        options = {"preconditions": preconditions, "propagationPolicy": propagation}
+        try:
+            await self.request("DELETE", obj.resource.path(*obj.key), body=options)
+        except NotFound:
+            pass
+        except Conflict:
+            if if_unchanged:
+                raise
+
+    def _decode(self, kind: type[T], payload: bytes) -> T:
+        obj = _decode(kind, payload)
+        for observe in self._observers.get(kind, ()):
+            observe(obj)
+        return obj
+
+
+@asynccontextmanager
+async def connect(
+    credentials: Credentials | None = None, *, name: str = "watchbill"
+) -> AsyncIterator[Client]:
+    """A client for a cluster. `name` is its user agent and its field manager."""
+    credentials = credentials or find_credentials()
+    transport = Transport(credentials, await credentials(), name)
+    try:
+        yield Client(transport, name)
+    finally:
+        await transport.close()
+
+
+def selector_params(labels: str, fields: str) -> dict[str, str]:
+    params = {"labelSelector": labels, "fieldSelector": fields}
+    return {name: value for name, value in params.items() if value}
+
+
+def _decode(kind: type[T], payload: bytes | msgspec.Raw) -> T:
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except msgspec.DecodeError as error:
+        raise ApiError(f"a {kind.resource.kind} is unreadable: {error}") from error
+
+
+def _manifest(kind: type[Object], body: Mapping[str, Any] | Model) -> dict[str, Any]:
+    resource = kind.resource
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **msgspec.to_builtins(body)}
+
+
+def _status_changes(obj: Object, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    return merge_patch(msgspec.to_builtins(getattr(obj, "status", None)) or {}, wanted)

@@ -1,0 +1,106 @@
+"""Parts for the commands that people run: async bodies, kubectl's flags, tables and JSON."""
+
+import asyncio
+import functools
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import msgspec
+import uvloop
+
+from k8score.client import Client, connect
+from k8score.credentials import find_credentials
+from k8score.errors import Error, first_cause
+from k8score.logs import printable
+
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="How to print."
+)
+
+
+def async_command(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """Runs an async command, whose result is the exit status.
+
+    An Error ends it with one line. SIGINT, SIGTERM and SIGHUP cancel it, so its cleanup runs.
+    """
+
+    @functools.wraps(function)
+    def command(*arguments: Any, **options: Any) -> None:
+        received: list[int] = []
+
+        async def main() -> int | None:
+            task = asyncio.current_task()
+
+            def cancel(number: int) -> None:
+                received.append(number)
+                if task:
+                    task.cancel()
+
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, cancel, number)
+            return await function(*arguments, **options)
+
+        try:
+            sys.exit(uvloop.run(main()))
+        except asyncio.CancelledError:
+            sys.exit(128 + received[0])
+        except Exception as failure:
+            error = first_cause(failure)
+            if isinstance(error, Error):
+                raise click.ClickException(printable(str(error))) from error
+            raise error from None
+
+    return command
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What `--kubeconfig`, `--context` and `-n` said."""
+
+    kubeconfig: str | None
+    context: str | None
+    namespace: str | None
+
+    def connect(self) -> AbstractAsyncContextManager[Client]:
+        return connect(find_credentials(self.kubeconfig, self.context))
+
+
+def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds kubectl's flags, and passes them on as the argument `cluster`."""
+
+    @click.option("--kubeconfig", help="The kubeconfig file.")
+    @click.option("--context", help="The kubeconfig's context.")
+    @click.option("-n", "--namespace", help="The namespace.")
+    @functools.wraps(function)
+    def command(kubeconfig: str, context: str, namespace: str, **options: Any) -> Any:
+        return function(cluster=Cluster(kubeconfig, context, namespace), **options)
+
+    return command
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Prints columns as kubectl does. Cells are plain text, and wrap only on a terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        table.add_column(header.upper(), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("-" if c in (None, "") else printable(str(c))) for c in row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        if title:
+            console.print(Text(printable(title), style="bold cyan"))
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))

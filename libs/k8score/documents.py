@@ -1,0 +1,135 @@
+"""YAML as Kubernetes reads it: JSON values only, within limits. PyYAML loads on first use."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from k8score.errors import ManifestError
+
+LARGEST_FILE = 16 * 2**20
+_MOST_VALUES = 1_000_000  # in one document, with aliases expanded
+_DEEPEST = 100
+_TAG = "tag:yaml.org,2002:"
+
+
+def load_yaml(data: bytes | str, name: str) -> list[Any]:
+    """The documents that are not empty. A ManifestError gives `name` and the line at fault."""
+    encoded = data.encode() if isinstance(data, str) else data
+    return [document for _, document in numbered_documents(encoded, name)]
+
+
+def dump_yaml(documents: Iterable[Any]) -> str:
+    import yaml
+
+    plain = [msgspec.json.decode(msgspec.json.encode(document)) for document in documents]
+    return str(yaml.dump_all(plain, Dumper=_dumper(), sort_keys=False, allow_unicode=True))
+
+
+def numbered_documents(data: bytes, name: str) -> Iterator[tuple[int, Any]]:
+    import yaml
+
+    if len(data) > LARGEST_FILE:
+        raise ManifestError(f"{name}: larger than {LARGEST_FILE >> 20} MiB")
+    try:
+        # Files joined with `cat` carry their byte order marks into the middle.
+        text = data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ManifestError(f"{name}:{line}: not UTF-8 or UTF-16 text") from None
+    loader_class = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        _check_depth(yaml.parse(text, loader_class))
+        loader = loader_class(text)
+        while loader.check_node():
+            node: Any = loader.get_node()
+            if (document := _Converter(loader).convert(node, 0)) is not None:
+                yield node.start_mark.line + 1, document
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ManifestError(f"{name}:{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise ManifestError(f"{name}: {str(error).splitlines()[0]}") from None
+
+
+def _refuse(problem: str, place: Any) -> Exception:
+    import yaml
+
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
+
+
+def _check_depth(events: Iterable[Any]) -> None:
+    """Runs first because the C composer recurses, and deep nesting would crash it."""
+    import yaml
+
+    depth = 0
+    for event in events:
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise _refuse(f"nested more than {_DEEPEST} deep", event)
+
+
+class _Converter:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+        self._values = 0
+
+    def convert(self, node: Any, depth: int) -> Any:
+        self._values += 1
+        if self._values > _MOST_VALUES or depth > _DEEPEST:
+            raise _refuse("too large or too deep once its aliases are expanded", node)
+        if node.id == "sequence":
+            return [self.convert(item, depth + 1) for item in node.value]
+        if node.id == "mapping":
+            return self._mapping(node, depth + 1)
+        kind = node.tag.removeprefix(_TAG)
+        # Dates, and times such as 12:30 that YAML 1.1 reads as numbers, are text to Kubernetes.
+        if kind in ("str", "timestamp", "value", "merge") or ":" in node.value:
+            return node.value
+        if kind not in ("null", "bool", "int", "float"):
+            raise _refuse(f"the tag {kind} is not supported", node)
+        try:
+            return self._loader.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            raise _refuse(f"not a valid {kind}", node) from None
+
+    def _mapping(self, node: Any, depth: int) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, item in node.value:
+            value = self.convert(item, depth)
+            if key.id != "scalar":
+                raise _refuse("a key must be text; quote values that start with {", key)
+            if key.tag == _TAG + "merge":
+                for part in value if isinstance(value, list) else [value]:
+                    if not isinstance(part, dict):
+                        raise _refuse("only mappings can be merged", key)
+                    inherited = part | inherited
+            elif key.value in own:
+                raise _refuse(f"the key {key.value[:60]!r} is given twice", key)
+            else:
+                own[key.value] = value
+        return inherited | own
+
+
+@cache
+def _dumper() -> Any:
+    import re
+
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    # Go's parser reads these as booleans or numbers, though PyYAML does not.
+    ambiguous = re.compile(r"[yYnN]|[-+]?[0-9_.]+([eE][-+]?[0-9]+)?|0o[0-7]+")
+
+    def text(dumper: Dumper, value: str) -> yaml.Node:
+        style = "|" if "\n" in value else "'" if ambiguous.fullmatch(value) else None
+        return dumper.represent_scalar(_TAG + "str", value, style)
+
+    Dumper.add_representer(str, text)
+    return Dumper

@@ -1,0 +1,133 @@
+"""The `serve` command, with flags spelt as Go spells them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from k8score.election import ElectionTiming
+from k8score.manager import Settings
+from k8score.servers import parse_address
+from k8score.units import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
+        try:
+            seconds = parse_duration(value) if isinstance(value, str) else float(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if seconds < 0:
+            self.fail("a duration cannot be negative", param, ctx)
+        return seconds
+
+
+class _Address(click.ParamType[str]):
+    name = "address"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> str:
+        try:
+            parse_address(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return str(value)
+
+
+DURATION = _Duration()
+"""A click type that turns `1m30s` into seconds."""
+ADDRESS = _Address()
+"""A click type for `host:port`, `:port`, or `0` for off."""
+
+
+def bool_option(*names: str, default: bool = False, **options: Any) -> Callable[[F], F]:
+    """An option that takes both `--flag` and `--flag=false`."""
+    return click.option(
+        *names,
+        type=bool,
+        is_flag=False,
+        flag_value="true",
+        default=str(default).lower(),
+        metavar="[=BOOL]",
+        **options,
+    )
+
+
+class GoCommand(click.Command):
+    """Also takes long flags with one dash, as Go's flag package does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {name for param in self.get_params(ctx) for name in param.opts}
+        return super().parse_args(
+            ctx, [f"-{arg}" if f"-{arg.partition('=')[0]}" in known else arg for arg in args]
+        )
+
+
+def serve_command(
+    name: str, *, election_id: str | None = None, namespace: str = "", namespace_help: str = ""
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes `function(settings, **own_flags)` a command that takes the common flags too."""
+    option = click.option
+    options = [
+        option("--kubeconfig", help="Else KUBECONFIG, then the Pod's account, then ~/.kube."),
+        option(
+            "--namespace",
+            default=namespace,
+            show_default=bool(namespace),
+            help=namespace_help or "Watch only this namespace.",
+        ),
+        option("--metrics-bind-address", type=ADDRESS, default=":8080", help="0 is off."),
+        option("--health-probe-bind-address", type=ADDRESS, default=":8081", help="0 is off."),
+        bool_option("--leader-elect", default=True, help="Work only while holding the Lease."),
+        option("--leader-election-namespace", help="Else the Pod's namespace, or default."),
+        option("--leader-election-id", default=election_id or name, help="The Lease's name."),
+        option(
+            "--leader-elect-lease-duration",
+            "lease_duration",
+            type=DURATION,
+            default="15s",
+            help="How long a standby waits for a silent leader.",
+        ),
+        option(
+            "--leader-elect-renew-deadline",
+            "renew_deadline",
+            type=DURATION,
+            default="10s",
+            help="How long a leader works on without a renewal.",
+        ),
+        option(
+            "--leader-elect-retry-period",
+            "retry_period",
+            type=DURATION,
+            default="2s",
+            help="The time between renewals.",
+        ),
+        option(
+            "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"
+        ),
+        option(
+            "--log-format", type=click.Choice(["json", "text"]), help="JSON unless on a terminal."
+        ),
+    ]
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @functools.wraps(function)
+        def command(
+            lease_duration: float, renew_deadline: float, retry_period: float, **flags: Any
+        ) -> None:
+            try:
+                timing = ElectionTiming(lease_duration, renew_deadline, retry_period)
+            except ValueError as error:
+                raise click.UsageError(str(error)) from error
+            common = {key: flags.pop(key) for key in flags.keys() & Settings.__annotations__}
+            function(Settings(name, election_timing=timing, **common), **flags)
+
+        for add in reversed(options):
+            command = add(command)
+        return click.command(cls=GoCommand, context_settings={"show_default": True})(command)
+
+    return decorate

@@ -1,0 +1,165 @@
+"""Keeps a cache current: list, then watch, and list again when the watch cannot resume."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import aclosing
+from typing import Any, Generic
+
+import msgspec
+
+from k8score import metrics
+from k8score.cache import Cache, Unreadable, version_number
+from k8score.client import Client, selector_params
+from k8score.errors import ApiError, Error, api_error
+from k8score.objects import Key, Object, T
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 15.0  # with jitter, up to twice that
+_QUIET_SECONDS = 120
+
+
+class _Frame(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+_decode_frame = msgspec.json.Decoder(_Frame).decode
+_decode_metadata = msgspec.json.Decoder(Object).decode
+
+
+class Informer(Generic[T]):
+    def __init__(self, client: Client, cache: Cache[T], *, optional: bool = False) -> None:
+        self.cache = cache
+        self.optional = optional
+        self.listed = False
+        self.synced = asyncio.Event()
+        self.failure = ""
+        """Why the cache is going stale; empty while all is well."""
+        self._client = client
+        self._resource = cache.kind.resource
+        self._decode = msgspec.json.Decoder(cache.kind).decode
+        self._version = ""
+        self._relist = asyncio.Event()
+        client._observers[cache.kind].append(cache._observe_reply)
+
+    async def refresh(self) -> None:
+        """Returns once the cache holds all that was written before this call."""
+        self.synced.clear()
+        self._relist.set()
+        await self.synced.wait()
+
+    async def run(self) -> None:
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                following = tasks.create_task(self._follow())
+                await self._relist.wait()
+                following.cancel()
+            self._relist.clear()
+            self._version = ""
+
+    async def _follow(self) -> None:
+        pause, failed_at = _FIRST_PAUSE, 0.0
+        while True:
+            try:
+                if not self._version:
+                    await self._list()
+                await self._watch()
+            except Error as error:
+                self._failed(error)
+                if time.monotonic() - failed_at > _QUIET_SECONDS:
+                    pause = _FIRST_PAUSE
+                failed_at = time.monotonic()
+                await asyncio.sleep(pause * random.uniform(1, 2))
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _failed(self, error: Error) -> None:
+        status = error.status if isinstance(error, ApiError) else 0
+        if status in (403, 404, 410, 504):  # 504: our version is ahead of the server's
+            self._version = ""
+        if status == 410:
+            log.debug("listing %s again: %s", self._resource.name, error)
+        elif self.optional and status in (403, 404):
+            self.failure = ""
+            self.cache.available = False
+            self.cache._begin_list()
+            self._swap_in({}, 0)
+        else:
+            cause = "is its CRD installed?" if status == 404 else error
+            failure = f"cannot watch {self._resource.name}: {cause}"
+            if failure != self.failure:
+                log.warning("%s", failure)
+            self.failure = failure
+
+    async def _list(self) -> None:
+        cache = self.cache
+        cache._begin_list()
+        listed: dict[Key, T | Unreadable] = {}
+        version = ""
+        async for page in self._client.pages(
+            self._resource, cache.namespace, labels=cache.labels, fields=cache.fields
+        ):
+            version = page.metadata.resource_version
+            for item in page.items or ():
+                state = self._read(item)
+                listed[Key(state.metadata.namespace, state.metadata.name)] = state
+        self._version = version
+        cache.available = True
+        self._swap_in(listed, version_number(version))
+
+    def _swap_in(self, listed: dict[Key, Any], version: int) -> None:
+        self.cache._replace(listed, version)
+        self.listed = True
+        if not self._relist.is_set():  # else this list may have begun before refresh() was called
+            self.synced.set()
+
+    async def _watch(self) -> None:
+        seconds = random.randint(300, 600)
+        params = {
+            "watch": "true",
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+            **selector_params(self.cache.labels, self.cache.fields),
+        }
+        path = self._resource.path(self.cache.namespace)
+        started, first_version, accepted = time.monotonic(), self._version, False
+        try:
+            async with aclosing(
+                self._client._transport.lines(path, params, seconds + 30)
+            ) as stream:
+                async for lines in stream:
+                    accepted, self.failure = True, ""
+                    for line in filter(None, lines):
+                        self._handle(line)
+        except ApiError as error:
+            # Load balancers cut long connections all the time; that is no cause to back off.
+            if error.status or not accepted or time.monotonic() - started < 1:
+                raise
+        if self._version == first_version and time.monotonic() - started < 1:
+            raise ApiError("the watch closed at once")
+
+    def _handle(self, line: bytes) -> None:
+        try:
+            frame = _decode_frame(line)
+            if frame.type == "ERROR":
+                raise api_error(bytes(frame.object))
+            state = self._read(frame.object) if frame.type in ("ADDED", "MODIFIED") else None
+            metadata = (state or _decode_metadata(frame.object)).metadata
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise ApiError(f"unreadable watch event: {error}", 410) from error
+        self._version = metadata.resource_version
+        if frame.type != "BOOKMARK":
+            key = Key(metadata.namespace, metadata.name)
+            self.cache._observe_event(key, version_number(self._version), state)
+
+    def _read(self, raw: msgspec.Raw) -> T | Unreadable:
+        try:
+            return self._decode(raw)
+        except msgspec.ValidationError as error:
+            obj = _decode_metadata(raw)
+            log.warning("cannot read %s %s: %s", self._resource.kind, obj.key, error)
+            metrics.UNREADABLE.labels(self._resource.name).inc()
+            return Unreadable(obj.metadata, str(error))

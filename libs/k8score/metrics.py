@@ -1,0 +1,96 @@
+"""The runtime's own metrics, under controller-runtime's names so that its dashboards work."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from copy import copy
+from dataclasses import dataclass
+
+import prometheus_client
+from prometheus_client import Counter, Gauge, Histogram, Metric
+
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_SAMPLES_AT_ONCE = 500
+
+_RUNTIME, _BY_CONTROLLER = "controller_runtime_", ["controller"]
+_RECONCILES = Counter(_RUNTIME + "reconcile", "Reconciles by result", ["controller", "result"])
+_ERRORS = Counter(_RUNTIME + "reconcile_errors", "Reconciles that failed", _BY_CONTROLLER)
+_TERMINAL = Counter(_RUNTIME + "terminal_reconcile_errors", "Failures not retried", _BY_CONTROLLER)
+_PANICS = Counter(_RUNTIME + "reconcile_panics", "Unexpected exceptions", _BY_CONTROLLER)
+_TIMEOUTS = Counter(_RUNTIME + "reconcile_timeouts", "Reconciles cut off", _BY_CONTROLLER)
+_TIME = Histogram(
+    _RUNTIME + "reconcile_time_seconds", "Time per reconcile", _BY_CONTROLLER, buckets=_SECONDS
+)
+_WORKERS = Gauge(_RUNTIME + "max_concurrent_reconciles", "Workers", _BY_CONTROLLER)
+ACTIVE_WORKERS = Gauge(_RUNTIME + "active_workers", "Busy workers", _BY_CONTROLLER)
+
+_BY_QUEUE = ["name", "controller"]
+QUEUE_DEPTH = Gauge("workqueue_depth", "Keys that wait", [*_BY_QUEUE, "priority"])
+QUEUE_ADDS = Counter("workqueue_adds", "Keys added", _BY_QUEUE)
+QUEUE_RETRIES = Counter("workqueue_retries", "Keys added again after a failure", _BY_QUEUE)
+QUEUE_SECONDS = Histogram(
+    "workqueue_queue_duration_seconds", "Time a key waited", _BY_QUEUE, buckets=_SECONDS
+)
+WORK_SECONDS = Histogram(
+    "workqueue_work_duration_seconds", "Time a key was worked on", _BY_QUEUE, buckets=_SECONDS
+)
+UNFINISHED = Gauge("workqueue_unfinished_work_seconds", "Age of all work under way", _BY_QUEUE)
+LONGEST = Gauge(
+    "workqueue_longest_running_processor_seconds", "Age of the oldest work under way", _BY_QUEUE
+)
+
+REQUESTS = Counter("rest_client_requests", "Calls to the API server", ["code", "method", "host"])
+LEADING = Gauge("leader_election_master_status", "1 on the leader, else 0", ["name"])
+UNREADABLE = Counter("watchbill_unreadable_objects", "Objects that did not decode", ["resource"])
+_LOOP_LAG = Histogram(
+    "watchbill_event_loop_lag_seconds", "How late a timer fires", buckets=_SECONDS
+)
+_TASKS = Gauge("watchbill_tasks", "Tasks on the event loop")
+
+
+class ControllerMetrics:
+    """One controller's series. They all exist from the start, so that rates have a zero."""
+
+    def __init__(self, name: str, workers: int) -> None:
+        self.results = {
+            result: _RECONCILES.labels(name, result)
+            for result in ("success", "error", "requeue", "requeue_after")
+        }
+        self.errors = _ERRORS.labels(name)
+        self.terminal_errors = _TERMINAL.labels(name)
+        self.panics = _PANICS.labels(name)
+        self.timeouts = _TIMEOUTS.labels(name)
+        self.seconds = _TIME.labels(name)
+        _WORKERS.labels(name).set(workers)
+
+
+async def measure_loop() -> None:
+    loop = asyncio.get_running_loop()
+    while True:
+        due = loop.time() + 1
+        await asyncio.sleep(1)
+        _LOOP_LAG.observe(max(loop.time() - due, 0))
+        _TASKS.set(len(asyncio.all_tasks()))
+
+
+@dataclass
+class _Single:
+    family: Metric
+
+    def collect(self) -> list[Metric]:
+        return [self.family]
+
+
+async def exposition(families: Iterable[Metric]) -> AsyncIterator[bytes]:
+    """Prometheus' text format, a little at a time so that a large scrape delays no work.
+
+    A family without series is left out.
+    """
+    for family in families:
+        for start in range(0, len(family.samples), _SAMPLES_AT_ONCE):
+            part = copy(family)
+            part.samples = family.samples[start : start + _SAMPLES_AT_ONCE]
+            text = prometheus_client.generate_latest(_Single(part))
+            yield text.split(b"\n", 2)[2] if start else text  # HELP and TYPE come once
+            await asyncio.sleep(0)

@@ -1,0 +1,142 @@
+"""Kubernetes objects as frozen Structs that declare only the fields a controller reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from urllib.parse import quote
+
+import msgspec
+
+
+class _KeywordOnly(msgspec.StructMeta):
+    # Unlike the other Struct options, kw_only is not inherited.
+    def __new__(cls, name: str, bases: Any, namespace: Any, /, **options: Any) -> Any:
+        return super().__new__(cls, name, bases, namespace, **{"kw_only": True, **options})
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(msgspec.field,))
+class Model(
+    msgspec.Struct, metaclass=_KeywordOnly, frozen=True, rename="camel", omit_defaults=True
+):
+    """A part of an object. Fields are camelCase on the wire, where defaults are left out."""
+
+
+class Key(NamedTuple):
+    """Names an object of a known kind. The namespace is empty for cluster-scoped kinds."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Column(NamedTuple):
+    """A column of `kubectl get`. A wide one shows only with `-o wide`."""
+
+    name: str
+    json_path: str
+    type: str = "string"
+    wide: bool = False
+
+
+class Scale(NamedTuple):
+    """Where the scale subresource finds the wanted and the actual count."""
+
+    spec_path: str
+    status_path: str
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Where a kind is served. The fields after `namespaced` matter only to its CRD."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+    status_subresource: bool = True
+    short_names: Sequence[str] = ()
+    columns: Sequence[Column] = ()
+    scale: Scale | None = None
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """The name that kubectl and the CRD use, such as `deployments.apps`."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        parts = [api_root(self.api_version)]
+        if namespace and self.namespaced:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts += [self.plural, quote(name, safe=":"), subresource]
+        return "/".join(part for part in parts if part)
+
+
+def api_root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+class OwnerReference(Model):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
+
+
+class ObjectMeta(Model):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+
+class Object(Model):
+    """A whole object. A subclass sets `resource` and adds fields such as `spec` and `status`.
+
+    Caches share their objects, so never change one of their dicts in place.
+    """
+
+    resource: ClassVar[Resource]
+    metadata: ObjectMeta = ObjectMeta()
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    def as_owner(self, *, controller: bool = True) -> OwnerReference:
+        """The reference for a child's metadata. `owns` follows only controller references."""
+        return OwnerReference(
+            api_version=self.resource.api_version,
+            kind=self.resource.kind,
+            name=self.metadata.name,
+            uid=self.metadata.uid,
+            controller=controller or None,
+        )
+
+
+T = TypeVar("T", bound=Object)
+
+
+def now() -> datetime:
+    """The time in whole seconds, which is all that Kubernetes timestamps keep."""
+    return datetime.now(UTC).replace(microsecond=0)

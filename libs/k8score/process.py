@@ -1,0 +1,188 @@
+"""A service's life: start, sync, lead, drain."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+
+import msgspec
+import uvloop
+from aiohttp import web
+
+from k8score import logs, metrics
+from k8score.client import Client, connect
+from k8score.crds import DEFINITIONS, pruned_fields
+from k8score.credentials import find_credentials, pod_namespace
+from k8score.election import Election
+from k8score.errors import Error, first_cause
+from k8score.manager import Manager, Settings
+from k8score.objects import Key, Object
+from k8score.servers import Server
+
+log = logging.getLogger(__name__)
+
+_SYNC_SECONDS = 120
+_DRAIN_SECONDS = 25  # inside a Pod's default grace period of 30
+
+Setup = Callable[[Manager], Awaitable[None] | None]
+
+
+def run(settings: Settings, setup: Setup, kinds: Sequence[type[Object]] = ()) -> None:
+    """Runs a service until SIGTERM or SIGINT. If it cannot go on, logs why and exits with 1.
+
+    `kinds` are its own custom resources; it warns of their fields that the cluster would drop.
+    """
+    logs.configure(settings.log_level, settings.log_format)
+    try:
+        uvloop.run(_serve(settings, setup, kinds))
+    except Exception as failure:
+        error = first_cause(failure)
+        log.error("exiting: %s", error, exc_info=None if isinstance(error, Error) else error)
+        raise SystemExit(1) from None
+
+
+async def _serve(settings: Settings, setup: Setup, kinds: Sequence[type[Object]]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    credentials = find_credentials(settings.kubeconfig)
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(connect(credentials, name=settings.name))
+        manager = Manager(settings, client)
+        if pending := setup(manager):
+            await pending
+        for server in (*_own_servers(manager), *manager._servers):
+            if address := await stack.enter_async_context(server.listening()):
+                manager.addresses[server.name] = address
+        if settings.leader_elect:
+            key = Key(
+                settings.leader_election_namespace or pod_namespace() or "default",
+                settings.leader_election_id or settings.name,
+            )
+            own_client = await stack.enter_async_context(connect(credentials, name=settings.name))
+            election = Election(own_client, key, manager.identity, settings.election_timing)
+            election.addresses = {
+                name: manager.addresses[name]
+                for name in manager.addresses.keys() & {s.name for s in manager._servers}
+            }
+            manager._election = election
+            client._transport.before_write = election.check
+            stack.push_async_callback(election.release)
+        await _run_until(stop, manager, kinds)
+
+
+async def _run_until(stop: asyncio.Event, manager: Manager, kinds: Sequence[type[Object]]) -> None:
+    async with asyncio.TaskGroup() as group:
+        support = [group.create_task(job()) for job in (metrics.measure_loop, manager.events._run)]
+        if any(name.startswith("OTEL_") for name in os.environ):
+            from k8score import otlp
+
+            exporting = otlp.run(manager.settings.name, manager.identity, manager._collect)
+            support.append(group.create_task(exporting))
+        support.append(group.create_task(_warn_of_pruning(manager.client, kinds)))
+        drained = asyncio.Event()
+        work = group.create_task(_work(manager, drained))
+        await stop.wait()
+        log.info("stopping")
+        if manager.leading:
+            for controller in manager._controllers:
+                controller._drain()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(drained.wait(), _DRAIN_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(manager.events._buffer.join(), 0.25)
+        work.cancel()
+        await asyncio.wait([work])
+        for task in support:
+            task.cancel()
+
+
+async def _work(manager: Manager, drained: asyncio.Event) -> None:
+    election = manager._election
+    informers = manager._informers.values()
+    # Trying before the first list spares a replica that wins at once from listing twice.
+    won = not election or await election.try_acquire()
+    async with asyncio.TaskGroup() as group:
+        if election and won:
+            group.create_task(election.hold())
+        for informer in informers:
+            group.create_task(informer.run())
+        await _synced(manager, [informer.synced.wait() for informer in informers])
+        gc.freeze()  # all that is imported stays for good, so collections need not visit it
+        for task in manager._replica_tasks:
+            group.create_task(task())
+        if election and not won:
+            log.info("standing by")
+            await election.acquire()
+            group.create_task(election.hold())
+            # Our watches may not have delivered the last leader's final writes yet.
+            await _synced(manager, [informer.refresh() for informer in informers])
+        for prepare in manager._preparations:
+            await prepare()
+        log.info("leading")
+        manager.leading = True
+        try:
+            for task in manager._leader_tasks:
+                group.create_task(task())
+            async with asyncio.TaskGroup() as controllers:
+                for controller in manager._controllers:
+                    controllers.create_task(controller._run())
+            drained.set()
+            await asyncio.Event().wait()
+        finally:
+            manager.leading = False
+
+
+async def _synced(manager: Manager, waits: Sequence[Awaitable[object]]) -> None:
+    try:
+        await asyncio.wait_for(asyncio.gather(*waits), _SYNC_SECONDS)
+    except TimeoutError:
+        raise Error(f"not ready after {_SYNC_SECONDS} s: {_trouble(manager)}") from None
+
+
+def _trouble(manager: Manager) -> str:
+    """Why this replica could not do its work; empty if it can."""
+    for informer in manager._informers.values():
+        if informer.failure or not informer.listed:
+            return informer.failure or f"still listing {informer.cache.kind.resource.name}"
+    return manager._election.failure if manager._election else ""
+
+
+def _own_servers(manager: Manager) -> tuple[Server, Server]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def readyz(_: web.Request) -> web.Response:
+        trouble = _trouble(manager)
+        return web.Response(text=trouble or "ok", status=503 if trouble else 200)
+
+    async def scrape(_: web.Request) -> web.Response:
+        body = b"".join([part async for part in metrics.exposition(manager._collect())])
+        return web.Response(
+            body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        )
+
+    probes = web.Application()
+    probes.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    scrapes = web.Application(middlewares=manager._metrics_guards)
+    scrapes.add_routes([web.get("/metrics", scrape)])
+    settings = manager.settings
+    return (
+        Server("probes", probes, settings.health_probe_bind_address),
+        Server("metrics", scrapes, settings.metrics_bind_address, manager._metrics_tls),
+    )
+
+
+async def _warn_of_pruning(client: Client, kinds: Sequence[type[Object]]) -> None:
+    for kind in kinds:
+        name = kind.resource.name
+        try:
+            installed = await client.request("GET", DEFINITIONS.path(name=name))
+        except Error as error:
+            log.info("cannot compare the installed CRD %s with ours: %s", name, error)
+            continue
+        if fields := pruned_fields(kind, msgspec.json.decode(installed)):
+            log.warning("the installed CRD %s drops these fields: %s", name, ", ".join(fields))

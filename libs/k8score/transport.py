@@ -1,0 +1,144 @@
+"""HTTP to the API server: credentials, deadlines, retries and bounded concurrency."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+import aiohttp
+from yarl import URL
+
+from k8score import metrics
+from k8score.credentials import Access, Credentials
+from k8score.errors import ApiError, api_error
+from k8score.tracing import span
+
+CONCURRENCY = 32
+REQUEST_SECONDS = 30
+_RETRIES = 10
+_LONGEST_FRAME = 64 * 2**20
+# A healthy watch sends a bookmark every minute. Resuming a merely quiet one costs little.
+_SILENCE_SECONDS = 90
+
+
+class Transport:
+    def __init__(self, credentials: Credentials, access: Access, agent: str) -> None:
+        self.access = access
+        self.before_write: Callable[[], None] = lambda: None
+        self._credentials = credentials
+        self._refreshing = asyncio.Lock()
+        # The limit is ours and not the connector's, so that a watch never waits for a connection.
+        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._host = URL(access.server).raw_authority
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=REQUEST_SECONDS),
+            headers={"User-Agent": agent, "Accept-Encoding": "identity"},
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str] | None,
+        body: bytes | None,
+        content_type: str,
+    ) -> bytes:
+        may_have_landed = reauthenticated = False
+        attempt = 0
+        with span(method, kind="client", attributes={"url.path": path}):
+            while True:
+                attempt += 1
+                access = await self._fresh_access()
+                async with self._slots:
+                    if method != "GET":
+                        self.before_write()
+                    with self._network_errors(method):
+                        reply = await self._send(access, method, path, params, body, content_type)
+                        async with reply:
+                            payload = await reply.read()
+                if reply.status < 300:
+                    return payload
+                if reply.status == 401 and not reauthenticated:
+                    reauthenticated = True
+                    await self._refresh(access)
+                    continue
+                may_have_landed |= reply.status >= 500
+                repeatable = reply.status == 429 or (reply.status >= 500 and method != "POST")
+                delay = reply.headers.get("Retry-After", "")
+                if not (repeatable and delay.isdecimal() and attempt <= _RETRIES):
+                    error = api_error(payload, reply.status)
+                    error.refused &= not may_have_landed
+                    raise error
+                await asyncio.sleep(min(int(delay), REQUEST_SECONDS))
+
+    async def lines(
+        self, path: str, params: Mapping[str, str], seconds: float
+    ) -> AsyncGenerator[list[bytes], None]:
+        """The complete lines of a streamed reply, in the batches in which they arrive."""
+        access = await self._fresh_access()
+        timeout = aiohttp.ClientTimeout(seconds, sock_connect=10, sock_read=_SILENCE_SECONDS)
+        with self._network_errors("GET"):
+            async with await self._send(access, "GET", path, params, timeout=timeout) as reply:
+                if reply.status != 200:
+                    if reply.status == 401:
+                        await self._refresh(access)
+                    raise api_error(await reply.read(), reply.status)
+                yield []  # tells the caller that the server accepted
+                rest = b""
+                async for chunk in reply.content.iter_any():
+                    *complete, rest = (rest + chunk).split(b"\n")
+                    if len(rest) > _LONGEST_FRAME:
+                        raise ApiError(f"a watch event is over {_LONGEST_FRAME >> 20} MiB")
+                    yield complete
+
+    async def _send(
+        self,
+        access: Access,
+        method: str,
+        path: str,
+        params: Mapping[str, str] | None,
+        body: bytes | None = None,
+        content_type: str = "application/json",
+        timeout: aiohttp.ClientTimeout | None = None,
+    ) -> aiohttp.ClientResponse:
+        headers = {"Content-Type": content_type}
+        if access.authorization:
+            headers["Authorization"] = access.authorization
+        reply = await self._session.request(
+            method,
+            URL(access.server + path, encoded=True),
+            params=params,
+            data=body,
+            headers=headers,
+            ssl=access.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            allow_redirects=False,
+            timeout=timeout or self._session.timeout,
+        )
+        metrics.REQUESTS.labels(reply.status, method, self._host).inc()
+        return reply
+
+    @contextmanager
+    def _network_errors(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, OSError) as error:
+            metrics.REQUESTS.labels("<error>", method, self._host).inc()
+            cause = str(error) or "timed out"
+            raise ApiError(f"no answer from the API server at {self._host}: {cause}") from error
+
+    async def _fresh_access(self) -> Access:
+        if time.monotonic() >= self.access.expires:
+            await self._refresh(self.access)
+        return self.access
+
+    async def _refresh(self, stale: Access) -> None:
+        async with self._refreshing:
+            if self.access is stale:
+                self.access = await self._credentials()
