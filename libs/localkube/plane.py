@@ -5,7 +5,7 @@ import contextlib
 import os
 import ssl
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -137,13 +137,7 @@ async def control_plane(
     """
     directory = directory.absolute()  # noqa: ASYNC240
     async with contextlib.AsyncExitStack() as stack:
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context((directory / "lock").open("w"))
-        except OSError as error:
-            raise LocalKubeError(f"cannot use {directory}: {error.strerror}") from error
-        if not try_lock(lock):
-            raise LocalKubeError(f"{directory} is in use by another run: stop it, or use another")
+        stack.enter_context(exclusive(directory))
         if port:
             require_free(port)
         programs = await fetch(*CONTROL_PLANE)
@@ -153,6 +147,20 @@ async def control_plane(
             stack.push_async_callback(component.lifetime.aclose)
             await plane._start(name)
         yield plane
+
+
+@contextlib.contextmanager
+def exclusive(directory: Path) -> Iterator[None]:
+    """Create `directory` if need be, and keep other runs out of it."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        lock = (directory / "lock").open("w")
+    except OSError as error:
+        raise LocalKubeError(f"cannot use {directory}: {error.strerror}") from error
+    with lock:
+        if not try_lock(lock):
+            raise LocalKubeError(f"{directory} is in use by another run: stop it, or use another")
+        yield
 
 
 def _etcd_flags(directory: Path, url: str) -> list[str]:

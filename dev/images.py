@@ -1,0 +1,108 @@
+"""Building the services' images, and getting them to a registry or a local cluster."""
+
+import asyncio
+import json
+import subprocess
+import tempfile
+import tomllib
+from pathlib import Path
+
+import click
+
+from dev.engines import ROOT, Engine, buildah, docker_or_buildah
+from dev.local_base import local_base
+from localkube import LocalKubeError
+from localkube.node import load_images
+from localkube.plane import CONTEXT
+from localkube.programs import KUBECTL, fetch
+
+SERVICES = sorted(chart.parent.name for chart in ROOT.glob("charts/*/Chart.yaml"))
+VERSION: str = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+# Where Kubernetes looks for a name without a registry, such as the charts' defaults.
+_IMPLIED_REGISTRY = "docker.io/library"
+
+
+def image_of(service: str, registry: str = _IMPLIED_REGISTRY, tag: str = VERSION) -> str:
+    return f"{registry.rstrip('/')}/watchbill-{service}:{tag}"
+
+
+class LocalCluster:
+    """Puts images into the localkube node, kind cluster or k3d cluster that a kubeconfig names."""
+
+    def __init__(self, kubeconfig: Path) -> None:
+        kubectl = asyncio.run(fetch(*KUBECTL)) / "kubectl"
+        view = [str(kubectl), f"--kubeconfig={kubeconfig}", "config", "view", "--output=json"]
+        result = subprocess.run(view, capture_output=True, text=True)
+        if result.returncode:
+            raise LocalKubeError(f"cannot read {kubeconfig}: {' '.join(result.stderr.split())}")
+        self._context: str = json.loads(result.stdout)["current-context"]
+        self._directory = kubeconfig.parent
+        if self._context != CONTEXT and not self._context.startswith(("kind-", "k3d-")):
+            raise LocalKubeError(
+                f"the current context of {kubeconfig} is {self._context!r}, which is not a kind, "
+                "k3d or localkube cluster"
+            )
+
+    def add_service(self, service: str, image: str = "", target: str = "") -> str:
+        """Build and load a service's image, and return its name: by default the chart's."""
+        image, dockerfile = image or image_of(service), ROOT / "Dockerfile"
+        if self._context == CONTEXT:
+            own_name = f"localhost/watchbill-{service}:{target or 'test'}"
+            buildah().build(own_name, dockerfile, target, BASE=local_base(), SERVICE=service)
+            self._load_into_node(own_name, image)
+        else:
+            Engine("docker").build(image, dockerfile, target, SERVICE=service)
+            tool, _, cluster = self._context.partition("-")
+            load = {"kind": "load docker-image --name", "k3d": "image import --cluster"}[tool]
+            Engine(tool).run(*load.split(), cluster, image)
+        return image
+
+    def add_stand_in(self, name: str) -> str:
+        """Make another project's image available, and return its name.
+
+        A localkube node cannot pull, so it is given our own build from dev/stand-ins. The first
+        line of each file there names the image that it stands in for.
+        """
+        dockerfile = ROOT / "dev" / "stand-ins" / f"{name}.Dockerfile"
+        image = dockerfile.read_text().splitlines()[0].split()[-1]
+        if self._context == CONTEXT:
+            own_name = f"localhost/watchbill-stand-in-{name}"
+            buildah().build(own_name, dockerfile, BASE=local_base())
+            self._load_into_node(own_name, image)
+        return image
+
+    def _load_into_node(self, image: str, name: str) -> None:
+        """Only the node knows `image` as `name`, so no test build shadows a real image here."""
+        with tempfile.TemporaryDirectory() as layout:
+            buildah().run("push", "--quiet", "--disable-compression", image, f"oci:{layout}:{name}")
+            asyncio.run(load_images(self._directory, Path(layout)))
+
+
+@click.command()
+@click.argument("services", nargs=-1, type=click.Choice(SERVICES))
+@click.option("--registry", default="", help="Name the images REGISTRY/watchbill-SERVICE.")
+@click.option("--tag", default="", help=f"The images' tag; by default {VERSION}.")
+@click.option("--base", default="", help="The base image; `local` makes one without a registry.")
+@click.option("--push", is_flag=True, help="Push the images to the registry.")
+def main(services: tuple[str, ...], registry: str, tag: str, base: str, push: bool) -> None:
+    """Build the images of SERVICES, or of all, with Docker if it runs and else with buildah."""
+    if push and not registry:
+        raise click.UsageError("pushing needs a registry")
+    images = {
+        service: image_of(service, registry or _IMPLIED_REGISTRY, tag or VERSION)
+        for service in services or SERVICES
+    }
+    try:
+        engine, base = (buildah(), local_base()) if base == "local" else (docker_or_buildah(), base)
+        for service, image in images.items():
+            engine.build(image, ROOT / "Dockerfile", SERVICE=service, BASE=base)
+            if push:
+                engine.run("push", image)
+    except LocalKubeError as error:
+        raise click.ClickException(str(error)) from error
+    for image in images.values():
+        click.echo(f"{'Pushed' if push else 'Built'} {image} with {engine.name}")
+
+
+if __name__ == "__main__":
+    main()
