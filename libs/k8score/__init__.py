@@ -23,6 +23,7 @@ from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_comma
 from k8score.logs import printable
 from k8score.manager import Manager, Settings
 from k8score.manifests import Manifest, read_manifests
+from k8score.metrics import Gauges
 from k8score.objects import (
     Column,
     Key,
@@ -54,6 +55,7 @@ __all__ = [
     "Controller",
     "Error",
     "Events",
+    "Gauges",
     "GoCommand",
     "Index",
     "Key",

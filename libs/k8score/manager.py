@@ -4,7 +4,7 @@ import socket
 import ssl
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from aiohttp import web
@@ -38,7 +38,7 @@ class Settings:
     leader_elect: bool = True
     leader_election_namespace: str | None = None
     leader_election_id: str | None = None
-    election_timing: ElectionTiming = ElectionTiming()
+    election_timing: ElectionTiming = field(default_factory=ElectionTiming)
     log_level: str = "info"
     log_format: str | None = None
 

@@ -1,7 +1,7 @@
 """The runtime's own metrics, under controller-runtime's names so that its dashboards work."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 
@@ -42,6 +42,7 @@ LONGEST = Gauge(
 
 REQUESTS = Counter("rest_client_requests", "Calls to the API server", ["code", "method", "host"])
 LEADING = Gauge("leader_election_master_status", "1 on the leader, else 0", ["name"])
+AT_WORK = Gauge("watchbill_leading", "1 while this replica's controllers run, elected or not")
 UNREADABLE = Counter("watchbill_unreadable_objects", "Objects that did not decode", ["resource"])
 _LOOP_LAG = Histogram(
     "watchbill_event_loop_lag_seconds", "How late a timer fires", buckets=_SECONDS
@@ -63,6 +64,22 @@ class ControllerMetrics:
         self.timeouts = _TIMEOUTS.labels(name)
         self.seconds = _TIME.labels(name)
         _WORKERS.labels(name).set(workers)
+
+
+class Gauges:
+    """Gauges filled anew for each scrape, so that a series goes when its object does.
+
+    `documentation` gives the help text for each name. Iterate over it in `Manager.export`.
+    """
+
+    def __init__(self, documentation: Mapping[str, str]) -> None:
+        self._families = {name: Metric(name, text, "gauge") for name, text in documentation.items()}
+
+    def set(self, name: str, value: float, /, **labels: str) -> None:
+        self._families[name].add_sample(name, labels, float(value))
+
+    def __iter__(self) -> Iterator[Metric]:
+        return iter(self._families.values())
 
 
 async def measure_loop() -> None:

@@ -52,6 +52,7 @@ async def _serve(settings: Settings, setup: Setup, kinds: Sequence[type[Object]]
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(connect(credentials, name=settings.name))
         manager = Manager(settings, client)
+        metrics.AT_WORK.set_function(lambda: manager.leading)
         if pending := setup(manager):
             await pending
         for server in (*_own_servers(manager), *manager._servers):

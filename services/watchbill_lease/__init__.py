@@ -1,0 +1,1 @@
+"""Lends vSphere capacity and networks to CI jobs."""

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint charts lock
+
+demo: .venv/.product ## A real control plane with every service, until Ctrl-C
+	$(BIN)/watchbill up $(ARGS)
+
+test: .venv/.tools ## Decisions, and controllers against a real API server
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/.tools ## Style, types and import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+charts: .venv/.tools ## Regenerate the charts' CRDs, dashboards, schemas and shared templates
+	$(BIN)/python -m dev.charts
+
+lock: .venv/.tools ## Pin what pyproject.toml asks for; ARGS=--upgrade moves the pins
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt $(ARGS)
+
+.venv/.product: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Watchbill needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) 'pip>=25.1'
+	$(INSTALL) --editable '.[all]'
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(INSTALL) --group dev
+	@touch $@

@@ -1,0 +1,22 @@
+groups:
+  - name: watchbill-lease
+    rules:
+      - alert: LeaseNetworkDoubleBooked
+        expr: watchbill_lease_double_booked > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Two jobs hold one network in {{ $labels.namespace }}, and one may destroy the other's VMs.
+          action: Find the leases whose DoubleBooked condition is true, and end one of the jobs.
+      - alert: LeasePoolOverdrawn
+        expr: watchbill_lease_pool_overdrawn == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The leases on the pool {{ $labels.pool }} exceed its capacity.
+          action: Raise the pool's capacity, or wait for its leases to end. It takes no more meanwhile.
+      - alert: LeaseWaitingLong
+        expr: max by (namespace, networkType) (lease_age_seconds{pool=""}) > 3600 and on (namespace) watchbill_lease_waiting > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.networkType }} lease in {{ $labels.namespace }} has waited for over an hour.
+          action: Run `watchbill lease explain` on the first lease in the queue, and add what it lacks.

@@ -1,0 +1,375 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: leases.vspherecapacitymanager.splat.io
+spec:
+  group: vspherecapacitymanager.splat.io
+  names:
+    kind: Lease
+    listKind: LeaseList
+    plural: leases
+    singular: lease
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: vCPUs
+      jsonPath: .spec.vcpus
+      type: string
+    - name: Memory(GB)
+      jsonPath: .spec.memory
+      type: string
+    - name: Phase
+      jsonPath: .status.phase
+      type: string
+    - name: Pool
+      jsonPath: .status.name
+      type: string
+    - name: Queue
+      jsonPath: .status.queuePosition
+      type: string
+    - name: Reason
+      jsonPath: .status.conditions[?(@.type=="Fulfilled")].reason
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    - name: Message
+      jsonPath: .status.conditions[?(@.type=="Fulfilled")].message
+      type: string
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A job's request for capacity and networks. Deleting it is the
+          release.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              vcpus:
+                type: integer
+                minimum: 0
+                description: vCPUs charged to each pool. With no vCPUs and no memory,
+                  a lease is for networks only.
+              memory:
+                type: integer
+                minimum: 0
+                description: GB charged to each pool.
+              storage:
+                type: integer
+                minimum: 0
+                description: Accepted and ignored.
+              networks:
+                type: integer
+                minimum: 0
+                description: How many Networks are wanted in each pool.
+              network-type:
+                type: string
+                enum:
+                - ''
+                - single-tenant
+                - multi-tenant
+                - nested-multi-tenant
+                - public-ipv6
+                - disconnected
+                default: single-tenant
+              required-pool:
+                type: string
+                description: The name of the only acceptable Pool.
+              boskos-lease-id:
+                type: string
+                description: Accepted and ignored; the label of this name groups the
+                  leases of a job.
+              pools:
+                type: integer
+                minimum: 1
+                default: 1
+                description: How many distinct Pools are wanted.
+              vcenters:
+                type: integer
+                minimum: 0
+                description: The most vCenters that those Pools may span; 0 is no
+                  limit.
+              min-vcenters:
+                type: integer
+                minimum: 0
+                description: The fewest vCenters that those Pools must span.
+              poolSelector:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Labels that a Pool must have.
+              tolerations:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                      enum:
+                      - Exists
+                      - Equal
+                    value:
+                      type: string
+                    effect:
+                      type: string
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - ''
+              priority:
+                type: integer
+                description: Higher is served first, and among equals the older.
+              ttl:
+                type: string
+                maxLength: 64
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                description: Deletes the lease when the annotation watchbill.dev/heartbeat
+                  stays unchanged this long.
+            required:
+            - networks
+            x-kubernetes-validations:
+            - rule: '(has(self.min__dash__vcenters) ? self.min__dash__vcenters : 0)
+                <= (has(self.pools) ? self.pools : 1)'
+              message: cannot exceed pools
+              fieldPath: .min-vcenters
+            - rule: '(has(self.vcenters) ? self.vcenters : 0) == 0 || (has(self.min__dash__vcenters)
+                ? self.min__dash__vcenters : 0) <= self.vcenters'
+              message: cannot exceed vcenters
+              fieldPath: .min-vcenters
+          status:
+            description: The first Pool's failure domain with the granted networks;
+              placeholders until then.
+            type: object
+            properties:
+              name:
+                type: string
+                minLength: 1
+                maxLength: 256
+                description: 'In a Pool, keep this equal to metadata.name: jobs fetch
+                  the Pool by it.'
+              shortName:
+                type: string
+                minLength: 1
+                maxLength: 30
+                pattern: ^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$
+                description: The failure domain's name in an install. A Pool without
+                  one is given one.
+              server:
+                type: string
+                minLength: 1
+                maxLength: 255
+                description: The vCenter's host.
+              region:
+                type: string
+                minLength: 1
+                maxLength: 80
+              zone:
+                type: string
+                minLength: 1
+                maxLength: 80
+              topology:
+                type: object
+                properties:
+                  datacenter:
+                    type: string
+                    maxLength: 80
+                  computeCluster:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^/.*?/host/.*?
+                  datastore:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^/.*?/datastore/.*?
+                  networks:
+                    type: array
+                    items:
+                      type: string
+                    minItems: 1
+                    x-kubernetes-list-type: atomic
+                    description: Port groups, as inventory paths.
+                  resourcePool:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^/.*?/host/.*?/Resources.*
+                  folder:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^/.*?/vm/.*?
+                  template:
+                    type: string
+                    maxLength: 2048
+                    pattern: ^/.*?/vm/.*?
+                required:
+                - datacenter
+                - computeCluster
+                - datastore
+                - networks
+              phase:
+                type: string
+                description: Pending, Fulfilled or Failed.
+              envVars:
+                type: string
+                description: Shell exports that describe the last Pool.
+              envVarsMap:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Shell exports for each Pool.
+              poolInfo:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                      description: 'In a Pool, keep this equal to metadata.name: jobs
+                        fetch the Pool by it.'
+                    shortName:
+                      type: string
+                      minLength: 1
+                      maxLength: 30
+                      pattern: ^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      description: The failure domain's name in an install. A Pool
+                        without one is given one.
+                    server:
+                      type: string
+                      minLength: 1
+                      maxLength: 255
+                      description: The vCenter's host.
+                    region:
+                      type: string
+                      minLength: 1
+                      maxLength: 80
+                    zone:
+                      type: string
+                      minLength: 1
+                      maxLength: 80
+                    topology:
+                      type: object
+                      properties:
+                        datacenter:
+                          type: string
+                          maxLength: 80
+                        computeCluster:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^/.*?/host/.*?
+                        datastore:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^/.*?/datastore/.*?
+                        networks:
+                          type: array
+                          items:
+                            type: string
+                          minItems: 1
+                          x-kubernetes-list-type: atomic
+                          description: Port groups, as inventory paths.
+                        resourcePool:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^/.*?/host/.*?/Resources.*
+                        folder:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^/.*?/vm/.*?
+                        template:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^/.*?/vm/.*?
+                      required:
+                      - datacenter
+                      - computeCluster
+                      - datastore
+                      - networks
+                  required:
+                  - name
+                  - server
+                  - region
+                  - zone
+                  - topology
+              job-link:
+                type: string
+              queuePosition:
+                type: integer
+                description: Counts from 1. Only the first 20 waiters have one.
+              expiresAt:
+                type: string
+                format: date-time
+                description: When the lease will be deleted unless a heartbeat comes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                    severity:
+                      type: string
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+            required:
+            - name
+            - server
+            - region
+            - zone
+            - topology
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.phase) || oldSelf.status.phase
+            != ''Fulfilled'' || (has(self.spec.vcpus) ? self.spec.vcpus : 0) == (has(oldSelf.spec.vcpus)
+            ? oldSelf.spec.vcpus : 0)'
+          message: cannot change once the lease is granted
+          fieldPath: .spec.vcpus
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.phase) || oldSelf.status.phase
+            != ''Fulfilled'' || (has(self.spec.memory) ? self.spec.memory : 0) ==
+            (has(oldSelf.spec.memory) ? oldSelf.spec.memory : 0)'
+          message: cannot change once the lease is granted
+          fieldPath: .spec.memory
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.phase) || oldSelf.status.phase
+            != ''Fulfilled'' || (has(self.spec.networks) ? self.spec.networks : 0)
+            == (has(oldSelf.spec.networks) ? oldSelf.spec.networks : 0)'
+          message: cannot change once the lease is granted
+          fieldPath: .spec.networks
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.phase) || oldSelf.status.phase
+            != ''Fulfilled'' || (has(self.spec.pools) ? self.spec.pools : 1) == (has(oldSelf.spec.pools)
+            ? oldSelf.spec.pools : 1)'
+          message: cannot change once the lease is granted
+          fieldPath: .spec.pools

@@ -1,0 +1,33 @@
+{{/* What sets this service apart. The shared templates include these. */}}
+
+{{- define "service.args" -}}
+- --multi-tenant-fallback={{ .Values.multiTenantFallback }}
+- --unschedulable-grace={{ .Values.unschedulableGrace }}
+- --network-cooldown={{ .Values.networkCooldown }}
+{{- end }}
+
+{{- define "service.rules" -}}
+# Setting ownerReferences needs `delete` too, where owner permissions are enforced.
+- apiGroups: [vspherecapacitymanager.splat.io]
+  resources: [leases]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [vspherecapacitymanager.splat.io]
+  resources: [pools, networks]
+  verbs: [list, watch, patch]
+- apiGroups: [vspherecapacitymanager.splat.io]
+  resources: [leases/status, pools/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{/* Named container ports beside metrics and probes, as `name: number`. The Service has them too. */}}
+{{- define "service.ports" }}{{ end }}
+{{- define "service.env" }}{{ end }}
+{{- define "service.volumes" }}{{ end }}
+{{- define "service.volumeMounts" }}{{ end }}
+{{/* More fields for the Deployment's spec, the Pod's spec and the ServiceMonitor's endpoint. */}}
+{{- define "service.deployment" }}{{ end }}
+{{- define "service.pod" }}{{ end }}
+{{- define "service.scrape" }}{{ end }}

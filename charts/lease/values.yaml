@@ -1,0 +1,55 @@
+# Give a multi-tenant lease a single-tenant network when no multi-tenant one is free.
+multiTenantFallback: false
+# How long no pool must match a lease before it is marked Failed.
+unschedulableGrace: 30s
+# How long a released network stays out of use.
+networkCooldown: 0s
+
+# The values below mean the same in every Watchbill chart.
+
+replicaCount: 2
+image:
+  repository: watchbill-lease
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+crds:
+  # false leaves the cluster's CRDs alone.
+  install: true
+# Watch only this namespace; empty means all.
+watchNamespace: ""
+logLevel: info
+extraArgs: []
+# For instance OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: []
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+  limits: {memory: 256Mi}
+# On OpenShift, which assigns the ids itself, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: true
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

@@ -1,0 +1,40 @@
+title: Watchbill / lease
+variables: {namespace: pool_cpus_total}
+panels:
+  - title: Leases held
+    type: stat
+    queries: {held: 'sum(leases_counts{namespace=~"$namespace", phase="Fulfilled"})'}
+  - title: Leases waiting
+    type: stat
+    queries: {waiting: 'sum(leases_counts{namespace=~"$namespace", phase="Pending"}) or 0 * count(pool_cpus_total)'}
+  - title: Double-booked leases
+    type: stat
+    bad: above 0
+    queries: {leases: 'sum(watchbill_lease_double_booked{namespace=~"$namespace"})'}
+  - title: Overdrawn pools
+    type: stat
+    bad: above 0
+    queries: {pools: 'sum(watchbill_lease_pool_overdrawn{namespace=~"$namespace"})'}
+  - title: Free vCPUs
+    queries: {"{{pool}}": 'pool_cpus_available{namespace=~"$namespace"}'}
+  - title: Free memory
+    unit: decgbytes
+    queries: {"{{pool}}": 'pool_memory_available{namespace=~"$namespace"}'}
+  - title: Free networks
+    queries: {"{{pool}} {{networkType}}": 'pool_networks_available_by_type{namespace=~"$namespace"}'}
+  - title: Why leases wait
+    queries: {"{{reason}}": 'sum by (reason) (watchbill_lease_waiting{namespace=~"$namespace"})'}
+  - title: Time to a grant, 90th percentile
+    unit: s
+    queries:
+      "{{networkType}}": histogram_quantile(0.9, sum by (networkType, le) (rate(watchbill_lease_wait_seconds_bucket{namespace=~"$namespace"}[$__rate_interval])))
+  - title: Cordoned pools
+    queries: {"{{pool}}": 'pool_no_schedule{namespace=~"$namespace"}'}
+  - title: Oldest leases
+    description: A lease with no pool holds nothing.
+    type: table
+    unit: s
+    queries: {age: 'topk(20, max by (lease, pool, networkType) (lease_age_seconds{namespace=~"$namespace"}))'}
+  - title: Phase changes
+    unit: ops
+    queries: {"{{phase}}": 'sum by (phase) (rate(lease_transitions_total{namespace=~"$namespace"}[$__rate_interval]))'}

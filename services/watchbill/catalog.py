@@ -1,0 +1,42 @@
+"""The services. Each is imported only when it is asked for, so none pays for another."""
+
+import importlib
+from types import ModuleType
+
+import click
+
+SERVICES = {
+    "lease": "Lend vSphere capacity and networks to CI jobs.",
+    "nodes": "Give spare Nodes their roles.",
+    "storage": "Prove that volumes provision, mount and perform.",
+    "canary": "Run synthetic checks and build topologies.",
+    "monitoring": "Keep a Prometheus stack for each managed cluster.",
+}
+
+
+def load(service: str, module: str) -> ModuleType:
+    """A service's `cli`, with its group `main`, or its `api`, with its custom resources `KINDS`."""
+    try:
+        return importlib.import_module(f"watchbill_{service}.{module}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("watchbill"):
+            raise
+        raise click.ClickException(needs_extra(service)) from error
+
+
+def needs_extra(service: str) -> str:
+    return f"{service} needs more packages: install watchbill with the extra [{service}] or [all]"
+
+
+def has_extra(service: str) -> bool:
+    """Whether the packages of the service's extra are installed."""
+    import re
+    from importlib import metadata
+
+    marker = re.compile(rf"extra == ['\"]{service}['\"]")
+    try:
+        for requirement in filter(marker.search, metadata.requires("watchbill") or ()):
+            metadata.version(re.split(r"[^\w.-]", requirement)[0])
+    except metadata.PackageNotFoundError:
+        return False
+    return True

@@ -1,0 +1,38 @@
+"""Finds the command that was asked for and hands over to it."""
+
+import importlib
+
+import click
+
+from watchbill.catalog import SERVICES, load
+
+_OWN = {
+    "up": "Try everything on a real control plane on this machine.",
+    "crds": "Print the CustomResourceDefinitions.",
+}
+
+
+class _OnDemand(click.Group):
+    """Lists its commands without importing them, which keeps `--help` instant."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_OWN, *SERVICES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        own = cmd_name in _OWN
+        module = importlib.import_module(f"watchbill.{cmd_name}") if own else load(cmd_name, "cli")
+        command: click.Command = module.main
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in (("Commands", _OWN), ("Services", SERVICES)):
+            with formatter.section(title):
+                formatter.write_dl(list(commands.items()))
+
+
+@click.group(cls=_OnDemand, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="watchbill")
+def main() -> None:
+    """Small Kubernetes controllers for teams who run their own hardware."""

@@ -1,0 +1,74 @@
+"""What `watchbill up` shows. Each service has a module here, with three names:
+
+`flags(demo)` gives the extra flags for its `serve`; `await show(demo)` applies its manifests,
+checks what the service makes of them and returns that in words, or raises k8score.Error; `TRY`
+lists commands for the user to go on with.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from k8score import Client, Conditions, Key, Model, NotFound, Object, Resource, read_manifests
+
+T = TypeVar("T", bound=Object)
+
+
+class _DefinitionStatus(Model):
+    conditions: Conditions | None = None
+
+
+class _Definition(Object):
+    resource = Resource(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
+    )
+    status: _DefinitionStatus = _DefinitionStatus()
+
+    def established(self) -> bool:
+        return any(
+            (condition.type, condition.status) == ("Established", "True")
+            for condition in self.status.conditions or ()
+        )
+
+
+@dataclass(frozen=True)
+class Demo:
+    client: Client
+    directory: Path
+    stack: AsyncExitStack
+    """For whatever must last until `up` ends, such as a server to check."""
+
+    async def install(self, definitions: Iterable[Mapping[str, Any]]) -> None:
+        for applied in [await self.client.apply(_Definition, crd) for crd in definitions]:
+            await self.until(_Definition, applied.key, _Definition.established)
+
+    async def apply_file(self, name: str) -> None:
+        """Applies a manifest of this folder."""
+        for manifest in read_manifests(Path(__file__).with_name(name)):
+            await self.apply(manifest.body)
+
+    async def apply(self, body: Mapping[str, Any]) -> None:
+        """Applies any object, in the namespace `default` unless it names another."""
+        metadata = body["metadata"]
+        while True:
+            served = {it.kind: it for it in await self.client.resources(body["apiVersion"])}
+            if body["kind"] in served:
+                break
+            await asyncio.sleep(0.1)  # discovery follows a new CRD by a moment
+        await self.client.request(
+            "PATCH",
+            served[body["kind"]].path(metadata.get("namespace", "default"), metadata["name"]),
+            params={"fieldManager": "watchbill-up", "force": "true"},
+            body=body,
+            content_type="application/apply-patch+yaml",
+        )
+
+    async def until(self, kind: type[T], key: Key, ready: Callable[[T], object]) -> T:
+        while True:
+            with suppress(NotFound):
+                if ready(obj := await self.client.get(kind, key)):
+                    return obj
+            await asyncio.sleep(0.1)

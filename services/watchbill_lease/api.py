@@ -1,0 +1,288 @@
+"""Leases, Pools and Networks, as vsphere-capacity-manager defined them, and our additions."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from k8score import Column, Condition, Conditions, Model, Object, Resource, rule, schema
+
+API_VERSION = "vspherecapacitymanager.splat.io/v1"
+_PREFIX = "vsphere-capacity-manager.splat-team.io/"
+
+LEASE_FINALIZER = _PREFIX + "lease-finalizer"
+POOL_FINALIZER = _PREFIX + "pool-finalizer"
+NETWORK_FINALIZER = _PREFIX + "network-finalizer"
+
+JOB_LABEL = "boskos-lease-id"
+NAMESPACE_LABEL = _PREFIX + "lease-namespace"
+NETWORK_TYPE_LABEL = _PREFIX + "network-type"
+
+GRANT = "watchbill.dev/grant"
+EPOCH = "watchbill.dev/epoch"
+HEARTBEAT = "watchbill.dev/heartbeat"
+COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
+
+SINGLE_TENANT, MULTI_TENANT = "single-tenant", "multi-tenant"
+NETWORK_TYPES = (SINGLE_TENANT, MULTI_TENANT, "nested-multi-tenant", "public-ipv6", "disconnected")
+PENDING, FULFILLED, FAILED = "Pending", "Fulfilled", "Failed"
+
+Count = Annotated[int, schema(minimum=0)]
+_Path = Annotated[str, schema(maxLength=2048)]
+_Name = Annotated[str, schema(minLength=1)]
+_SHORT_NAME = "^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$"
+
+
+class Topology(Model):
+    datacenter: Annotated[str, schema(maxLength=80)]
+    compute_cluster: Annotated[_Path, schema(pattern="^/.*?/host/.*?")]
+    datastore: Annotated[_Path, schema(pattern="^/.*?/datastore/.*?")]
+    networks: Annotated[tuple[str, ...], schema(minItems=1, list_type="atomic")]
+    """Port groups, as inventory paths."""
+    resource_pool: Annotated[_Path, schema(pattern="^/.*?/host/.*?/Resources.*")] = ""
+    folder: Annotated[_Path, schema(pattern="^/.*?/vm/.*?")] = ""
+    template: Annotated[_Path, schema(pattern="^/.*?/vm/.*?")] = ""
+
+
+class FailureDomain(Model):
+    name: Annotated[_Name, schema(maxLength=256)]
+    """In a Pool, keep this equal to metadata.name: jobs fetch the Pool by it."""
+    short_name: Annotated[_Name, schema(maxLength=30, pattern=_SHORT_NAME)] = ""
+    """The failure domain's name in an install. A Pool without one is given one."""
+    server: Annotated[_Name, schema(maxLength=255)]
+    """The vCenter's host."""
+    region: Annotated[_Name, schema(maxLength=80)]
+    zone: Annotated[_Name, schema(maxLength=80)]
+    topology: Topology
+
+
+class Toleration(Model):
+    key: str = ""
+    operator: Annotated[str, schema(enum=["Exists", "Equal"])] = "Equal"
+    value: str = ""
+    effect: Annotated[str, schema(enum=["NoSchedule", "PreferNoSchedule", ""])] = ""
+
+
+def _or(default: object, path: str) -> str:
+    return f"(has({path}) ? {path} : {default!r})"
+
+
+_MIN_VCENTERS = _or(0, "self.min__dash__vcenters")
+
+
+class LeaseSpec(Model):
+    vcpus: Count | None = None
+    """vCPUs charged to each pool. With no vCPUs and no memory, a lease is for networks only."""
+    memory: Count | None = None
+    """GB charged to each pool."""
+    storage: Count = 0
+    """Accepted and ignored."""
+    networks: Count
+    """How many Networks are wanted in each pool."""
+    network_type: Annotated[str, schema(enum=["", *NETWORK_TYPES], default=SINGLE_TENANT)] = field(
+        default=SINGLE_TENANT, name="network-type"
+    )
+    required_pool: str = field(default="", name="required-pool")
+    """The name of the only acceptable Pool."""
+    boskos_lease_id: str = field(default="", name="boskos-lease-id")
+    """Accepted and ignored; the label of this name groups the leases of a job."""
+    pools: Annotated[int, schema(minimum=1, default=1)] = 1
+    """How many distinct Pools are wanted."""
+    vcenters: Count = 0
+    """The most vCenters that those Pools may span; 0 is no limit."""
+    min_vcenters: Count = field(default=0, name="min-vcenters")
+    """The fewest vCenters that those Pools must span."""
+    pool_selector: dict[str, str] = {}
+    """Labels that a Pool must have."""
+    tolerations: tuple[Toleration, ...] = ()
+    priority: int = 0
+    """Higher is served first, and among equals the older."""
+    ttl: Annotated[str, schema(maxLength=64, pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")] = ""
+    """Deletes the lease when the annotation watchbill.dev/heartbeat stays unchanged this long."""
+
+    rules = (
+        rule(
+            f"{_MIN_VCENTERS} <= {_or(1, 'self.pools')}",
+            "cannot exceed pools",
+            fieldPath=".min-vcenters",
+        ),
+        rule(
+            f"{_or(0, 'self.vcenters')} == 0 || {_MIN_VCENTERS} <= self.vcenters",
+            "cannot exceed vcenters",
+            fieldPath=".min-vcenters",
+        ),
+    )
+
+
+class LeaseCondition(Condition):
+    severity: str = ""
+
+
+class LeaseStatus(FailureDomain):
+    """The first Pool's failure domain with the granted networks; placeholders until then."""
+
+    phase: str = ""
+    """Pending, Fulfilled or Failed."""
+    env_vars: str = ""
+    """Shell exports that describe the last Pool."""
+    env_vars_map: dict[str, str] = {}
+    """Shell exports for each Pool."""
+    pool_info: tuple[FailureDomain, ...] = ()
+    job_link: str = field(default="", name="job-link")
+    queue_position: int | None = None
+    """Counts from 1. Only the first 20 waiters have one."""
+    expires_at: datetime | None = None
+    """When the lease will be deleted unless a heartbeat comes."""
+    conditions: Annotated[
+        tuple[LeaseCondition, ...], schema(list_type="map", list_map_keys=["type"])
+    ] = ()
+
+
+class Lease(Object):
+    """A job's request for capacity and networks. Deleting it is the release."""
+
+    resource = Resource(
+        API_VERSION,
+        "Lease",
+        "leases",
+        columns=[
+            Column("vCPUs", ".spec.vcpus"),
+            Column("Memory(GB)", ".spec.memory"),
+            Column("Phase", ".status.phase"),
+            Column("Pool", ".status.name"),
+            Column("Queue", ".status.queuePosition"),
+            Column("Reason", '.status.conditions[?(@.type=="Fulfilled")].reason'),
+            Column("Age", ".metadata.creationTimestamp", "date"),
+            Column("Message", '.status.conditions[?(@.type=="Fulfilled")].message', wide=True),
+        ],
+    )
+    spec: LeaseSpec
+    status: LeaseStatus | None = None
+
+    rules = tuple(
+        rule(
+            "!has(oldSelf.status) || !has(oldSelf.status.phase)"
+            f" || oldSelf.status.phase != '{FULFILLED}'"
+            f" || {_or(default, f'self.spec.{name}')} == {_or(default, f'oldSelf.spec.{name}')}",
+            "cannot change once the lease is granted",
+            fieldPath=f".spec.{name}",
+        )
+        for name, default in (("vcpus", 0), ("memory", 0), ("networks", 0), ("pools", 1))
+    )
+
+    @property
+    def phase(self) -> str:
+        return self.status.phase if self.status else ""
+
+    @property
+    def job(self) -> str:
+        return self.metadata.labels.get(JOB_LABEL, "")
+
+    @property
+    def network_type(self) -> str:
+        return self.spec.network_type or SINGLE_TENANT
+
+
+class Site(Model):
+    """The physical site. A Network belongs to the Pools of its pod."""
+
+    pod: str
+    datacenter: str
+
+
+class Taint(Model):
+    key: str
+    value: str = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule"]
+
+
+class PoolSpec(FailureDomain):
+    vcpus: Count
+    memory: Count
+    """In GB."""
+    storage: int = 0
+    """Accepted and ignored."""
+    over_commit_ratio: Annotated[str, schema(default="1.0")] = "1.0"
+    """Multiplies the vCPUs. Text that is not a positive number counts as 1."""
+    exclude: Annotated[bool, schema(default=False)] = False
+    """Only leases that name this Pool in required-pool may use it."""
+    no_schedule: Annotated[bool, schema(default=False)] = False
+    """Takes no new leases; current ones stay."""
+    ibm_pool_spec: Site = Site(pod="", datacenter="")
+    taints: tuple[Taint, ...] = ()
+
+
+class PoolStatus(Model):
+    vcpus_available: int | None = field(default=None, name="vcpus-available")
+    memory_available: int | None = field(default=None, name="memory-available")
+    network_available: int | None = field(default=None, name="network-available")
+    datastore_available: int | None = field(default=None, name="datastore-available")
+    lease_count: int | None = field(default=None, name="lease-count")
+    initialized: bool = False
+    conditions: Conditions = ()
+
+
+class Pool(Object):
+    """A vSphere cluster's capacity and the port groups that it reaches."""
+
+    resource = Resource(
+        API_VERSION,
+        "Pool",
+        "pools",
+        columns=[
+            Column("vCPUs", ".status.vcpus-available"),
+            Column("Memory(GB)", ".status.memory-available"),
+            Column("Networks", ".status.network-available"),
+            Column("Disabled", ".spec.noSchedule"),
+            Column("Excluded", ".spec.exclude"),
+        ],
+    )
+    spec: PoolSpec
+    status: PoolStatus | None = None
+
+
+class NetworkSpec(Model):
+    port_group_name: str
+    """The bare name, as at the end of a Pool's topology.networks entry."""
+    vlan_id: str
+    datacenter_name: str
+    pod_name: str = ""
+    """Must equal a Pool's ibmPoolSpec.pod; both may be left out."""
+    gateway: str = ""
+    nameservers: tuple[str, ...] = ()
+    netmask: str = ""
+    subnet_type: str = ""
+    machine_network_cidr: str = ""
+    cidr: int = 0
+    ip_address_count: int = 0
+    ip_addresses: tuple[str, ...] = ()
+    primary_router_hostname: str = ""
+    gatewayipv6: str = ""
+    ipv6prefix: str = ""
+    start_ipv6_address: str = field(default="", name="startIPv6Address")
+    cidr_ipv6: int = field(default=0, name="cidrIPv6")
+
+
+class NetworkStatus(Model):
+    """Always empty."""
+
+
+class Network(Object):
+    """A port group that one job at a time may hold."""
+
+    resource = Resource(
+        API_VERSION,
+        "Network",
+        "networks",
+        status_subresource=False,
+        columns=[Column("Port Group", ".spec.portGroupName"), Column("Pod", ".spec.podName")],
+    )
+    spec: NetworkSpec
+    status: NetworkStatus | None = None
+
+    @property
+    def type(self) -> str:
+        return self.metadata.labels.get(NETWORK_TYPE_LABEL) or SINGLE_TENANT
+
+
+KINDS = (Lease, Pool, Network)

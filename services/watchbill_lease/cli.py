@@ -1,0 +1,38 @@
+"""`watchbill lease`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+import k8score
+from watchbill_lease.api import KINDS
+from watchbill_lease.books import Options
+from watchbill_lease.service import setup
+from watchbill_lease.takeover import original_running
+
+
+@k8score.serve_command("watchbill-lease")
+@k8score.bool_option(
+    "--multi-tenant-fallback", help="Give a multi-tenant lease a single-tenant network if need be."
+)
+@click.option(
+    "--unschedulable-grace",
+    type=k8score.DURATION,
+    default="30s",
+    help="How long no pool must match a lease before it fails.",
+)
+@click.option(
+    "--network-cooldown",
+    type=k8score.DURATION,
+    default="0s",
+    help="How long a released network stays out of use.",
+)
+def serve(settings: k8score.Settings, **options: Any) -> None:
+    """Run the lease controllers."""
+    k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
+
+
+@click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running)])
+def main() -> None:
+    """Lend vSphere capacity and networks to CI jobs."""

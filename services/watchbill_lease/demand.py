@@ -1,0 +1,87 @@
+"""What a lease asks for, and which pools could ever match that."""
+
+from typing import NamedTuple
+
+from watchbill_lease.api import MULTI_TENANT, SINGLE_TENANT, Lease, Taint, Toleration
+from watchbill_lease.inventory import Offer
+
+
+class Demand(NamedTuple):
+    """Leases with equal demands are interchangeable, which keeps a long queue cheap."""
+
+    vcpus: int
+    memory: int
+    networks: int
+    types: tuple[str, ...] = (SINGLE_TENANT,)
+    """The acceptable network types, the best first."""
+    pools: int = 1
+    max_vcenters: int = 0
+    min_vcenters: int = 0
+    required_pool: str = ""
+    selector: tuple[tuple[str, str], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+    @classmethod
+    def of(cls, lease: Lease, *, fallback: bool = False) -> "Demand":
+        spec, type = lease.spec, lease.network_type
+        return cls(
+            vcpus=spec.vcpus or 0,
+            memory=spec.memory or 0,
+            networks=spec.networks,
+            types=(type, SINGLE_TENANT) if fallback and type == MULTI_TENANT else (type,),
+            pools=spec.pools,
+            max_vcenters=spec.vcenters,
+            min_vcenters=spec.min_vcenters,
+            required_pool=spec.required_pool,
+            selector=tuple(sorted(spec.pool_selector.items())),
+            tolerations=spec.tolerations,
+        )
+
+    def fault(self) -> str:
+        """What is wrong with a request that was stored before admission checked it."""
+        least = {
+            "vcpus": (self.vcpus, 0),
+            "memory": (self.memory, 0),
+            # A job that is told of no port group might clean up the wrong one.
+            "networks": (self.networks, 1),
+            "pools": (self.pools, 1),
+            "vcenters": (self.max_vcenters, 0),
+        }
+        for name, (value, minimum) in least.items():
+            if value < minimum:
+                return f"spec.{name} is {value} and must be at least {minimum}"
+        return ""
+
+    def mismatch(self, offer: Offer) -> str:
+        """Why the pool is not for this lease, however empty it may be; else nothing."""
+        if self.required_pool not in ("", offer.name):
+            return "not the required pool"
+        if offer.pool.spec.exclude and not self.required_pool:
+            return "excluded"
+        for key, value in self.selector:
+            if offer.pool.metadata.labels.get(key) != value:
+                return f"without the label {key}={value}"
+        for taint in offer.pool.spec.taints:
+            if taint.effect == "NoSchedule" and not self._tolerates(taint):
+                return f"tainted with {taint.key}"
+        return ""
+
+    def reluctance(self, offer: Offer) -> int:
+        """How many PreferNoSchedule taints of a matching pool are not tolerated."""
+        return sum(not self._tolerates(taint) for taint in offer.pool.spec.taints)
+
+    def describe(self) -> str:
+        networks = f"{self.networks} {self.types[0]} network{'s' * (self.networks != 1)}"
+        size = f"{self.vcpus} vCPUs, {self.memory} GB and " if self.vcpus or self.memory else ""
+        return size + networks + (f" in each of {self.pools} pools" if self.pools > 1 else "")
+
+    def _tolerates(self, taint: Taint) -> bool:
+        return any(
+            toleration.effect in ("", taint.effect)
+            and (
+                toleration.key in ("", taint.key)
+                if toleration.operator == "Exists"
+                else (toleration.key, toleration.value) == (taint.key, taint.value)
+            )
+            for toleration in self.tolerations
+        )

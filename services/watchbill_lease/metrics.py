@@ -1,0 +1,131 @@
+"""The original's metrics under their names, and ours under `watchbill_lease_`."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+
+from prometheus_client import Counter, Histogram, Metric
+
+from k8score import Gauges, find_condition
+from watchbill_lease.api import FULFILLED, PENDING, Lease
+from watchbill_lease.inventory import Offer
+from watchbill_lease.placement import Room
+from watchbill_lease.reasons import DELAYED
+from watchbill_lease.scheduler import Scheduler
+from watchbill_lease.usage import usage_of, used_share
+
+_BY_TYPE = ["namespace", "networkType"]
+_TRANSITIONS = Counter("lease_transitions", "Phase changes", [*_BY_TYPE, "phase"], registry=None)
+_DELAYS = Counter("lease_delays", "Leases held back for those ahead", _BY_TYPE, registry=None)
+EXPIRED = Counter("watchbill_lease_expired", "Leases past their ttl", ["namespace"], registry=None)
+_WAITS = Histogram(
+    "watchbill_lease_wait_seconds",
+    "Time from creation to the grant",
+    _BY_TYPE,
+    buckets=(2, 5, 15, 60, 300, 900, 1800, 3600, 7200),
+    registry=None,
+)
+_GAUGES = {
+    "pool_cpus_available": "vCPUs left, after overcommit",
+    "pool_memory_available": "GB left",
+    "pool_networks_available": "Networks that can be granted",
+    "pool_cpus_total": "vCPUs, before overcommit",
+    "pool_memory_total": "GB",
+    "pool_networks_total": "Networks that the pool reaches",
+    "pool_vcpus_utilization_ratio": "Share of the overcommitted vCPUs in use",
+    "pool_memory_utilization_ratio": "Share of the memory in use",
+    "pool_networks_utilization_ratio": "Share of the networks in use",
+    "pool_no_schedule": "1 if the pool is cordoned",
+    "pool_excluded": "1 if the pool serves only leases that name it",
+    "pool_networks_available_by_type": "Networks of a type that can be granted",
+    "pool_networks_total_by_type": "Networks of a type that the pool reaches",
+    "leases_in_use": "Leases on the pool",
+    "leases_counts": "Leases by phase",
+    "lease_age_seconds": "Time since the lease was created",
+    "network_lease_count": "Leases that hold the network",
+    "watchbill_lease_waiting": "Leases that wait, by reason",
+    "watchbill_lease_double_booked": "Leases that share a network with another job",
+    "watchbill_lease_pool_overdrawn": "1 if the pool's leases exceed its capacity",
+}
+
+
+def count_transition(lease: Lease, phase: str) -> None:
+    labels = (lease.metadata.namespace, lease.network_type)
+    _TRANSITIONS.labels(*labels, phase).inc()
+    if phase == FULFILLED:
+        _WAITS.labels(*labels).observe(_age(lease))
+
+
+def count_wait(lease: Lease, reason: str) -> None:
+    _DELAYS.labels(lease.metadata.namespace, lease.network_type).inc(reason == DELAYED)
+
+
+def collect(schedulers: Mapping[str, Scheduler]) -> Iterator[Metric]:
+    gauges = Gauges(_GAUGES)
+    for namespace, scheduler in schedulers.items():
+        room = scheduler.room()
+        for offer in scheduler.inventory.offers.values():
+            _add_pool(gauges, offer, room)
+        _add_leases(gauges, namespace, scheduler)
+    yield from gauges
+    for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS):
+        yield from metric.collect()
+
+
+def _add_pool(gauges: Gauges, offer: Offer, room: Room) -> None:
+    spec, usage = offer.pool.spec, usage_of(offer, room)
+    labels = {"namespace": offer.pool.metadata.namespace, "pool": offer.name}
+    for name, value in {
+        "pool_cpus_available": usage.vcpus,
+        "pool_memory_available": usage.memory,
+        "pool_networks_available": usage.networks,
+        "pool_cpus_total": spec.vcpus,
+        "pool_memory_total": spec.memory,
+        "pool_networks_total": usage.networks_total,
+        "pool_vcpus_utilization_ratio": used_share(usage.vcpus, offer.vcpus),
+        "pool_memory_utilization_ratio": used_share(usage.memory, offer.memory),
+        "pool_networks_utilization_ratio": used_share(usage.networks, usage.networks_total),
+        "pool_no_schedule": spec.no_schedule,
+        "pool_excluded": spec.exclude,
+        "leases_in_use": usage.leases,
+        "watchbill_lease_pool_overdrawn": usage.overdrawn,
+    }.items():
+        gauges.set(name, value, **labels)
+    for type in {net.type for net in offer.networks.values()}:
+        typed = usage_of(offer, room, type)
+        gauges.set("pool_networks_available_by_type", typed.networks, **labels, networkType=type)
+        gauges.set("pool_networks_total_by_type", typed.networks_total, **labels, networkType=type)
+    for net in offer.networks.values():
+        holders = len(room.ledger.holders.get(net.name, ()))
+        gauges.set("network_lease_count", holders, **labels, network=net.name, networkType=net.type)
+
+
+def _add_leases(gauges: Gauges, namespace: str, scheduler: Scheduler) -> None:
+    ledger = scheduler.ledger
+    phases: Tally[tuple[str, str]] = Tally()
+    reasons: Tally[str] = Tally()
+    for name, lease in scheduler.leases.items():
+        phases[lease.network_type, lease.phase or PENDING] += 1
+        grant = ledger.grants.get(name)
+        gauges.set(
+            "lease_age_seconds",
+            _age(lease),
+            namespace=namespace,
+            networkType=lease.network_type,
+            lease=name,
+            pool=grant.pools[0] if grant and grant.pools else "",
+        )
+        if name in scheduler.queue.by_name:
+            shown = find_condition(lease.status.conditions, "Fulfilled") if lease.status else None
+            reasons[shown.reason if shown else "Unknown"] += 1
+    for (type, phase), count in phases.items():
+        gauges.set("leases_counts", count, namespace=namespace, networkType=type, phase=phase)
+    for reason, count in reasons.items():
+        gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
+    double_booked = sum(bool(ledger.rivals(name)) for name in ledger.grants)
+    gauges.set("watchbill_lease_double_booked", double_booked, namespace=namespace)
+
+
+def _age(lease: Lease) -> float:
+    created = lease.metadata.creation_timestamp
+    return max((datetime.now(UTC) - created).total_seconds(), 0) if created else 0

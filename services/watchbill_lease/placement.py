@@ -1,0 +1,165 @@
+"""Where a lease goes, given what is free."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+from watchbill_lease.demand import Demand
+from watchbill_lease.inventory import Inventory, Net, Offer
+from watchbill_lease.ledger import Grant, Ledger
+from watchbill_lease.search import Costs, Placement, SearchTooLong, search
+
+
+class Room:
+    """What is free right now, less what is being kept for leases further up the queue."""
+
+    def __init__(self, inventory: Inventory, ledger: Ledger, cooling: Iterable[str] = ()) -> None:
+        self.inventory = inventory
+        self.ledger = ledger
+        self._kept_vcpus: Counter[str] = Counter()
+        self._kept_memory: Counter[str] = Counter()
+        self._withheld = {inventory.nets[n].port_group for n in cooling if n in inventory.nets}
+        self._ceilings: dict[tuple[str, ...], tuple[int, int]] = {}
+
+    def vcpus(self, offer: Offer) -> int:
+        used = self.ledger.vcpus.get(offer.name, 0) + self._kept_vcpus.get(offer.name, 0)
+        return max(offer.vcpus - used, 0)
+
+    def memory(self, offer: Offer) -> int:
+        used = self.ledger.memory.get(offer.name, 0) + self._kept_memory.get(offer.name, 0)
+        return max(offer.memory - used, 0)
+
+    def free(self, nets: Iterable[Net]) -> list[Net]:
+        held, withheld = self.ledger.holders, self._withheld
+        return [
+            net
+            for net in nets
+            if net.port_group not in held
+            and net.name not in held
+            and net.port_group not in withheld
+        ]
+
+    def usable(self, demand: Demand, offer: Offer, shared: Sequence[str], spin: int = 0) -> Costs:
+        """The job's own Networks come first. `spin` varies the pick among the free ones."""
+        listed = (offer.networks.get(name) for name in shared)
+        costs = {net: 0 for net in listed if net and net.grantable}
+        for cost, type in enumerate(demand.types, 1):
+            if free := self.free(offer.grantable.get(type, ())):
+                start = spin % len(free)
+                costs.update(dict.fromkeys(free[start:] + free[:start], cost))
+        return costs
+
+    def shared(self, demand: Demand, job: str) -> list[str]:
+        return self.ledger.shareable(job) if demand.vcpus or demand.memory else []
+
+    def could_hold(self, demand: Demand) -> bool:
+        """A quick test that is never wrong when it says no, for a lease that shares nothing."""
+        if demand.types not in self._ceilings:
+            offers = [
+                offer
+                for offer in self.inventory.offers.values()
+                if not offer.closed and self.usable(demand, offer, ())
+            ]
+            self._ceilings[demand.types] = (
+                max(map(self.vcpus, offers), default=-1),
+                max(map(self.memory, offers), default=-1),
+            )
+        vcpus, memory = self._ceilings[demand.types]
+        return demand.vcpus <= vcpus and demand.memory <= memory
+
+    def place(self, demand: Demand, job: str = "", spin: int = 0) -> Grant | None:
+        """The best grant that fits, if one does. Raises SearchTooLong."""
+        offers = [
+            offer
+            for offer in self.inventory.offers.values()
+            if self.vcpus(offer) >= demand.vcpus
+            and self.memory(offer) >= demand.memory
+            and not (offer.closed or demand.mismatch(offer))
+        ]
+        offers.sort(key=lambda offer: (demand.reluctance(offer), -self._score(offer)))
+        shared = self.shared(demand, job)
+        found = search(demand, offers, lambda offer: self.usable(demand, offer, shared, spin))
+        return _grant(demand, job, found) if found else None
+
+    def keep_for(self, demand: Demand, job: str = "") -> bool:
+        """Sets aside what a waiter needs where it is nearest to fitting, if it ever can fit.
+
+        Later leases get only what is left over there. So the waiter's shortfall never grows, it
+        is served once today's holders have gone, and other pools work on meanwhile.
+        """
+        shared = self.shared(demand, job)
+        free = {
+            offer: self.usable(demand, offer, shared)
+            for offer in self.inventory.offers.values()
+            if is_big_enough(offer, demand) and not (offer.closed or demand.mismatch(offer))
+        }
+
+        def shortfall(offer: Offer) -> float:
+            return (
+                _lacking(demand.vcpus, self.vcpus(offer))
+                + _lacking(demand.memory, self.memory(offer))
+                + _lacking(demand.networks, len({net.vlan for net in free[offer]}))
+            )
+
+        def free_first(offer: Offer) -> Costs:
+            return dict.fromkeys(of_types(offer, demand), len(demand.types) + 1) | {**free[offer]}
+
+        with suppress(SearchTooLong):
+            if found := search(demand, sorted(free, key=shortfall), free_first):
+                for offer in found.offers:
+                    self._kept_vcpus[offer.name] += demand.vcpus
+                    self._kept_memory[offer.name] += demand.memory
+                self._withheld.update(net.port_group for net in found.nets)
+                self._ceilings.clear()
+                return True
+        return False
+
+    def _score(self, offer: Offer) -> float:
+        # The divisor leaves the overcommit ratio out, as the original's does.
+        spec = offer.pool.spec
+        return self.vcpus(offer) / max(spec.vcpus, 1) + self.memory(offer) / max(spec.memory, 1)
+
+
+def of_types(offer: Offer, demand: Demand) -> list[Net]:
+    return [net for type in demand.types for net in offer.grantable.get(type, ())]
+
+
+def is_big_enough(offer: Offer, demand: Demand) -> bool:
+    return offer.vcpus >= demand.vcpus and offer.memory >= demand.memory
+
+
+def is_whole(grant: Grant, demand: Demand, inventory: Inventory) -> bool:
+    """Whether a grant that no job was told of yet gives the lease all that it asks for."""
+    return (
+        not demand.fault()
+        and (grant.vcpus, grant.memory) == (demand.vcpus, demand.memory)
+        and len(grant.pools) == demand.pools
+        and all(
+            pool in inventory.offers
+            and len(granted_nets(inventory.offers[pool], grant.networks)) >= demand.networks
+            for pool in grant.pools
+        )
+        and all(
+            name in inventory.nets and inventory.nets[name].port_group in grant.port_groups
+            for name in grant.networks
+        )
+    )
+
+
+def granted_nets(offer: Offer, networks: Collection[str]) -> list[Net]:
+    return [offer.networks[name] for name in networks if name in offer.networks]
+
+
+def _lacking(wanted: int, free: int) -> float:
+    return max(wanted - free, 0) / max(wanted, 1)
+
+
+def _grant(demand: Demand, job: str, found: Placement) -> Grant:
+    return Grant(
+        pools=tuple(offer.name for offer in found.offers),
+        networks=tuple(net.name for net in found.nets),
+        port_groups=tuple(net.port_group for net in found.nets),
+        vcpus=demand.vcpus,
+        memory=demand.memory,
+        job=job,
+    )

@@ -1,0 +1,40 @@
+"""Puts the lease service together."""
+
+from k8score import Manager, Watch
+from watchbill_lease import metrics
+from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.books import Books, Options, stock_changed
+from watchbill_lease.expiry import Expiry
+from watchbill_lease.fencing import fence
+from watchbill_lease.leases import Leases
+from watchbill_lease.pruning import add_pruning
+from watchbill_lease.stock import Stock
+
+
+def setup(manager: Manager, options: Options) -> None:
+    books = Books(manager, options)
+    expiry = Expiry(manager)
+    leases = Leases(manager, books, expiry)
+    stock = Stock(manager, books)
+
+    async def take_over() -> None:
+        await fence(manager, list(books.leases))
+        books.open()
+
+    manager.before_leading(take_over)
+    books.wake[Lease] = manager.controller(
+        "lease", books.leases, leases.reconcile, gone=leases.forget, workers=32
+    ).enqueue
+    books.wake[Pool] = manager.controller(
+        "pool", books.pools, stock.reconcile_pool, changed=stock_changed
+    ).enqueue
+    books.wake[Network] = manager.controller(
+        "network", books.networks, stock.reconcile_network
+    ).enqueue
+    with_ttl = Watch(books.leases, lambda lease: [lease.key] if lease.spec.ttl else [])
+    manager.keyed_controller("expiry", expiry.reconcile, watches=[with_ttl], workers=4)
+    manager.task(expiry.listen)
+    add_pruning(manager)
+    manager.export(
+        lambda: metrics.collect({name: books.scheduler(name) for name in books.schedulers})
+    )

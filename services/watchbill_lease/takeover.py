@@ -1,0 +1,56 @@
+"""Finds a running vsphere-capacity-manager. It has no election to keep it out of our way."""
+
+from k8score import Client, Key, Model, Object, Resource
+
+_ORIGINAL = "vsphere-capacity-manager"
+
+
+class _Container(Model):
+    image: str = ""
+
+
+class _PodSpec(Model):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Template(Model):
+    spec: _PodSpec = _PodSpec()
+
+
+class _DeploymentSpec(Model):
+    replicas: int = 1
+    template: _Template = _Template()
+
+
+class _Deployment(Object):
+    resource = Resource("apps/v1", "Deployment", "deployments")
+    spec: _DeploymentSpec = _DeploymentSpec()
+
+
+class _Pod(Object):
+    resource = Resource("v1", "Pod", "pods")
+    spec: _PodSpec = _PodSpec()
+
+
+def _is_original(obj: Object, spec: _PodSpec) -> bool:
+    # The chart's templates/takeover.yaml makes the same test.
+    if obj.metadata.labels.get("app.kubernetes.io/part-of") == "watchbill":
+        return False
+    return any(
+        _ORIGINAL in text for text in (obj.metadata.name, *(c.image for c in spec.containers))
+    )
+
+
+async def original_running(client: Client, release: Key) -> str | None:
+    danger = "and beside it this service would double-book networks"
+    for deployment in await client.list(_Deployment):
+        if deployment.spec.replicas and _is_original(deployment, deployment.spec.template.spec):
+            namespace, name = deployment.key
+            return (
+                f"the original controller still runs as {deployment.key}, {danger}. "
+                f"Stop it first: kubectl -n {namespace} scale deployment {name} --replicas=0"
+            )
+    for pod in await client.list(_Pod, fields="status.phase!=Succeeded,status.phase!=Failed"):
+        if _is_original(pod, pod.spec):
+            return f"the original's Pod {pod.key} still runs, {danger}. Wait until it is gone"
+    return None

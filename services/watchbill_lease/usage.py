@@ -1,0 +1,35 @@
+"""What is left of a pool, as its status, the metrics and the command line show it."""
+
+from typing import NamedTuple
+
+from watchbill_lease.inventory import Offer
+from watchbill_lease.placement import Room
+
+
+class Usage(NamedTuple):
+    vcpus: int
+    """Available, as are the memory and the networks. Negative if the pool is overdrawn."""
+    memory: int
+    networks: int
+    networks_total: int
+    leases: int
+
+    @property
+    def overdrawn(self) -> bool:
+        return self.vcpus < 0 or self.memory < 0
+
+
+def usage_of(offer: Offer, room: Room, network_type: str | None = None) -> Usage:
+    ledger = room.ledger
+    nets = [net for net in offer.networks.values() if network_type in (None, net.type)]
+    return Usage(
+        vcpus=offer.vcpus - ledger.vcpus[offer.name],
+        memory=offer.memory - ledger.memory[offer.name],
+        networks=len({net.port_group for net in room.free(nets) if net.grantable}),
+        networks_total=len({net.port_group for net in nets}),
+        leases=len(ledger.on_pool.get(offer.name, ())),
+    )
+
+
+def used_share(available: int, total: int) -> float:
+    return 1 - available / total if total else 0

@@ -1,0 +1,19 @@
+"""Runs services as real processes against a real API server, for tests and benchmarks."""
+
+from tests.harness.api import Kube, KubeError, admin
+from tests.harness.releases import Release, helm, install, kubectl
+from tests.harness.services import Service, serving
+from tests.harness.waiting import until
+
+__all__ = [
+    "Kube",
+    "KubeError",
+    "Release",
+    "Service",
+    "admin",
+    "helm",
+    "install",
+    "kubectl",
+    "serving",
+    "until",
+]

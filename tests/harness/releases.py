@@ -1,0 +1,62 @@
+"""Installs a service's chart, so that tests run it under its own CRDs, RBAC and policies."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from localkube import ControlPlane
+from localkube.processes import output_of
+from localkube.programs import HELM, KUBECTL, fetch
+from tests.harness.api import admin
+from tests.harness.waiting import until
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Release:
+    plane: ControlPlane
+    service: str
+    namespace: str
+    token: str
+    """Of the chart's ServiceAccount."""
+
+
+async def helm(plane, *arguments):
+    return await _run(plane, await fetch(*HELM) / "helm", *arguments)
+
+
+async def kubectl(plane, *arguments):
+    return await _run(plane, await fetch(*KUBECTL) / "kubectl", *arguments)
+
+
+async def _run(plane, *argv):
+    home = {"KUBECONFIG": str(plane.kubeconfig), "HOME": str(plane.kubeconfig.parent)}
+    return await output_of(argv, env=os.environ | home)
+
+
+async def install(plane, service, values=None):
+    """Installs or upgrades the chart. No Pod runs, as there is no node: see `serving`."""
+    namespace = f"watchbill-{service}"
+    chart = ROOT / "charts" / service
+    await helm(
+        plane,
+        *("upgrade", "--install", service, chart, "--namespace", namespace, "--create-namespace"),
+        *("--set-json", json.dumps(values or {})),
+    )
+    async with admin(plane) as kube:
+        for file in chart.glob("files/crds/*.yaml"):
+            crd = await kube.get("apiextensions.k8s.io/v1/CustomResourceDefinition", file.stem)
+            spec = crd["spec"]
+            kind = f"{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['kind']}"
+
+            async def served(kind=kind):
+                return await kube.list(kind) is not None
+
+            await until(served)
+        path = await kube.path("v1/ServiceAccount", namespace, "token", namespace=namespace)
+        issued = await kube.request("POST", path, {"spec": {"expirationSeconds": 86400}})
+    # The garbage collector would take half a minute to notice the new kinds.
+    await plane.restart("kube-controller-manager")
+    return Release(plane, service, namespace, issued["status"]["token"])

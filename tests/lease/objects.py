@@ -1,0 +1,161 @@
+"""Builders for lease objects, and ways to read them."""
+
+import asyncio
+
+from tests.harness import until
+
+API = "vspherecapacitymanager.splat.io/v1"
+LEASE, POOL, NETWORK = (f"{API}/{kind}" for kind in ("Lease", "Pool", "Network"))
+PREFIX = "vsphere-capacity-manager.splat-team.io/"
+
+
+def pool(name, vlans, vcpus=240, memory=960, labels=None, **spec):
+    return {
+        "apiVersion": API,
+        "kind": "Pool",
+        "metadata": {"name": name, "labels": labels or {}},
+        "spec": {
+            "name": name,
+            "server": "vcenter.example.com",
+            "region": "lab",
+            "zone": "lab-1",
+            "vcpus": vcpus,
+            "memory": memory,
+            "storage": 1000,
+            "exclude": False,
+            "ibmPoolSpec": {"pod": "pod1", "datacenter": "site1"},
+            "topology": {
+                "datacenter": "dc",
+                "computeCluster": "/dc/host/ci",
+                "datastore": "/dc/datastore/ci",
+                "networks": [f"/dc/network/ci-vlan-{vlan}" for vlan in vlans],
+            },
+            **spec,
+        },
+    }
+
+
+def network(vlan, type=None, **spec):
+    return {
+        "apiVersion": API,
+        "kind": "Network",
+        "metadata": {
+            "name": f"net-{vlan}",
+            "labels": {PREFIX + "network-type": type} if type else {},
+        },
+        "spec": {
+            "portGroupName": f"ci-vlan-{vlan}",
+            "vlanId": str(vlan),
+            "datacenterName": "site1",
+            "podName": "pod1",
+            "gateway": "10.0.0.1",
+            **spec,
+        },
+    }
+
+
+def lease(name, vcpus=24, memory=96, networks=1, job=None, metadata=None, **spec):
+    """In `spec`, underscores stand for hyphens."""
+    return {
+        "apiVersion": API,
+        "kind": "Lease",
+        "metadata": {"name": name, "labels": {"boskos-lease-id": job} if job else {}}
+        | (metadata or {}),
+        "spec": {"vcpus": vcpus, "memory": memory, "networks": networks}
+        | {field.replace("_", "-"): value for field, value in spec.items()},
+    }
+
+
+def owners(obj, kind):
+    return [o["name"] for o in obj["metadata"].get("ownerReferences", []) if o["kind"] == kind]
+
+
+def owner(obj):
+    return {"apiVersion": API, "kind": obj["kind"]} | {
+        k: obj["metadata"][k] for k in ("name", "uid")
+    }
+
+
+def phase(obj):
+    return obj.get("status", {}).get("phase")
+
+
+def condition(obj, type="Fulfilled"):
+    return {c["type"]: c for c in obj["status"]["conditions"]}[type]
+
+
+class Lab:
+    """One namespace of pools, networks and leases."""
+
+    def __init__(self, kube):
+        self.kube = kube
+
+    async def add(self, *objects):
+        return await asyncio.gather(*map(self.kube.create, objects))
+
+    async def stock(self, *pools, vlans=None):
+        """Creates pools and the networks that they list, and waits until all can be granted."""
+        listed = {p.rpartition("-")[2] for o in pools for p in o["spec"]["topology"]["networks"]}
+        await self.add(*pools, *map(network, listed if vlans is None else vlans))
+        await self.adopted()
+
+    async def adopted(self):
+        async def all_have_finalizers():
+            stock = await self.kube.list(POOL) + await self.kube.list(NETWORK)
+            return all(PREFIX in str(obj["metadata"].get("finalizers")) for obj in stock)
+
+        await until(all_have_finalizers)
+
+    async def in_phase(self, name, wanted):
+        async def reached():
+            obj = await self.kube.get(LEASE, name)
+            assert phase(obj) == wanted, obj.get("status")
+            return obj
+
+        return await until(reached)
+
+    async def fulfilled(self, name):
+        return await self.in_phase(name, "Fulfilled")
+
+    async def waiting(self, name, reason="NoAvailablePool", saying=""):
+        async def waits():
+            obj = await self.kube.get(LEASE, name)
+            assert (phase(obj), condition(obj).get("reason")) == ("Pending", reason)
+            assert saying in condition(obj)["message"]
+            assert not owners(obj, "Pool")
+            return obj
+
+        return await until(waits)
+
+    async def grant(self, name, **fields):
+        await self.add(lease(name, **fields))
+        return await self.fulfilled(name)
+
+    async def queue(self, name, reason="NoAvailablePool", saying="", **fields):
+        await self.add(lease(name, **fields))
+        return await self.waiting(name, reason, saying)
+
+    async def release(self, name):
+        await self.kube.delete(LEASE, name)
+        await self.gone(LEASE, name)
+
+    async def gone(self, kind, name):
+        await until(lambda: self.kube.absent(kind, name))
+
+    async def shows(self, name, *available):
+        """Waits until the pool shows these vCPUs, GB and networks."""
+
+        async def shown():
+            status = (await self.kube.get(POOL, name))["status"]
+            counts = tuple(status[f"{it}-available"] for it in ("vcpus", "memory", "network"))
+            assert counts == available
+            return status
+
+        return await until(shown)
+
+    async def grants(self):
+        return {
+            obj["metadata"]["name"]: (owners(obj, "Pool"), owners(obj, "Network"))
+            for obj in await self.kube.list(LEASE)
+            if owners(obj, "Pool")
+        }
