@@ -1,0 +1,1 @@
+"""Measurements against a real API server. `make bench` runs them all."""

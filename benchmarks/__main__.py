@@ -1,0 +1,30 @@
+"""Runs the benchmarks one after another, each in a process and a cluster of its own."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.report import Figure, arguments, console, show
+
+available = sorted(
+    path.stem
+    for path in Path(__file__).parent.glob("[a-z]*.py")
+    if path.read_text().rstrip().endswith("main(measure)")
+)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", default=available, help=", ".join(available))
+options = arguments(parser)
+results = {}
+for number, name in enumerate(options.names, 1):
+    console.rule(f"{name} ({number} of {len(options.names)})")
+    with tempfile.NamedTemporaryFile() as file:
+        flags = [f"--scale={options.scale}", f"--rounds={options.rounds}", f"--json={file.name}"]
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *flags], check=True)
+        results[name] = json.load(file)
+if options.json:
+    options.json.write_text(json.dumps(results))
+else:
+    show([Figure(**figure) for figures in results.values() for figure in figures])

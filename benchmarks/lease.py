@@ -1,0 +1,148 @@
+"""The lease service beside the bare writes that a grant needs, and with a long queue."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from benchmarks.report import main
+from tests.harness import until
+from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
+from watchbill_lease.api import Lease, Network, Pool
+
+
+class Site:
+    """A namespace with an inventory, and a watch that notes when each lease is fulfilled."""
+
+    def __init__(self, bench, kube):
+        self.client, self.kube, self.namespace = bench.client, kube, kube.namespace
+        self.fulfilled = asyncio.Queue()
+        self.sample = None
+
+    async def create(self, kind, body):
+        body["metadata"]["namespace"] = self.namespace
+        return await self.client.create(kind, body)
+
+    async def stock(self, pools, networks, leases_each):
+        each = -(-networks // pools)
+        size = {"vcpus": 24 * leases_each, "memory": 96 * leases_each}
+        await asyncio.gather(
+            *(self.create(Network, network(vlan)) for vlan in range(each * pools)),
+            *(
+                self.create(Pool, pool(f"p{n}", range(n * each, (n + 1) * each), **size))
+                for n in range(pools)
+            ),
+        )
+
+    async def watch(self):
+        seen = set()
+        async for _, obj in self.kube.watch(LEASE):
+            if phase(obj) == "Fulfilled" and obj["metadata"]["uid"] not in seen:
+                seen.add(obj["metadata"]["uid"])
+                self.sample = obj
+                self.fulfilled.put_nowait(obj["metadata"]["name"])
+
+    async def timed(self, actions):
+        """Seconds until as many leases are fulfilled as there are actions."""
+        started = time.perf_counter()
+        await asyncio.gather(*actions, *(self.fulfilled.get() for _ in actions))
+        return time.perf_counter() - started
+
+    async def bare(self, name, like):
+        """One create and two patches, of the size that the service sends."""
+        obj = await self.create(Lease, lease(name))
+        written = ("annotations", "ownerReferences", "finalizers")
+        metadata = {key: like["metadata"][key] for key in written}
+        obj = await self.client.patch(obj, {"metadata": metadata})
+        await self.client.patch(obj, {"status": like["status"]}, "status")
+
+
+@asynccontextmanager
+async def site(bench):
+    made = Site(bench, await bench.kube.new_namespace())
+    watching = asyncio.create_task(made.watch())
+    yield made
+    watching.cancel()
+
+
+async def burst(bench, count, rounds):
+    served, bare, writes, cpu = [], [], [], []
+    for _ in range(rounds):
+        async with site(bench) as here:
+            await here.stock(6, count, count)
+            async with bench.serving(f"--namespace={here.namespace}") as service:
+                await Lab(here.kube).adopted()
+                await service.idle()
+                before = await service.writes(), service.cpu_seconds()
+                creates = [here.create(Lease, lease(f"l{n}")) for n in range(count)]
+                served.append(await here.timed(creates))
+                cpu.append((service.cpu_seconds() - before[1]) * 1000 / count)
+                await asyncio.sleep(1.2)  # for the last coalesced Pool status
+                writes.append((await service.writes() - before[0]) / count)
+            # With the service gone, and in the same namespace, so that the owners exist.
+            bare.append(await here.timed([here.bare(f"b{n}", here.sample) for n in range(count)]))
+    name = f"{count} leases at once"
+    bench.figure(name, "s", served)
+    bench.figure(f"{name}, against the bare writes", "x", ratios(served, bare), 1.2)
+    bench.figure(f"{name}, writes a lease", "", writes, 2.5)
+    bench.figure(f"{name}, CPU a lease", "ms", cpu, 4)
+
+
+async def one_by_one(bench):
+    async with site(bench) as here:
+        await here.stock(6, 120, 20)
+        async with bench.serving(f"--namespace={here.namespace}") as service:
+            await Lab(here.kube).adopted()
+            await service.idle()
+            bench.figure("lease, idle in a Pod", "MiB", service.resident_mib(), 50)
+            served = [await here.timed([here.create(Lease, lease(f"l{n}"))]) for n in range(50)]
+        bare = [await here.timed([here.bare(f"b{n}", here.sample)]) for n in range(50)]
+    bench.figure("One lease, create to Fulfilled", "ms", [seconds * 1000 for seconds in served])
+    bench.figure("One lease, against its bare writes", "x", ratios(served, bare), 1.5)
+
+
+async def long_queue(bench, pools):
+    """Returns the CPU seconds for a release and the grant that follows it."""
+    count, releases = pools * 20, 100
+    async with site(bench) as here:
+        await here.stock(pools, count, 20)
+        async with bench.serving(f"--namespace={here.namespace}") as service:
+            await Lab(here.kube).adopted()
+            await here.timed([here.create(Lease, lease(f"h{n}")) for n in range(count)])
+            await asyncio.gather(*(here.create(Lease, lease(f"w{n}")) for n in range(count)))
+            await until(lambda: all_have_status(here), 600)
+            await service.idle()
+            await asyncio.sleep(5)  # for the waiters' Events
+            holders = [
+                await here.client.get(Lease, (here.namespace, f"h{n}"))
+                for n in range(min(releases, count))
+            ]
+            before = service.cpu_seconds()
+            waits = [await here.timed([here.client.delete(holder)]) * 1000 for holder in holders]
+            cpu = (service.cpu_seconds() - before) * 1000 / len(holders)
+    name = f"{pools} pools, {count} holders and waiters"
+    bench.figure(f"{name}: release to next grant", "ms", waits, 100)
+    bench.figure(f"{name}: CPU for both", "ms", cpu)
+    return cpu
+
+
+async def all_have_status(here):
+    await asyncio.sleep(1)
+    return all(obj.status for obj in await here.client.list(Lease, here.namespace))
+
+
+def ratios(measured, baseline):
+    return [ours / bare for ours, bare in zip(measured, baseline, strict=True)]
+
+
+async def measure(bench):
+    await bench.cluster("lease")
+    await one_by_one(bench)
+    await burst(bench, round(200 * bench.scale), bench.rounds)
+    await burst(bench, round(2000 * bench.scale), 1)
+    small = await long_queue(bench, max(round(10 * bench.scale), 1))
+    large = await long_queue(bench, round(100 * bench.scale))
+    bench.figure("CPU a grant, against a tenth of the size", "x", large / small, 2)
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,105 @@
+"""What every benchmark shares: a cluster to run in, and one way to report.
+
+A benchmark is a module with `async def measure(bench)`, which calls `bench.figure` for each
+result, and which ends with `if __name__ == "__main__": main(measure)`.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+
+import uvloop
+from rich.console import Console
+from rich.table import Table
+
+import k8score
+from localkube import control_plane
+from tests import harness
+
+console = Console(stderr=True)
+
+
+@dataclass
+class Figure:
+    name: str
+    unit: str
+    values: list
+    at_most: float | None = None
+    """The target for the median."""
+
+    @property
+    def median(self):
+        return statistics.median(self.values)
+
+
+class Bench:
+    def __init__(self, folder, stack, scale, rounds):
+        self.folder = folder
+        self.stack = stack
+        self.scale = scale
+        """Multiply the usual sizes by this."""
+        self.rounds = rounds
+        self.figures = []
+        self._numbers = count(1)
+
+    async def cluster(self, service=None):
+        """Sets `plane`, `kube` (the tests' client), `client` (a faster one) and `release`."""
+        enter = self.stack.enter_async_context
+        self.plane = await enter(control_plane(self.folder / "plane"))
+        self.kube = await enter(harness.admin(self.plane))
+        credentials = k8score.find_credentials(str(self.plane.kubeconfig))
+        self.client = await enter(k8score.connect(credentials))
+        self.release = await harness.install(self.plane, service) if service else None
+
+    def serving(self, *flags, **options):
+        folder = self.folder / f"service-{next(self._numbers)}"
+        return harness.serving(self.release, folder, *flags, **options)
+
+    def figure(self, name, unit, values, at_most=None):
+        figure = Figure(name, unit, values if isinstance(values, list) else [values], at_most)
+        self.figures.append(figure)
+        console.log(f"{name}: {figure.median:.3g} {unit}")
+
+
+def show(figures):
+    table = Table("Figure", "Median", "Range", "Target", "Share of the target", box=None)
+    for figure in figures:
+        spread = f"{min(figure.values):.3g}-{max(figure.values):.3g}" if figure.values[1:] else ""
+        target = bar = ""
+        if figure.at_most is not None:
+            met = figure.median <= figure.at_most
+            share = figure.median / figure.at_most if figure.at_most else float(not met)
+            target = f"{figure.at_most:g} {'met' if met else 'MISSED'}"
+            bar = f"[{'green' if met else 'red'}]{'█' * min(round(share * 10), 20)}"
+        table.add_row(figure.name, f"{figure.median:.3g} {figure.unit}", spread, target, bar)
+    Console(width=None if console.is_terminal else 160).print(table)
+
+
+def arguments(parser=None):
+    parser = parser or argparse.ArgumentParser()
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes")
+    parser.add_argument("--rounds", type=int, default=5, help="repeats of each timed part")
+    parser.add_argument("--json", type=Path, help="write the figures here and print no table")
+    return parser.parse_args()
+
+
+def main(measure):
+    options = arguments()
+
+    async def run():
+        with tempfile.TemporaryDirectory() as folder:
+            async with AsyncExitStack() as stack:
+                bench = Bench(Path(folder), stack, options.scale, options.rounds)
+                await measure(bench)
+                return bench.figures
+
+    figures = uvloop.run(run())
+    if options.json:
+        options.json.write_text(json.dumps([asdict(figure) for figure in figures]))
+    else:
+        show(figures)
