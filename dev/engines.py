@@ -23,10 +23,9 @@ class Engine:
     def succeeds(self, *arguments: str) -> bool:
         return subprocess.run(self._argv(*arguments), capture_output=True).returncode == 0
 
-    def build(self, image: str, dockerfile: Path, target: str = "", **arguments: str) -> None:
+    def build(self, image: str, dockerfile: Path, *more_flags: str, **arguments: str) -> None:
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items() if value]
-        if target:
-            flags.append(f"--target={target}")
+        flags += more_flags
         if bundle := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
             flags.append(f"--secret=id=ca,src={bundle}")
         if self.name == "buildah":

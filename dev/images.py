@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import tempfile
 import tomllib
@@ -13,6 +14,7 @@ from dev.engines import ROOT, Engine, buildah, docker_or_buildah
 from dev.local_base import local_base
 from localkube import LocalKubeError
 from localkube.node import load_images
+from localkube.node.images import socket_in
 from localkube.plane import CONTEXT
 from localkube.programs import KUBECTL, fetch
 
@@ -36,7 +38,11 @@ class LocalCluster:
         if result.returncode:
             raise LocalKubeError(f"cannot read {kubeconfig}: {' '.join(result.stderr.split())}")
         self._context: str = json.loads(result.stdout)["current-context"]
-        self._directory = kubeconfig.parent
+        self._directory = kubeconfig.resolve().parent
+        if self._context == CONTEXT and not socket_in(self._directory).exists():
+            raise LocalKubeError(
+                f"no node runs in {self._directory}: start one with `python -m dev.node DIRECTORY`"
+            )
         if self._context != CONTEXT and not self._context.startswith(("kind-", "k3d-")):
             raise LocalKubeError(
                 f"the current context of {kubeconfig} is {self._context!r}, which is not a kind, "
@@ -46,12 +52,13 @@ class LocalCluster:
     def add_service(self, service: str, image: str = "", target: str = "") -> str:
         """Build and load a service's image, and return its name: by default the chart's."""
         image, dockerfile = image or image_of(service), ROOT / "Dockerfile"
+        flags = [f"--target={target}"] if target else []
         if self._context == CONTEXT:
             own_name = f"localhost/watchbill-{service}:{target or 'test'}"
-            buildah().build(own_name, dockerfile, target, BASE=local_base(), SERVICE=service)
+            buildah().build(own_name, dockerfile, *flags, BASE=local_base(), SERVICE=service)
             self._load_into_node(own_name, image)
         else:
-            Engine("docker").build(image, dockerfile, target, SERVICE=service)
+            Engine("docker").build(image, dockerfile, *flags, SERVICE=service)
             tool, _, cluster = self._context.partition("-")
             load = {"kind": "load docker-image --name", "k3d": "image import --cluster"}[tool]
             Engine(tool).run(*load.split(), cluster, image)
@@ -60,14 +67,17 @@ class LocalCluster:
     def add_stand_in(self, name: str) -> str:
         """Make another project's image available, and return its name.
 
-        A localkube node cannot pull, so it is given our own build from dev/stand-ins. The first
-        line of each file there names the image that it stands in for.
+        A localkube node cannot pull, so it is given our own build from dev/stand-ins. Comments
+        there name the image, and any conda-forge packages that `COPY --from=conda` should see.
         """
         dockerfile = ROOT / "dev" / "stand-ins" / f"{name}.Dockerfile"
-        image = dockerfile.read_text().splitlines()[0].split()[-1]
+        header: dict[str, str] = dict(re.findall(r"(?m)^# (.+?): (.+)$", dockerfile.read_text()))
+        image = header["stands in for"]
         if self._context == CONTEXT:
-            own_name = f"localhost/watchbill-stand-in-{name}"
-            buildah().build(own_name, dockerfile, BASE=local_base())
+            own_name, flags = f"localhost/watchbill-stand-in-{name}", []
+            if specs := header.get("conda-forge", "").split():
+                flags.append(f"--build-context=conda={asyncio.run(fetch(*specs)).parent}")
+            buildah().build(own_name, dockerfile, *flags, BASE=local_base())
             self._load_into_node(own_name, image)
         return image
 

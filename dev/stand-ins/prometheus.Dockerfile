@@ -1,11 +1,10 @@
-# Stands in for quay.io/prometheus/prometheus:v2.51.1
-# Debian's Prometheus, at the paths and with the user and defaults of that image.
+# stands in for: quay.io/prometheus/prometheus:v2.51.1
+# conda-forge: prometheus=2.34.0
+# It has that image's paths, user and defaults. Debian's newer build lacks Kubernetes discovery.
 ARG BASE
 FROM ${BASE}
-RUN cd /tmp && apt-get update && apt-get download prometheus \
-    && dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x -C / ./usr/bin \
-    && install -d -o 65534 -g 65534 /prometheus /etc/prometheus \
-    && rm -rf /tmp/* /var/lib/apt/lists/* /var/cache/apt
+COPY --from=conda bin/prometheus /usr/bin/prometheus
+RUN install -d -o 65534 -g 65534 /prometheus /etc/prometheus
 USER 65534
 WORKDIR /prometheus
 ENTRYPOINT ["/bin/prometheus"]
