@@ -1,0 +1,125 @@
+"""Asks a DNS server."""
+
+import asyncio
+import ipaddress
+import time
+from typing import Any
+
+from watchbill_canary.context import Context, deadline
+from watchbill_canary.fields import Check
+from watchbill_canary.results import Failure, Invalid, Result
+
+_FORMS = {
+    "A": "{0.address}",
+    "AAAA": "{0.address}",
+    "CNAME": "{0.target}",
+    "MX": "{0.exchange} {0.preference}",
+    "NS": "{0.target}",
+    "PTR": "{0.target}",
+    "SRV": "{0.priority} {0.weight} {0.port} {0.target}",
+    "TXT": "",
+}
+
+
+class Dns(Check):
+    query: str = ""
+    querytype: str = "A"
+    """A (which gives IPv6 addresses too), AAAA, CNAME, MX, NS, PTR, SRV or TXT."""
+    server: str = ""
+    """The system's resolver by default."""
+    port: int = 53
+    minrecords: int = 0
+    exactreply: tuple[str, ...] = ()
+    """All the records, in any order and case."""
+    timeout: int = 10
+    """Seconds."""
+    threshold_millis: int = 0
+
+    @property
+    def kind(self) -> str:
+        return self.querytype.upper() or "A"
+
+    @property
+    def target(self) -> str:
+        return f"{self.kind}/{self.query}" + (f"@{self.server}:{self.port}" if self.server else "")
+
+    def validate(self) -> None:
+        if self.kind not in _FORMS:
+            raise ValueError(f"querytype must be one of {', '.join(_FORMS)}")
+        if not self.query:
+            raise ValueError("query is missing")
+        if not 0 <= self.port < 65536:
+            raise ValueError("port must be at most 65535")
+        if self.kind == "PTR":
+            ipaddress.ip_address(self.query)
+
+
+async def probe(spec: Dns, context: Context, result: Result) -> None:
+    seconds = spec.timeout or 10
+    async with deadline(seconds, spec.target):
+        if spec.server or spec.kind != "A":
+            resolver = await _resolver(spec, context)
+            started = time.perf_counter()
+            records = await _ask(resolver, spec)
+        else:  # as any program would, with the hosts file and the search list
+            started = time.perf_counter()
+            records = await _system_addresses(spec.query)
+    result.duration = max((time.perf_counter() - started) * 1000, 1)
+    result.data["results"] = records = sorted(records)
+    shown = f"[{' '.join(records)}]"
+    if not records:
+        result.fail(f"{spec.query} has no {spec.kind} records")
+    elif len(records) < spec.minrecords:
+        result.fail(f"expected at least {spec.minrecords} records, and got {shown}")
+    elif spec.exactreply and sorted(map(str.lower, spec.exactreply)) != sorted(
+        map(str.lower, records)
+    ):
+        result.fail(f"expected [{' '.join(sorted(spec.exactreply))}], and got {shown}")
+    elif 0 < spec.threshold_millis < result.duration:
+        result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")
+
+
+async def _system_addresses(name: str) -> list[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(name, 0)
+    except (OSError, UnicodeError) as error:
+        raise Failure(f"cannot resolve {name}: {getattr(error, 'strerror', error)}") from None
+    return list({str(entry[4][0]) for entry in found})
+
+
+async def _resolver(spec: Dns, context: Context) -> Any:
+    from dns import asyncresolver, resolver
+
+    try:
+        asking = asyncresolver.Resolver(configure=not spec.server)
+    except resolver.NoResolverConfiguration:
+        raise Invalid("the system has no resolver; give a server") from None
+    if spec.server:
+        asking.port = spec.port or 53
+        asking.nameservers = await context.addresses(spec.server.strip("[]"))
+    asking.lifetime = (spec.timeout or 10) + 1  # the check's own deadline ends it
+    return asking
+
+
+async def _ask(asking: Any, spec: Dns) -> list[str]:
+    """dnspython asks again over TCP when a reply is truncated."""
+    from dns import exception, name, resolver, reversename
+
+    async def answer(kind: str) -> Any:
+        query = reversename.from_address(spec.query) if kind == "PTR" else spec.query
+        return await asking.resolve(query, kind, raise_on_no_answer=False, search=not spec.server)
+
+    try:
+        if spec.kind == "CNAME":  # as in Go: the end of the chain, which may be the name itself
+            return [str((await answer("A")).canonical_name)]
+        kinds = ("A", "AAAA") if spec.kind == "A" else (spec.kind,)
+        found = [record for kind in kinds for record in (await answer(kind)).rrset or ()]
+    except resolver.NXDOMAIN:
+        raise Failure(f"{spec.query}: no such name") from None
+    except (exception.SyntaxError, name.NameTooLong) as error:
+        raise Invalid(f"query: {error}") from None
+    except (exception.DNSException, OSError) as error:
+        raise Failure(str(error)) from None
+    if spec.kind == "TXT":
+        return [b"".join(record.strings).decode(errors="replace") for record in found]
+    return [_FORMS[spec.kind].format(record) for record in found]

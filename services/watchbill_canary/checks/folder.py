@@ -1,0 +1,262 @@
+"""Looks at the files in a folder: how many, how old and how large."""
+
+import asyncio
+import os
+import shutil
+import stat
+import threading
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from k8score import Model
+from watchbill_canary import units
+from watchbill_canary.context import Context, deadline, is_template
+from watchbill_canary.expressions.pool import Expression
+from watchbill_canary.fields import Check, Open
+from watchbill_canary.results import Failure, Invalid, Result
+
+MAX_FILES = 50_000
+SECONDS = 120
+
+
+class Limits(Model):
+    min_age: str = ""
+    max_age: str = ""
+    min_size: str = ""
+    max_size: str = ""
+
+
+class Filter(Limits):
+    """Which files count."""
+
+    regex: str = ""
+    """Searched for in the name."""
+    since: str = ""
+    """A time, or arithmetic such as now-1d."""
+
+
+class Folder(Check):
+    path: str = ""
+    """May hold * and **."""
+    recursive: bool = False
+    filter: Filter = Filter()
+    min_count: int | None = None
+    max_count: int | None = None
+    min_age: str = ""
+    """Of the newest file."""
+    max_age: str = ""
+    """Of the oldest file."""
+    min_size: str = ""
+    max_size: str = ""
+    available_size: str = ""
+    """The least free space, as a size or a percentage."""
+    total_size: str = ""
+    """The least size of the file system."""
+    aws_connection: Open | None = None
+    gcp_connection: Open | None = None
+    smb_connection: Open | None = None
+    sftp_connection: Open | None = None
+
+    @property
+    def target(self) -> str:
+        return self.path
+
+    def templates(self) -> list[str]:
+        return [
+            *(getattr(self, name) for name in _TEMPLATED),
+            *msgspec.structs.astuple(self.filter),
+        ]
+
+    def expressions(self) -> dict[str, Expression]:
+        plain = self.filter.regex and not is_template(self.filter.regex)
+        return {"filter.regex": Expression("regex", self.filter.regex)} if plain else {}
+
+    def validate(self) -> None:
+        if not self.path:
+            raise ValueError("path is missing")
+        for limits in (self, self.filter):
+            for name in Limits.__struct_fields__:
+                if (text := getattr(limits, name)) and not is_template(text):
+                    (units.seconds if "age" in name else units.size)(text)
+
+
+_TEMPLATED = ("path", "available_size", "total_size", *Limits.__struct_fields__)
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    mode: str
+    modified: float
+
+
+class Listing(NamedTuple):
+    files: list[File]
+    available: int = 0
+    total: int = 0
+
+
+async def probe(spec: Folder, context: Context, result: Result) -> None:
+    try:
+        result.data["errorType"] = "configuration_error"
+        spec = await _rendered(spec, context)
+        if spec.sftp_connection or "://" in spec.path or spec.path.startswith("\\\\"):
+            raise Invalid("Watchbill lists only local folders")
+        context.policy.require("local-files", "a folder check of a local path")
+        result.data["errorType"] = "listing_error"
+        async with deadline(SECONDS, f"listing {spec.path}"):
+            listing = await _list_local(spec)
+        result.data["errorType"] = "configuration_error"
+        now = time.time()
+        files = _filtered(listing.files, spec.filter, now)
+        if spec.filter.regex:
+            hits = await context.search(spec.filter.regex, [file.name for file in files])
+            files = [file for file, hit in zip(files, hits, strict=True) if hit]
+        broken = next(_broken_rules(spec, listing._replace(files=files), now), None)
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+    result.data |= {"errorType": broken[0] if broken else "", "results": _described(files)}
+    if broken:
+        result.fail(broken[1])
+
+
+async def _rendered(spec: Folder, context: Context) -> Folder:
+    if context.canary.metadata.annotations.get("template") == "false":
+        return spec
+    own = {name: await context.render(getattr(spec, name)) for name in _TEMPLATED}
+    filter = Filter(**await context.render_all(msgspec.structs.asdict(spec.filter)))
+    return msgspec.structs.replace(spec, filter=filter, **own)
+
+
+def _filtered(files: list[File], wanted: Filter, now: float) -> list[File]:
+    earliest, latest, least, most = float("-inf"), float("inf"), 0, float("inf")
+    if wanted.max_age:
+        earliest = now - units.seconds(wanted.max_age)
+    if wanted.since:
+        since = units.moment(wanted.since, datetime.fromtimestamp(now, UTC)).timestamp()
+        earliest = max(earliest, since + 1)  # so the newest file of the last run is not seen again
+    if wanted.min_age:
+        latest = now - units.seconds(wanted.min_age)
+    if wanted.min_size:
+        least = units.size(wanted.min_size)
+    if wanted.max_size:
+        most = units.size(wanted.max_size)
+    return [f for f in files if earliest <= f.modified <= latest and least <= f.size <= most]
+
+
+def _extremes(files: list[File]) -> dict[str, File]:
+    by_time, by_size = sorted(files, key=lambda f: f.modified), sorted(files, key=lambda f: f.size)
+    return {
+        "oldest": by_time[0],
+        "newest": by_time[-1],
+        "smallest": by_size[0],
+        "largest": by_size[-1],
+    }
+
+
+def _broken_rules(spec: Folder, listing: Listing, now: float) -> Iterator[tuple[str, str]]:
+    """The error type and the message of each rule that does not hold, in order."""
+    count = len(listing.files)
+    if spec.min_count is not None and count < spec.min_count:
+        yield "min_count", f"too few files: {count} < {spec.min_count}"
+    if spec.max_count is not None and count > spec.max_count:
+        yield "max_count", f"too many files: {count} > {spec.max_count}"
+    if least := spec.available_size:
+        share = least.endswith("%")
+        if listing.available < (
+            float(least[:-1]) * listing.total / 100 if share else units.size(least)
+        ):
+            yield "available_size", f"only {units.human_size(listing.available)} free, not {least}"
+    if spec.total_size and listing.total < units.size(spec.total_size):
+        yield (
+            "total_size",
+            f"the disk holds {units.human_size(listing.total)}, not {spec.total_size}",
+        )
+    if not count:
+        return
+    oldest, newest, smallest, largest = _extremes(listing.files).values()
+    if spec.min_age and now - newest.modified < units.seconds(spec.min_age):
+        yield "min_age", f"{newest.name} is newer than {spec.min_age}"
+    if spec.max_age and now - oldest.modified > units.seconds(spec.max_age):
+        yield "max_age", f"{oldest.name} is older than {spec.max_age}"
+    if spec.min_size and smallest.size < units.size(spec.min_size):
+        yield "min_size", f"{smallest.name} is smaller than {spec.min_size}"
+    if spec.max_size and largest.size > units.size(spec.max_size):
+        yield "max_size", f"{largest.name} is larger than {spec.max_size}"
+
+
+def _described(files: list[File]) -> dict[str, Any]:
+    def described(file: File) -> dict[str, Any]:
+        modified = datetime.fromtimestamp(file.modified, UTC)
+        return {**file._asdict(), "modified": modified, "is_dir": False}
+
+    extremes = _extremes(files) if files else {}
+    return {"files": list(map(described, files))} | {k: described(v) for k, v in extremes.items()}
+
+
+async def _list_local(spec: Folder) -> Listing:
+    abandoned = threading.Event()
+
+    def listing() -> Listing:
+        parts = Path(spec.path).parts
+        literal = next((i for i, part in enumerate(parts) if "*" in part), len(parts))
+        root, patterns = Path(*parts[:literal]), parts[literal:] or ("*",)
+        if literal == len(parts) and root.is_file():
+            root, patterns = root.parent, (root.name.replace("[", "[[]"),)
+        files: dict[str, File] = {}
+        for entry in _walk(str(root), patterns, spec.recursive, abandoned):
+            try:
+                info = entry.stat()
+            except FileNotFoundError:
+                continue
+            name = os.fsencode(entry.name).decode(errors="replace")
+            files[entry.path] = File(name, info.st_size, stat.filemode(info.st_mode), info.st_mtime)
+            if len(files) > MAX_FILES:
+                raise Failure(f"{spec.path} has more than the limit of {MAX_FILES:,} files")
+        listed = [files[path] for path in sorted(files)]
+        if not (spec.available_size or spec.total_size):
+            return Listing(listed)
+        usage = shutil.disk_usage(root)
+        return Listing(listed, usage.free, usage.total)
+
+    try:
+        return await asyncio.to_thread(listing)
+    except OSError as error:
+        raise Failure(f"cannot list {error.filename}: {error.strerror}") from None
+    finally:
+        abandoned.set()
+
+
+def _walk(
+    folder: str, patterns: tuple[str, ...], recursive: bool, abandoned: threading.Event
+) -> Iterator[os.DirEntry[str]]:
+    """Unlike glob, this reports a folder that it may not read, and cannot loop through links."""
+    pattern, rest = patterns[0], patterns[1:]
+    if pattern == "**":
+        yield from _walk(folder, rest or ("*",), recursive, abandoned)
+    try:
+        entries = os.scandir(folder)
+    except FileNotFoundError:
+        return
+    with entries:
+        for entry in entries:
+            if abandoned.is_set():
+                return
+            if pattern == "**":
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _walk(entry.path, patterns, recursive, abandoned)
+            elif not fnmatchcase(entry.name, pattern):
+                continue
+            elif rest:
+                if entry.is_dir():
+                    yield from _walk(entry.path, rest, recursive, abandoned)
+            elif entry.is_file():
+                yield entry
+            elif recursive and entry.is_dir(follow_symlinks=False):
+                yield from _walk(entry.path, ("*",), recursive, abandoned)

@@ -1,0 +1,51 @@
+"""Connects to a port."""
+
+import asyncio
+import os
+import re
+
+from watchbill_canary.context import Context, deadline
+from watchbill_canary.fields import Check
+from watchbill_canary.results import Failure, Result
+
+DEFAULT_SECONDS = 10
+_ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")
+
+
+class Tcp(Check):
+    endpoint: str = ""
+    """host:port, or [IPv6]:port."""
+    threshold_millis: int = 0
+    """The timeout, which is otherwise 10 s."""
+
+    @property
+    def target(self) -> str:
+        return self.endpoint
+
+    def validate(self) -> None:
+        split_endpoint(self.endpoint)
+
+
+def split_endpoint(endpoint: str) -> tuple[str, int]:
+    if not (match := _ENDPOINT.fullmatch(endpoint.strip())) or not 0 < int(match[3]) < 65536:
+        raise ValueError(f"the endpoint must be host:port, and is {endpoint!r}")
+    return match[1] or match[2], int(match[3])
+
+
+async def probe(spec: Tcp, context: Context, result: Result) -> None:
+    host, port = split_endpoint(spec.endpoint)
+    seconds, loop = spec.threshold_millis / 1000 or DEFAULT_SECONDS, asyncio.get_running_loop()
+    async with deadline(seconds, f"connecting to {spec.endpoint}"):
+        addresses = await context.addresses(host)
+        for address in addresses:
+            # An address that swallows packets must leave time for the others.
+            share = None if address == addresses[-1] else seconds / len(addresses)
+            try:
+                async with asyncio.timeout(share):
+                    transport, _ = await loop.create_connection(asyncio.Protocol, address, port)
+            except OSError as error:
+                cause = os.strerror(error.errno).lower() if error.errno else "timed out"
+            else:
+                transport.close()
+                return
+    raise Failure(f"{spec.endpoint}: {cause}")

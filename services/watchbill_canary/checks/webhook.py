@@ -1,0 +1,19 @@
+"""Waits to be called at `POST /webhook/NAME`."""
+
+from watchbill_canary.context import Context
+from watchbill_canary.fields import Check, EnvVar
+from watchbill_canary.results import Result
+
+
+class Webhook(Check):
+    token: EnvVar | None = None
+    """What callers must give as ?token= or in the header Webhook-Token."""
+
+    def validate(self) -> None:
+        if not self.name:
+            raise ValueError("a webhook needs a name")
+
+
+async def probe(spec: Webhook, context: Context, result: Result) -> None:
+    await context.value(spec.token, secret=True)  # so that a payload that echoes it is redacted
+    result.data["results"] = context.request

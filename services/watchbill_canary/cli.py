@@ -1,0 +1,100 @@
+"""`watchbill canary`."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from ipaddress import ip_network
+
+import click
+
+import k8score
+from watchbill_canary import flags, metrics, once
+from watchbill_canary.api import KINDS
+from watchbill_canary.policy import METADATA_NETWORKS, Policy
+from watchbill_canary.selection import Selection
+from watchbill_canary.service import Options, setup
+
+_PATTERNS = "Patterns with * and !, separated by commas."
+
+
+# The original's name and Lease, so that its Events go on and the two never run together.
+@k8score.serve_command("canary-checker", election_id="bc88107d.flanksource.com")
+@click.argument("paths", metavar="[FILE...]", nargs=-1)
+@click.option(
+    "--api-bind-address", type=k8score.ADDRESS, default=":8080", help="Webhooks. 0 is off."
+)
+@click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="API and metrics.")
+@click.option("--include-namespace", multiple=True, help=_PATTERNS)
+@click.option("--include-canary", multiple=True, help=_PATTERNS)
+@click.option("--include-labels", multiple=True, metavar="KEY=PATTERN,...")
+@click.option("--metric-labels-allowlist", multiple=True, help="Check labels to add to metrics.")
+@k8score.bool_option("--log-pass", help="Log every result that passes.")
+@k8score.bool_option("--log-fail", help="Log every result that fails.")
+@flags.policy_options(Policy(denied_networks=tuple(map(ip_network, METADATA_NETWORKS))))
+@click.option("-v", "verbosity", count=True, hidden=True)
+@k8score.bool_option("--json-logs", hidden=True)
+@k8score.bool_option("--executor", default=True, hidden=True)
+@click.option("--otel-collector-url", hidden=True)
+@click.option("--otel-service-name", hidden=True)
+@k8score.bool_option("--enable-leader-election", hidden=True, expose_value=False)
+@k8score.bool_option("--disable-postgrest", hidden=True, expose_value=False)
+@k8score.bool_option("--db-migrations", hidden=True, expose_value=False)
+@k8score.bool_option("--debug", hidden=True, expose_value=False)
+@flags.ignored("--name")
+@flags.ignored("--default-window")
+@flags.ignored("--allowed-cors")
+def serve(
+    settings: k8score.Settings,
+    paths: tuple[str, ...],
+    api_bind_address: str,
+    http_port: int | None,
+    include_namespace: tuple[str, ...],
+    include_canary: tuple[str, ...],
+    include_labels: tuple[str, ...],
+    metric_labels_allowlist: tuple[str, ...],
+    log_pass: bool,
+    log_fail: bool,
+    policy: Policy,
+    verbosity: int,
+    json_logs: bool,
+    executor: bool,
+    otel_collector_url: str | None,
+    otel_service_name: str | None,
+) -> None:
+    """Run the cluster's Canaries on their schedules, or those in files."""
+    labels = [pair.partition("=") for pair in flags.listed(include_labels)]
+    if not all(equals for _, equals, _ in labels):
+        raise click.UsageError("--include-labels takes KEY=PATTERN")
+    metric_labels = flags.listed(metric_labels_allowlist)
+    try:
+        for label in metric_labels:
+            metrics.label_name(label)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+    if http_port is not None:
+        api_bind_address = f":{http_port}"
+        if settings.metrics_bind_address == ":8080":
+            settings = replace(settings, metrics_bind_address=api_bind_address)
+    if verbosity:
+        settings = replace(settings, log_level="debug")
+    if json_logs:
+        settings = replace(settings, log_format="json")
+    if otel_collector_url:
+        scheme = "" if "://" in otel_collector_url else "http://"
+        os.environ.setdefault("OTEL_EXPORTER_OTLP_ENDPOINT", scheme + otel_collector_url)
+        os.environ.setdefault("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+        os.environ.setdefault("OTEL_SERVICE_NAME", otel_service_name or settings.name)
+
+    names = include_canary if executor else ("!*",)
+    selection = Selection(include_namespace, names, tuple((k, v) for k, _, v in labels))
+    options = Options(policy, selection, api_bind_address, paths, metric_labels, log_pass, log_fail)
+    k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
+
+
+@click.group(commands=[once.run, once.validate, serve, k8score.adopt_command("canary", KINDS)])
+def main() -> None:
+    """Run synthetic checks, in a cluster or from files."""
+
+
+main.add_command(serve, "operator")

@@ -1,0 +1,88 @@
+"""Keeps the scheduler in step with the Canaries, and their status in step with the scheduler."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from k8score import Error, Key, Manager, add_finalizer, now, remove_finalizer
+from watchbill_canary import plan, units
+from watchbill_canary.api import FINALIZER, NEXT_RUNTIME, TOPOLOGY_FINALIZER, Canary, Topology
+from watchbill_canary.results import Result
+from watchbill_canary.scheduler import Scheduler
+from watchbill_canary.selection import Selection
+
+_CLEANUP_PATIENCE = timedelta(minutes=5)  # then a cluster that is gone no longer blocks deletion
+
+
+class CanaryController:
+    def __init__(self, manager: Manager, scheduler: Scheduler, selection: Selection) -> None:
+        self._client, self._events = manager.client, manager.events
+        self._scheduler, self._selection = scheduler, selection
+        self._uids: dict[Key, str] = {}
+        controller = manager.controller(
+            "canary", manager.cache(Canary), self.reconcile, gone=self.gone
+        )
+        scheduler.on_status = lambda canary: controller.enqueue(canary.key)
+        manager.controller("topology", manager.cache(Topology, optional=True), self.release)
+
+    async def reconcile(self, canary: Canary) -> float | None:
+        await self._scheduler.started.wait()
+        uid = canary.metadata.uid
+        if self._uids.get(canary.key, uid) != uid:
+            await self.gone(canary.key)
+        if canary.deleting:
+            await self._finalize(canary)
+            return None
+        if not self._selection.runs_here(canary):
+            await self._scheduler.stop(self._uids.pop(canary.key, ""))
+            return None
+        canary = await add_finalizer(self._client, canary, FINALIZER)
+        self._uids[canary.key] = uid
+        job = self._scheduler.follow(canary)
+
+        status, wait = job.status, None
+        asked = canary.metadata.annotations.get(NEXT_RUNTIME)
+        if asked is None:
+            job.requested = job.served = ""
+        elif asked and asked == job.served:
+            removal = {"metadata": {"annotations": {NEXT_RUNTIME: None}}}
+            canary = await self._client.patch(canary, removal)
+            job.requested = job.served = ""
+        else:
+            try:
+                wait = (units.moment(asked, now()) - now()).total_seconds()
+            except ValueError:
+                if status := status or canary.status:
+                    status = replace(status, error_message=f"invalid {NEXT_RUNTIME}: {asked[:200]}")
+            if wait is not None and wait <= 0:
+                self._scheduler.request_run(job, asked)
+        if status:
+            job.state.canary = await self._client.patch_status(canary, status)
+        return wait if wait and wait > 0 else None
+
+    async def gone(self, key: Key) -> None:
+        """Without the finalizer's help: someone removed it, or another replica did."""
+        await self._scheduler.discard(self._uids.pop(key, ""))
+
+    async def release(self, topology: Topology) -> None:
+        if topology.deleting:
+            await remove_finalizer(self._client, topology, TOPOLOGY_FINALIZER)
+
+    async def _finalize(self, canary: Canary) -> None:
+        await self._scheduler.stop(self._uids.pop(canary.key, ""))
+        if FINALIZER not in canary.metadata.finalizers:
+            return
+        try:
+            await self._scheduler.clean_up(canary, plan.listed(canary))
+        except Error as error:
+            self._events.warning(canary, "CleanupFailed", str(error))
+            if now() - (canary.metadata.deletion_timestamp or now()) < _CLEANUP_PATIENCE:
+                raise
+        await remove_finalizer(self._client, canary, FINALIZER)
+
+
+def warn(manager: Manager, canary: Canary, result: Result) -> None:
+    """An Event for each failing result. A Canary from a transform is no object to attach one to."""
+    if not result.passed and canary.metadata.resource_version:
+        note = f"{result.check.type}-{result.check.endpoint}: {result.message or result.error}"
+        manager.events.warning(canary, "Failed", note)

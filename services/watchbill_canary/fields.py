@@ -1,0 +1,154 @@
+"""The fields that check types share."""
+
+from typing import Annotated, Any
+
+from msgspec import field
+
+from k8score import Model, schema
+from watchbill_canary.expressions.pool import Expression
+
+Open = dict[str, Any]
+
+
+class KeyRef(Model):
+    name: str = ""
+    key: str = ""
+
+
+class ValueFrom(Model):
+    """One source, in the Canary's namespace."""
+
+    secret_key_ref: KeyRef | None = None
+    config_map_key_ref: KeyRef | None = None
+    helm_ref: KeyRef | None = None
+    """A release, and a JSONPath into its values."""
+    service_account: str = ""
+    """A token for this account."""
+
+
+class EnvVar(Model):
+    name: str = ""
+    value: str = ""
+    value_from: ValueFrom | None = None
+
+
+class Script(Model):
+    """An expression in one of four languages."""
+
+    javascript: str = ""
+    template: str = ""
+    expr: str = ""
+    """CEL."""
+    json_path: str = ""
+
+    @property
+    def expression(self) -> Expression | None:
+        if self.javascript:
+            return Expression("javascript", self.javascript)
+        if self.template:
+            return Expression("template", self.template)
+        if self.expr:
+            return Expression("cel", self.expr)
+        return Expression("jsonpath", self.json_path) if self.json_path else None
+
+
+class Retries(Model):
+    """Repeats a failed check until maxRetries or timeout is reached."""
+
+    delay: str | None = None
+    """Before the first attempt."""
+    interval: str | None = None
+    """Between attempts; 1s by default."""
+    max_retries: int | None = None
+    timeout: str | None = None
+    disabled: bool | None = None
+
+
+class MetricLabel(Model):
+    name: str = ""
+    value: str = ""
+    value_expr: str = ""
+
+
+class Metric(Model):
+    name: str = ""
+    type: str = ""
+    """counter, gauge or histogram."""
+    value: str = ""
+    """CEL that gives a number."""
+    labels: tuple[MetricLabel, ...] = ()
+
+
+class Check(Model):
+    """What every check has."""
+
+    name: str = ""
+    description: str = ""
+    icon: str = ""
+    namespace: str = ""
+    """Where the check is listed. It changes nothing that is read."""
+    labels: dict[str, str] | None = None
+    depends_on: tuple[str, ...] = ()
+    """Checks of this Canary that run first; those that passed appear in `outputs`."""
+    test: Script | None = None
+    """Fails the check unless it gives true."""
+    display: Script | None = None
+    """Gives the message."""
+    transform: Script | None = None
+    """Gives JSON that edits the result, or generates checks or Canaries."""
+    transform_delete_strategy: str = ""
+    """MarkHealthy, MarkUnhealthy or Ignore: the last result of a generated check that goes."""
+    mark_fail_on_empty: bool = False
+    metrics: Annotated[tuple[Metric, ...], schema(preserve_unknown_fields=True)] = ()
+    retries: Retries | None = None
+    relationships: Open | None = None
+
+    @property
+    def target(self) -> str:
+        """What is checked, as the spec writes it: never a rendered value, which may be secret."""
+        return ""
+
+    def templates(self) -> list[str]:
+        """The fields that are rendered as Go templates, for `validate` to compile."""
+        return []
+
+    def expressions(self) -> dict[str, Expression]:
+        """Those in the type's own fields, by field, for `validate` to compile."""
+        return {}
+
+    def validate(self) -> None:
+        """Raises ValueError for a mistake that shows without running the check."""
+
+
+class Connected(Check):
+    """A check of a server that has a URL and perhaps credentials."""
+
+    url: str = ""
+    username: EnvVar | None = None
+    password: EnvVar | None = None
+    connection: str = ""
+    """connection://NAME: a Secret with any of the keys url, username and password."""
+
+
+class Aws(Model):
+    connection: str = ""
+    access_key: EnvVar | None = None
+    secret_key: EnvVar | None = None
+    session_token: EnvVar | None = None
+    assume_role: str = ""
+    region: str = ""
+    endpoint: str = ""
+    skip_tls_verify: bool = field(default=False, name="skipTLSVerify")
+
+
+class SigV4(Aws):
+    service: str = ""
+
+
+class Tls(Model):
+    ca: EnvVar | None = None
+    """Trusted besides the system's roots."""
+    cert: EnvVar | None = None
+    key: EnvVar | None = None
+    insecure_skip_verify: bool | None = None
+    handshake_timeout: str | int | None = None

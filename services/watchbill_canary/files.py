@@ -1,0 +1,89 @@
+"""Canaries in files."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from k8score import Manifest, ManifestError, ObjectMeta, read_manifests
+from watchbill_canary.api import API_VERSION, Canary
+from watchbill_canary.results import stable_id
+
+
+class Found(NamedTuple):
+    source: str
+    canary: Canary
+
+
+class Contents(NamedTuple):
+    canaries: list[Found]
+    errors: list[str]
+    skipped: list[str]
+    """Objects of other kinds, such as a Secret that stands beside its Canary."""
+
+
+def read(
+    paths: Iterable[str], namespace: str | None = None, data: Mapping[str, Any] | None = None
+) -> Contents:
+    """One bad file or document does not hide the others. With `data`, files are templates."""
+    contents = Contents([], [], [])
+    for path in paths:
+        try:
+            manifests = _manifests(path, data)
+        except ManifestError as error:
+            contents.errors.append(str(error))
+            continue
+        others = [manifest for manifest in manifests if _is_foreign(manifest)]
+        if len(others) == len(manifests):
+            contents.errors.append(f"{path}: holds no Canary")
+        for manifest in manifests:
+            try:
+                if manifest in others:
+                    contents.skipped.append(f"{manifest.source}: {manifest.body['kind']}")
+                else:
+                    canary = _placed(manifest.decode(Canary), namespace, _stem(path), contents)
+                    contents.canaries.append(Found(manifest.source, canary))
+            except ManifestError as error:
+                contents.errors.append(str(error))
+    return contents
+
+
+def _stem(path: str) -> str:
+    return "stdin" if path == "-" else Path(path).stem
+
+
+def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
+    def render(content: bytes) -> bytes:
+        from templating import Template, TemplateError
+
+        try:
+            text = content.decode(json.detect_encoding(content))
+            return Template(text, name=path, strict=True).render(data).encode()
+        except (TemplateError, UnicodeDecodeError) as error:
+            raise ManifestError(f"{path}: {error}") from None
+
+    def whole(document: dict[str, Any]) -> dict[str, Any]:
+        body = document if "spec" in document else {"spec": document}
+        return {"apiVersion": API_VERSION, "kind": "Canary", **body}
+
+    return read_manifests(path, prepare=None if data is None else render, bare=whole)
+
+
+def _is_foreign(manifest: Manifest) -> bool:
+    """A misspelt kind of our own group is an error, and not something to pass over."""
+    kind, ours = manifest.body["kind"], "flanksource" in manifest.body["apiVersion"]
+    return kind in ("Topology", "Component", "Connection") if ours else kind != "Canary"
+
+
+def _placed(canary: Canary, namespace: str | None, stem: str, contents: Contents) -> Canary:
+    meta = canary.metadata
+    name, namespace = meta.name or stem, namespace or meta.namespace or "default"
+    uid, taken = stable_id(namespace, name), {c.canary.metadata.uid for c in contents.canaries}
+    while uid in taken:  # files need not agree on unique names
+        uid = stable_id(uid)
+    own = ObjectMeta(
+        name=name, namespace=namespace, uid=uid, labels=meta.labels, annotations=meta.annotations
+    )
+    return replace(canary, metadata=own, status=None)

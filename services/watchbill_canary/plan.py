@@ -1,0 +1,116 @@
+"""Which checks a Canary has, under which ids, and in what order they run."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from watchbill_canary import schedule
+from watchbill_canary.api import Canary
+from watchbill_canary.checks import CHECK_TYPES, CheckType
+from watchbill_canary.fields import Check
+from watchbill_canary.redaction import without_credentials
+from watchbill_canary.results import Identity, stable_id
+
+_DROPPED_LABELS = ("pod-template-hash", "kustomize.toolkit.fluxcd.io")
+_LONGEST_ENDPOINT = 200
+
+
+class Step(NamedTuple):
+    key: str
+    kind: CheckType
+    spec: Check
+    check: Identity
+
+
+def steps(canary: Canary) -> list[Step]:
+    """By type and then as listed, but after its dependencies. Raises ValueError for a bad graph."""
+    found = listed(canary)
+    return _ordered(found) if any(step.spec.depends_on for step in found) else found
+
+
+def listed(canary: Canary) -> list[Step]:
+    found, seen = [], Counter[tuple[str, str]]()
+    for key, kind in CHECK_TYPES.items():
+        if not (entries := getattr(canary.spec, key)):
+            continue
+        for entry in [entries] if kind.single else entries:
+            spec = entry if isinstance(entry, Check) else _common_fields(entry)
+            identity = _identity(canary, kind.result_type or key, spec)
+            if repeat := seen[key, identity.name]:  # a namesake must not share its results
+                identity = msgspec.structs.replace(identity, id=stable_id(identity.id, str(repeat)))
+            seen[key, identity.name] += 1
+            found.append(Step(key, kind, spec, identity))
+    return found
+
+
+def problem(canary: Canary) -> str:
+    """Why the Canary cannot be scheduled at all; empty if it can."""
+    if canary.spec.agent_selector:
+        return "agentSelector needs Mission Control, which Watchbill does not have"
+    try:
+        schedule.parse(canary.spec.schedule, canary.spec.interval)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def labels_of(canary: Canary, own: dict[str, str] | None) -> dict[str, str]:
+    spec, inherited = canary.spec, canary.metadata.labels
+    flags = {value: "true" for value in (spec.severity, spec.owner) if value}
+    merged = {**inherited, **flags, **(own or {})}
+    labels = {key: value for key, value in merged.items() if not key.startswith(_DROPPED_LABELS)}
+    return inherited if labels == inherited else labels  # most checks can share one dict
+
+
+def _identity(canary: Canary, type: str, spec: Check) -> Identity:
+    target = without_credentials(spec.target)[:_LONGEST_ENDPOINT]
+    name = spec.name or spec.description or target or type
+    return Identity(
+        id=stable_id(canary.metadata.uid, type, name),
+        type=type,
+        name=name,
+        namespace=spec.namespace or canary.metadata.namespace,
+        endpoint=spec.description or target or name,
+        description=spec.description,
+        icon=spec.icon,
+        labels=labels_of(canary, spec.labels),
+        delete_strategy=spec.transform_delete_strategy,
+    )
+
+
+def _common_fields(entry: dict[str, Any]) -> Check:
+    """A type that we do not run is an open object, of which only the name is of use."""
+    texts = {key: str(entry[key]) for key in ("name", "description", "namespace") if key in entry}
+    return msgspec.convert(texts, Check)
+
+
+def _ordered(given: list[Step]) -> list[Step]:
+    names = Counter(step.check.name for step in given)
+    for step in given:
+        if names[step.check.name] > 1:
+            raise ValueError(f"dependsOn needs unique names, and {step.check.name} is repeated")
+        for name in step.spec.depends_on:
+            if name not in names:
+                raise ValueError(f"{step.check.name} depends on {name}, which does not exist")
+    done: dict[str, Step] = {}
+    waiting = given
+    while waiting:
+        blocked = []
+        for step in waiting:
+            if all(name in done for name in step.spec.depends_on):
+                done[step.check.name] = step
+            else:
+                blocked.append(step)
+        if len(blocked) == len(waiting):
+            raise ValueError(f"dependsOn has a cycle: {' -> '.join(_cycle(blocked))}")
+        waiting = blocked
+    return list(done.values())
+
+
+def _cycle(blocked: list[Step]) -> list[str]:
+    needs = {step.check.name: step.spec.depends_on for step in blocked}
+    path = [blocked[0].check.name]
+    while path[-1] not in path[:-1]:
+        path.append(next(name for name in needs[path[-1]] if name in needs))
+    return path[path.index(path[-1]) :]

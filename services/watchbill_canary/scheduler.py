@@ -1,0 +1,306 @@
+"""Runs each Canary on its schedule: one task each, so that its runs never overlap."""
+
+import asyncio
+import logging
+import math
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from k8score import Error
+from watchbill_canary import plan, runner, schedule, status
+from watchbill_canary.api import Canary, CanaryStatus
+from watchbill_canary.context import Runtime
+from watchbill_canary.ledger import CanaryState, Ledger
+from watchbill_canary.plan import Step
+from watchbill_canary.results import Identity, Result
+from watchbill_canary.schedule import Cron, Every, Schedule
+from watchbill_canary.transforms import MAX_CHILDREN
+
+log = logging.getLogger(__name__)
+
+STATUS_SECONDS = 60
+_FIRST_RUNS_PER_SECOND = 400  # spreads a start with thousands of checks, and so all later runs
+_EARLY_STATUS_SECONDS = 5  # how long a new failure waits for the rest of a slow run
+_LONGEST_SLEEP = 60  # cron follows the wall clock, which may be set meanwhile
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    state: CanaryState
+    steps: list[Step]
+    depth: int = 0
+    task: asyncio.Task[None] | None = None
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held for a run, including the cleanup of one that was cancelled."""
+    leftovers: list[tuple[Canary, list[Step]]] = field(default_factory=list)
+    """Checks that an edit has removed, and whose objects are still there."""
+    wake: asyncio.Future[None] | None = None
+    requested: str = ""
+    """Names the extra run that was asked for last."""
+    served: str = ""
+    status: CanaryStatus | None = None
+    """What the Canary's status should be; None until there is something to say."""
+    status_at: float = -math.inf
+    children: dict[str, dict[str, "Job"]] = field(default_factory=dict)
+    """By the id of the check that generated them, and their own."""
+
+    @property
+    def canary(self) -> Canary:
+        return self.state.canary
+
+
+class Scheduler:
+    def __init__(self, runtime: Runtime, ledger: Ledger) -> None:
+        self.jobs: dict[str, Job] = {}
+        self.on_status: Callable[[Canary], None] = lambda canary: None
+        self.started = asyncio.Event()
+        self._runtime, self._ledger = runtime, ledger
+        self._tasks = asyncio.TaskGroup()
+        self._next_start = 0.0
+
+    async def run(self) -> None:
+        """Owns the tasks. When it is cancelled, runs under way clean up and record nothing."""
+        async with self._tasks:
+            self.started.set()
+            await asyncio.Event().wait()
+
+    def follow(self, canary: Canary, depth: int = 0) -> Job:
+        """Starts a Canary, or restarts it if its spec has changed. Else its timer is left alone."""
+        job = self.jobs.get(uid := canary.metadata.uid)
+        old = job.canary if job else None
+        restart = not old or _version(old) != _version(canary)
+        if job and old and not restart and old.metadata.labels == canary.metadata.labels:
+            job.state.canary = canary
+            return job
+        try:
+            steps, problem = plan.steps(canary), plan.problem(canary)
+        except ValueError as error:
+            steps, problem = plan.listed(canary), str(error)
+        state = self._ledger.follow(canary, _listed(canary, steps, problem))
+        last_run = None if job else self._ledger.restore(state, steps)
+        job = self.jobs[uid] = job or Job(state, [], depth)
+        kept = {step.check.id for step in steps}
+        removed = [step for step in job.steps if step.check.id not in kept and step.kind.cleanup]
+        job.steps = steps
+        if restart:
+            for id in [id for id in job.children if id not in kept or canary.paused or problem]:
+                self._adopt(job, id, [])
+            if job.task:
+                job.task.cancel()
+            if old and removed:
+                job.leftovers.append((old, removed))
+            job.task = self._tasks.create_task(self._live(job, problem, last_run, edited=bool(old)))
+        return job
+
+    def request_run(self, job: Job, name: str) -> None:
+        """One extra run for each new name. `job.served` takes the name when that has ended."""
+        job.requested = name
+        _wake(job)
+
+    async def receive(self, job: Job, step: Step, request: dict[str, Any] | None) -> Result:
+        canary = job.canary
+        result = await runner.receive(self._runtime, canary, step, request)
+        if self.jobs.get(canary.metadata.uid) is job and step.check.id in job.state.order:
+            self._record(job, result, pushed=True)
+            if request is not None:
+                self._publish(job)
+        return result
+
+    async def stop(self, uid: str) -> None:
+        """Returns when the Canary's run has ended and its series are gone."""
+        if job := self.jobs.get(uid):
+            await self._ended(job, self._unlist(job))
+
+    async def discard(self, uid: str) -> None:
+        """Stops a Canary that has no finalizer, and tries once to clean up after it."""
+        if job := self.jobs.get(uid):
+            await self._ended(None, self._unlist(job))
+
+    async def clean_up(self, canary: Canary, steps: list[Step]) -> None:
+        """Removes what the checks keep between runs. Raises Error if a later try may do better."""
+        for step in steps:
+            await runner.clean_up(self._runtime, canary, step)
+
+    def _unlist(self, job: Job) -> list[Job]:
+        """The job and its descendants, all cancelled."""
+        self.jobs.pop(job.canary.metadata.uid, None)
+        self._ledger.drop(job.canary.metadata.uid)
+        if job.task:
+            job.task.cancel()
+        children = [child for group in job.children.values() for child in group.values()]
+        return [job, *(each for child in children for each in self._unlist(child))]
+
+    async def _ended(self, keep: Job | None, jobs: list[Job]) -> None:
+        for job in jobs:
+            async with job.turn:
+                for leftovers in job.leftovers:
+                    await self._try_clean_up(*leftovers)
+                if job is not keep:  # a generated Canary has no finalizer to do it
+                    await self._try_clean_up(job.canary, job.steps)
+
+    async def _try_clean_up(self, canary: Canary, steps: list[Step]) -> None:
+        try:
+            await self.clean_up(canary, steps)
+        except Error as error:
+            log.warning("%s: %s", canary.key, error)
+
+    async def _live(
+        self,
+        job: Job,
+        problem: str,
+        last_run: float | None,
+        *,
+        edited: bool,
+    ) -> None:
+        canary = job.canary
+        async with job.turn:  # the last task's run may still be cleaning up
+            while job.leftovers:
+                await self._try_clean_up(*job.leftovers[0])
+                del job.leftovers[0]
+        if canary.paused:
+            return self._announce(job, job.status or canary.status)
+        if problem:
+            result = Result(runner.whole_canary(canary, "canary"), time.time(), duration=0)
+            result.invalidate(problem)
+            self._record(job, result)
+            return self._publish(job, force=True)
+
+        for step in job.steps:
+            if step.kind.single and (edited or step.check.id not in job.state.checks):
+                await self.receive(job, step, None)
+        when = schedule.parse(canary.spec.schedule, canary.spec.interval)
+        if all(step.kind.single for step in job.steps):
+            when = None
+            if last_run is None:
+                self._publish(job, force=True)
+        elif when is None and job.state.changed:
+            self._publish(job)
+        elif when is None:
+            self._announce(job, job.status or canary.status)
+
+        clock = time.time if isinstance(when, Cron) else time.monotonic
+        due = anchor = clock() + self._first_wait(job, when, last_run, paced=not edited)
+        first = True
+        while True:
+            while (left := due - clock()) > 0.001 and job.requested == job.served:
+                await _sleep(job, min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
+            async with job.turn:
+                await self._run(job, force_status=first)
+            first = False
+            if when and due - clock() <= 0.001:  # else that was an extra run
+                tick = when.after(max(clock(), due), anchor)
+                due = tick + self._jitter(canary, when, tick)
+
+    def _first_wait(
+        self, job: Job, when: Schedule | None, last_run: float | None, *, paced: bool
+    ) -> float:
+        """A new process takes up the schedule where the last one left it."""
+        now = time.time()
+        if when is None:
+            return math.inf
+        if last_run is not None:
+            if isinstance(when, Cron) and (when.after(last_run) > now or not when.allows(now)):
+                return when.after(now) + self._jitter(job.canary, when, when.after(now)) - now
+            if (
+                isinstance(when, Every)
+                and when.seconds > STATUS_SECONDS
+                and now - last_run < when.seconds
+            ):
+                return min(last_run - now, 0) + when.seconds
+        if not paced:
+            return 0
+        wait = max(self._next_start - time.monotonic(), 0)
+        self._next_start = time.monotonic() + wait + len(job.steps) / _FIRST_RUNS_PER_SECOND
+        return wait % when.seconds if isinstance(when, Every) else wait
+
+    def _jitter(self, canary: Canary, when: Schedule, tick: float) -> float:
+        """Cron fires many Canaries at once. Each gets its own steady offset, within the hour."""
+        if isinstance(when, Every) or not self._runtime.policy.jitter:
+            return 0
+        share = zlib.crc32(canary.metadata.uid.encode()) / 2**32
+        return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
+
+    async def _run(self, job: Job, *, force_status: bool) -> None:
+        requested, early, recorded = job.requested, None, False
+        try:
+            async for result in runner.run(self._runtime, job.canary, job.steps):
+                self._record(job, result)
+                recorded = True
+                if (
+                    job.state.changed
+                    and not early
+                    and not all(r.passed for r in result.with_generated())
+                ):
+                    loop = asyncio.get_running_loop()
+                    early = loop.call_later(_EARLY_STATUS_SECONDS, self._publish, job)
+        except Exception as error:  # one Canary must not end the others
+            log.error("%s: the run crashed (%s)", job.canary.key, type(error).__name__)
+            result = Result(job.steps[0].check, time.time(), internal=True)
+            result.fail(f"internal error: {type(error).__name__}")
+            self._record(job, result)
+            recorded = True
+        finally:
+            if early:
+                early.cancel()
+        extra, job.served = job.served != requested, requested
+        if recorded or extra:
+            self._publish(job, force=force_status or extra)
+
+    def _record(self, job: Job, result: Result, *, pushed: bool = False) -> None:
+        if result.children and job.depth >= runner.MAX_DEPTH:
+            result.invalidate(f"Canaries are generated more than {runner.MAX_DEPTH} deep")
+        elif result.children is not None:
+            self._adopt(job, result.check.id, result.children, keep_others=pushed)
+        self._ledger.record(job.state, result, pushed=pushed)
+
+    def _adopt(
+        self, job: Job, check: str, wanted: list[Canary], *, keep_others: bool = False
+    ) -> None:
+        old = job.children.pop(check, {})
+        new = {child.metadata.uid: self.follow(child, job.depth + 1) for child in wanted}
+        if keep_others:  # the most recent, so that a caller cannot pile them up without end
+            new = dict([*old.items(), *new.items()][-MAX_CHILDREN:])
+        for uid in old.keys() - new.keys():
+            self._tasks.create_task(self._ended(None, self._unlist(old[uid])))
+        if new:
+            job.children[check] = new
+
+    def _publish(self, job: Job, *, force: bool = False) -> None:
+        if force or job.state.changed or time.monotonic() - job.status_at >= STATUS_SECONDS:
+            job.state.changed, job.status_at = False, time.monotonic()
+            self._announce(job, None if job.depth else status.summary(job.state))
+
+    def _announce(self, job: Job, new: CanaryStatus | None) -> None:
+        if not job.depth:
+            job.status = status.observed(new, job.canary)
+            self.on_status(job.canary)
+
+
+def _version(canary: Canary) -> tuple[object, ...]:
+    return canary.metadata.generation, canary.paused, canary.spec
+
+
+def _listed(canary: Canary, steps: list[Step], problem: str) -> list[Identity]:
+    if problem:
+        return [runner.whole_canary(canary, "canary")]
+    if canary.spec.result_mode == "junit":
+        return [runner.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
+    return [step.check for step in steps]
+
+
+def _wake(job: Job) -> None:
+    if job.wake and not job.wake.done():
+        job.wake.set_result(None)
+
+
+async def _sleep(job: Job, seconds: float) -> None:
+    loop = asyncio.get_running_loop()
+    wake = job.wake = loop.create_future()
+    timer = loop.call_later(min(seconds, 86400), _wake, job)
+    try:
+        await wake
+    finally:
+        timer.cancel()

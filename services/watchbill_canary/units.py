@@ -1,0 +1,78 @@
+"""Durations with days and weeks, sizes and times, as Canaries write and print them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_LONG_UNIT = re.compile(r"(\d+(?:\.\d+)?)([dwy])")
+_HOURS = {"d": 24, "w": 168, "y": 8760}
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtpe])i?)?b?", re.IGNORECASE)
+_DATE_STEP = re.compile(r"([+-])(\d+)([smhHdwMy])|/([smhHd])")
+_STEP_SECONDS = {"s": 1, "m": 60, "h": 3600, "H": 3600, "d": 86400, "w": 604800}
+_STEP_SECONDS |= {"M": 30 * 86400, "y": 365 * 86400}
+
+
+def seconds(text: str) -> float:
+    """A Go duration, which here may also hold `d`, `w` and `y`."""
+    from goduration import Duration  # not above: `watchbill crds` works without the extra
+
+    in_hours = _LONG_UNIT.sub(lambda m: f"{float(m[1]) * _HOURS[m[2]]:f}h", text.strip())
+    try:
+        return Duration.parse(in_hours).nanoseconds / 1e9
+    except ValueError:
+        raise ValueError(f"{text!r} is not a duration such as 30s, 1h30m or 7d") from None
+
+
+def size(text: str) -> int:
+    """Bytes. `10MB`, `10mb` and `10Mi` are all powers of 1024."""
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} is not a size such as 512, 10MB or 2GiB")
+    power = "kmgtpe".index(match[2].lower()) + 1 if match[2] else 0
+    return int(float(match[1]) * 1024**power)
+
+
+def moment(text: str, now: datetime) -> datetime:
+    """RFC 3339, ANSI C, `YYYY-MM-DD hh:mm:ss` (UTC), or arithmetic such as `now-1d`."""
+    text = text.strip()
+    try:
+        if text.startswith("now") and not _DATE_STEP.sub("", text[3:]):
+            for sign, count, unit, floor in _DATE_STEP.findall(text):
+                if floor:
+                    now -= timedelta(seconds=now.timestamp() % _STEP_SECONDS[floor])
+                else:
+                    now += timedelta(seconds=int(sign + count) * _STEP_SECONDS[unit])
+            return now
+        if text[:1].isalpha():
+            return datetime.strptime(text, "%a %b %d %H:%M:%S %Y").replace(tzinfo=UTC)
+        parsed = datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time such as 2026-01-31T12:00:00Z or now-1d") from None
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def go_duration(duration: timedelta) -> str:
+    """As Go prints it: `1m30s`."""
+    from goduration import Duration
+
+    return str(Duration.from_timedelta(duration))
+
+
+def human_duration(length: float) -> str:
+    """The three largest units of that many seconds: `1d2h3m`, `2w1d4h`."""
+    if abs(length) < 1:
+        return f"{round(length * 1000)}ms"
+    left, parts = int(abs(length)), list[str]()
+    for unit in "wdhms":
+        count, left = divmod(left, _STEP_SECONDS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "-" * (length < 0) + "".join(parts[:3])
+
+
+def human_size(count: float) -> str:
+    """`1M` for 1,048,576."""
+    power = min(max(int(count).bit_length() - 1, 0) // 10, 6)
+    return f"{count / 1024**power:.1f}".removesuffix(".0") + "BKMGTPE"[power]
+
+
+def rfc3339(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""The HTTP client of the checks that speak HTTP."""

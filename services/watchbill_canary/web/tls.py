@@ -1,0 +1,72 @@
+"""TLS settings of a check."""
+
+import ssl
+import tempfile
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+from watchbill_canary import units
+from watchbill_canary.context import Context
+from watchbill_canary.fields import Tls
+from watchbill_canary.results import Invalid
+
+
+class Trust(NamedTuple):
+    verify: bool = True
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+    handshake_seconds: float = 10
+
+    @classmethod
+    async def of(cls, tls: Tls | None, context: Context) -> Self:
+        if tls is None:
+            return cls(context.policy.verify_by_default)
+        ca, cert = await context.value(tls.ca), await context.value(tls.cert)
+        key = await context.value(tls.key, secret=True)
+        if bool(cert) != bool(key):
+            raise Invalid("a client certificate needs both cert and key")
+        timeout = tls.handshake_timeout or "10s"
+        try:
+            seconds = units.seconds(timeout) if isinstance(timeout, str) else timeout / 1e9
+        except ValueError as error:
+            raise Invalid(f"handshakeTimeout: {error}") from None
+        return cls(not tls.insecure_skip_verify, ca, cert, key, seconds)
+
+    def ssl_context(self, *, identify: bool = True) -> ssl.SSLContext:
+        """Python resumes no session unless asked to, so sharing a context keeps nothing."""
+        return _context(self.verify, self.ca, *((self.cert, self.key) if identify else ("", "")))
+
+
+@lru_cache(maxsize=32)  # loading the system's roots takes 20 ms and about 1 MiB
+def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
+    if verify:
+        context.load_default_certs()
+        # As in Go, a certificate in `ca` is trusted even if it is not a root.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    else:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        if ca:
+            context.load_verify_locations(cadata=ca.encode("ascii", "ignore").decode())
+    except (ssl.SSLError, ValueError):
+        raise Invalid("ca holds no PEM certificate") from None
+    if cert:
+        with tempfile.NamedTemporaryFile("w", errors="replace") as file:  # ssl reads only files
+            file.write(f"{cert}\n{key}\n".replace("\ufeff", ""))
+            file.flush()
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise Invalid("cert and key are not a PEM certificate and its plain key") from None
+    return context
+
+
+@lru_cache(maxsize=1024)
+def expiry(certificate: bytes) -> datetime:
+    from cryptography import x509
+
+    return x509.load_der_x509_certificate(certificate).not_valid_after_utc

@@ -1,0 +1,64 @@
+"""Tests of checks share one loop, and so one worker for expressions. Those of the service do not."""
+
+import pytest
+import pytest_asyncio
+
+from tests import harness
+from tests.canary import sites
+from tests.canary.bench import Bench
+from watchbill_canary.expressions.pool import Evaluator
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
+async def evaluator():
+    async with Evaluator() as evaluator:
+        yield evaluator
+
+
+@pytest.fixture
+def check(evaluator):
+    return Bench(evaluator)
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def site():
+    async with sites.serving() as site:
+        yield site
+
+
+@pytest.fixture
+async def target():
+    """A site on the test's own loop."""
+    async with sites.serving() as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def release(installed):
+    return installed("canary")
+
+
+@pytest.fixture
+def start(release, serve, kube):
+    """A replica of the test's own, for its namespace. Its API shares the port of its metrics."""
+    return lambda *flags, **options: serve(
+        release, f"--namespace={kube.namespace}", *flags, prelude=SHARED_PORT, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def service(release, session_loop, tmp_path_factory):
+    """One replica with the default policy, for the Canaries that `objects.canary` makes."""
+    folder = tmp_path_factory.mktemp("canary") / "shared"
+    flags = ("--include-labels=test=shared", "--metric-labels-allowlist=team")
+    context = harness.serving(release, folder, *flags, prelude=SHARED_PORT)
+    running = session_loop.run_until_complete(context.__aenter__())
+    yield running
+    session_loop.run_until_complete(context.__aexit__(None, None, None))
+    assert '"stacktrace"' not in running.log, running.log
+
+
+SHARED_PORT = """
+[address] = [flag.partition("=")[2] for flag in sys.argv if flag.startswith("--metrics-bind")]
+sys.argv.append("--api-bind-address=" + address)
+"""

@@ -1,0 +1,180 @@
+"""tcp, icmp, dns against CoreDNS, prometheus against Prometheus, and alertmanager."""
+
+import socket
+
+import aiohttp
+import pytest
+import pytest_asyncio
+from aiohttp import web
+
+from localkube.processes import free_port, running
+from localkube.programs import fetch
+from tests.canary.bench import cel, failed, invalid, literal, passed
+from tests.canary.sites import serving
+from tests.harness import until
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+ZONE = """$ORIGIN shop.test.
+@ 60 SOA ns hostmaster 1 60 60 60 60
+@ NS ns
+@ MX 10 mail
+@ TXT "one " "text"
+two A 127.0.0.1
+two A 127.0.0.2
+dual A 127.0.0.1
+dual AAAA ::1
+www CNAME two
+_db._tcp.eu SRV 1 2 5432 two
+""" + "".join(f'big TXT "{number:0200}"\n' for number in range(40))
+REVERSE = (
+    "$ORIGIN 127.in-addr.arpa.\n@ 60 SOA ns hostmaster 1 60 60 60 60\n1.0.0 PTR two.shop.test.\n"
+)
+
+
+async def test_tcp(check, site):
+    passed(await check("tcp", endpoint=f"localhost:{site.port}"))
+    async with serving(host="::1") as six:
+        passed(await check("tcp", endpoint=f"[::1]:{six.port}"))
+    failed(await check("tcp", endpoint=f"127.0.0.1:{free_port()}"), "connection refused")
+    invalid(await check("tcp", endpoint="https://localhost:80"), "host:port")
+
+
+async def test_tcp_to_a_full_backlog_times_out(check):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf:
+        endpoint = "{}:{}".format(*deaf.getsockname())
+        with socket.create_connection(deaf.getsockname()):
+            failed(
+                await check("tcp", endpoint=endpoint, thresholdMillis=50), "timed out after 50ms"
+            )
+
+
+def may_ping():
+    for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
+        try:
+            socket.socket(socket.AF_INET, kind, socket.IPPROTO_ICMP).close()
+        except PermissionError:
+            continue
+        return True
+    return False
+
+
+@pytest.mark.parametrize("endpoint", ["127.0.0.1", "https://localhost/x", "::1"])
+async def test_icmp(check, endpoint):
+    result = await check("icmp", endpoint=endpoint, packetCount=2)
+    if may_ping():
+        assert [sample.value for sample in passed(result).samples] == [0]
+    else:
+        invalid(result, "ping_group_range")
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="session")
+async def resolver(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("dns"), free_port()
+    (folder / "zone").write_text(ZONE)
+    (folder / "reverse").write_text(REVERSE)
+    files = f"file {folder}/zone shop.test\nfile {folder}/reverse 127.in-addr.arpa"
+    (folder / "Corefile").write_text(f".:{port} {{\nbind 127.0.0.1\n{files}\n}}\n")
+    argv = [await fetch("coredns=1.8.4") / "coredns", "-conf", folder / "Corefile"]
+    async with running(argv, log=folder / "log"):
+        await until(lambda: "CoreDNS" in (folder / "log").read_text())
+        yield {"server": "127.0.0.1", "port": port}
+
+
+@pytest.mark.parametrize(
+    ("querytype", "query", "records"),
+    [
+        ("A", "two.shop.test", ["127.0.0.2", "127.0.0.1"]),
+        ("a", "dual.shop.test", ["127.0.0.1", "::1"]),
+        ("CNAME", "www.shop.test", ["TWO.shop.test."]),
+        ("CNAME", "two.shop.test", ["two.shop.test."]),
+        ("MX", "shop.test", ["mail.shop.test. 10"]),
+        ("NS", "shop.test", ["ns.shop.test."]),
+        ("TXT", "shop.test", ["one text"]),
+        ("PTR", "127.0.0.1", ["two.shop.test."]),
+        ("SRV", "_db._tcp.eu.shop.test", ["1 2 5432 two.shop.test."]),
+    ],
+)
+async def test_dns_records(check, resolver, querytype, query, records):
+    question = resolver | {"querytype": querytype, "query": query}
+    assert passed(await check("dns", **question, exactreply=records)).duration >= 1
+    failed(await check("dns", **question, exactreply=records[1:] or ["x"]), "expected [")
+    failed(await check("dns", **question, minrecords=3), "at least 3 records")
+
+
+async def test_dns_asks_again_over_tcp_when_truncated(check, resolver):
+    passed(await check("dns", **resolver, querytype="TXT", query="big.shop.test", minrecords=40))
+
+
+async def test_dns_failures(check, resolver):
+    failed(await check("dns", **resolver, query="none.shop.test"), "no such name")
+    failed(await check("dns", **resolver, query="two.shop.test", querytype="MX"), "no MX records")
+    invalid(await check("dns", **resolver, query="a..b"), "query")
+    invalid(await check("dns", **resolver, query="a", querytype="SOA"), "querytype")
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        mute = resolver | {"port": silent.getsockname()[1]}
+        failed(await check("dns", **mute, query="shop.test", timeout=1), "timed out after 1s")
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="session")
+async def prometheus(tmp_path_factory):
+    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
+    (folder / "config").write_text("{}")
+    argv = [await fetch("prometheus=2.34.0") / "prometheus", f"--config.file={folder}/config"]
+    argv += [f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"]
+    async with running(argv, log=folder / "log"):
+        await until(lambda: "ready to receive" in (folder / "log").read_text())
+        yield f"http://{address}"
+
+
+@pytest.mark.parametrize(
+    ("query", "test"),
+    [
+        ('label_replace(vector(3), "job", "a", "", "")', "results[0].job == 'a' && value == 3"),
+        ("1 + 1", "value == 2 && firstResult.value == 2"),
+        ("vector(4)[3s:1s]", "value == 4 && size(results[0].values) >= 3"),
+        ("nothing", "results == [] && value == 0"),
+        ("vector(0)" + " + 1" * 900, "value == 900"),
+    ],
+    ids=["vector", "scalar", "range", "empty", "long"],
+)
+async def test_prometheus_results(check, prometheus, query, test):
+    passed(await check("prometheus", url=prometheus, query=query, test=cel(test)))
+
+
+async def test_prometheus_failures_and_defaults(check, prometheus, site):
+    failed(await check("prometheus", url=prometheus, query="up{"), "parse error")
+    failed(await check("prometheus", url=prometheus, query="up", markFailOnEmpty=True), "no series")
+    invalid(await check("prometheus", query="up"), "--prometheus")
+    labelled = 'label_replace(vector(1), "job", "a", "", "")'
+    result = await check.under(prometheus_url=prometheus + "/")("prometheus", query=labelled)
+    assert passed(result).check.labels == {"job": "a"}
+
+    elsewhere = await check("prometheus", url=f"{site.url}/p", query="up", bearer=literal("t\n"))
+    failed(elsewhere, "not as Prometheus does")
+    assert (site.seen[0].path, site.seen[0].headers["Authorization"]) == (
+        "/p/api/v1/query?query=up",
+        "Bearer t",
+    )
+
+
+async def test_alertmanager_gets_filters_and_credentials(check, site):
+    """The real server is asked in tests/e2e/test_canary.py."""
+    labels = {"alertname": "Down", "namespace": "n", "pod": "p", "container": "c", "job": "c"}
+    alerts = [{"labels": labels, "annotations": {"summary": "s"}, "fingerprint": "f"}]
+    asked = []
+
+    def answer(request):
+        asked.extend(request.query.getall("filter"))
+        login = aiohttp.BasicAuth.decode(request.headers["Authorization"])
+        return web.json_response(alerts, status=200 if login.password == "right" else 401)
+
+    site.routes["/api/v2/alerts"] = answer
+    fields = {"url": site.url, "username": literal("u"), "alerts": ["D.*"], "ignore": ["a,b"]}
+    fields |= {"filters": {"pod": r"p\d?"}, "exclude_filters": {"namespace": "x"}}
+    result = passed(await check("alertmanager", **fields, password=literal("right")))
+    assert asked == ['alertname=~"D.*"', 'alertname!~"a,b"', r'pod=~"p\\d?"', 'namespace!="x"']
+    [alert] = result.detail["alerts"]
+    assert (alert["name"], alert["message"]) == ("Down/n/p", "s")
+    failed(await check("alertmanager", **fields, password=literal("wrong")), "401")
