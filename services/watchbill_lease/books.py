@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from k8score import Key, Manager, Object
-from watchbill_lease.api import COOLDOWN_UNTIL, Lease, LeaseSpec, Network, Pool
-from watchbill_lease.inventory import Inventory
+from watchbill_lease.api import Lease, LeaseSpec, Network, Pool
+from watchbill_lease.inventory import Inventory, cooldown_until
 from watchbill_lease.ledger import Grant
 from watchbill_lease.queueing import FRONT
 from watchbill_lease.scheduler import Scheduler
@@ -22,14 +22,6 @@ class Options:
     multi_tenant_fallback: bool = False
     unschedulable_grace: float = 30
     network_cooldown: float = 0
-
-
-def cooldown_until(network: Network) -> datetime | None:
-    try:
-        until = datetime.fromisoformat(network.metadata.annotations[COOLDOWN_UNTIL])
-    except (KeyError, ValueError):
-        return None
-    return until if until.tzinfo else None
 
 
 class Books:

@@ -9,7 +9,11 @@ import k8score
 from watchbill_lease.api import KINDS
 from watchbill_lease.books import Options
 from watchbill_lease.service import setup
+from watchbill_lease.status import status
 from watchbill_lease.takeover import original_running
+from watchbill_lease.verbs import edits, listings
+from watchbill_lease.verbs.acquire import acquire
+from watchbill_lease.verbs.snapshot import PLUGIN_NAMESPACE
 
 
 @k8score.serve_command("watchbill-lease")
@@ -33,6 +37,22 @@ def serve(settings: k8score.Settings, **options: Any) -> None:
     k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
 
 
-@click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running)])
+_VERBS = (
+    status,
+    listings.leases,
+    listings.jobs,
+    listings.networks,
+    listings.explain,
+    acquire,
+    *edits.COMMANDS,
+)
+
+
+@click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running), *_VERBS])
 def main() -> None:
     """Lend vSphere capacity and networks to CI jobs."""
+
+
+@click.group(commands=_VERBS, context_settings={"obj": PLUGIN_NAMESPACE})
+def plugin() -> None:
+    """Look after vSphere pools and leases, in vsphere-infra-helpers unless -n says otherwise."""

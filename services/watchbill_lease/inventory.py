@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from typing import NamedTuple
 
-from watchbill_lease.api import NETWORK_FINALIZER, POOL_FINALIZER, Network, Pool
+from watchbill_lease.api import COOLDOWN_UNTIL, NETWORK_FINALIZER, POOL_FINALIZER, Network, Pool
 
 _RATIO = re.compile(r"\+?([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9])?")
 
@@ -47,6 +48,14 @@ def overcommitted_vcpus(pool: Pool) -> int:
     text = pool.spec.over_commit_ratio.strip()
     ratio = Fraction(text) if _RATIO.fullmatch(text) else 0  # exact: 100 x 1.3 is 130
     return int(pool.spec.vcpus * (ratio or 1))
+
+
+def cooldown_until(network: Network) -> datetime | None:
+    try:
+        until = datetime.fromisoformat(network.metadata.annotations[COOLDOWN_UNTIL])
+    except (KeyError, ValueError):
+        return None
+    return until if until.tzinfo else None
 
 
 class Inventory:

@@ -21,7 +21,8 @@ from watchbill_lease.api import (
     Pool,
     PoolStatus,
 )
-from watchbill_lease.books import Books, cooldown_until
+from watchbill_lease.books import Books
+from watchbill_lease.inventory import cooldown_until
 from watchbill_lease.usage import Usage, usage_of
 
 OVERDRAWN = "Overdrawn"

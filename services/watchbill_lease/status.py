@@ -1,0 +1,136 @@
+"""`watchbill lease status`: what is free, and what waits."""
+
+from typing import Any
+
+import click
+
+from k8score import (
+    Client,
+    Cluster,
+    async_command,
+    cluster_options,
+    output_option,
+    print_json,
+    print_table,
+)
+from watchbill_lease.api import NETWORK_TYPES, Pool
+from watchbill_lease.queueing import FRONT
+from watchbill_lease.reasons import why_waiting
+from watchbill_lease.scheduler import Scheduler
+from watchbill_lease.usage import usage_of, used_share
+from watchbill_lease.verbs.listings import format_option
+from watchbill_lease.verbs.snapshot import namespace_of, snapshot
+
+Report = dict[str, list[dict[str, Any]]]
+
+_ORDERS = {"name": "pool", "capacity": "vcpusFreePercent", "leases": "leases"}
+
+
+async def report(client: Client, namespace: str) -> Report:
+    """Covers every namespace that has pools, if `namespace` is empty."""
+    pools = await client.list(Pool, namespace)
+    whole: Report = {"pools": [], "types": [], "waiting": []}
+    for name in [namespace] if namespace else sorted({pool.metadata.namespace for pool in pools}):
+        scheduler = await snapshot(client, name)
+        parts = (_pools(scheduler), _types(scheduler), _waiting(scheduler))
+        for rows, part in zip(whole.values(), parts, strict=True):
+            rows += [{"namespace": name, **row} for row in part]
+    return whole
+
+
+def _pools(scheduler: Scheduler) -> list[dict[str, Any]]:
+    def percent(available: int, total: int) -> int:
+        return round(100 - 100 * used_share(available, total)) if total else 0
+
+    room = scheduler.room()
+    usages = {offer: usage_of(offer, room) for offer in scheduler.inventory.offers.values()}
+    return [
+        {
+            "pool": offer.name,
+            "vcpusFreePercent": percent(usage.vcpus, offer.vcpus),
+            "memoryFreePercent": percent(usage.memory, offer.memory),
+            "networksFreePercent": percent(usage.networks, usage.networks_total),
+            "leases": usage.leases,
+            "cordoned": offer.pool.spec.no_schedule,
+            "excluded": offer.pool.spec.exclude,
+            "closed": offer.closed,
+        }
+        for offer, usage in usages.items()
+    ]
+
+
+def _types(scheduler: Scheduler) -> list[dict[str, Any]]:
+    ledger, rows = scheduler.ledger, []
+    for type in NETWORK_TYPES:
+        names = {name for name, lease in scheduler.leases.items() if lease.network_type == type}
+        nets = [net for net in scheduler.inventory.nets.values() if net.type == type]
+        if names or nets:
+            rows.append(
+                {
+                    "type": type,
+                    "networks": len(nets),
+                    "networksHeld": sum(net.port_group in ledger.holders for net in nets),
+                    "leases": len(names & ledger.grants.keys()),
+                    "pending": len(names & scheduler.queue.by_name.keys()),
+                }
+            )
+    return rows
+
+
+def _waiting(scheduler: Scheduler) -> list[dict[str, Any]]:
+    return [
+        {"position": position, "lease": it.name, "why": why_waiting(scheduler, it.name).message}
+        for position, it in enumerate(scheduler.queue.in_order[:FRONT], 1)
+    ]
+
+
+def show(report: Report) -> None:
+    several = len({row["namespace"] for rows in report.values() for row in rows}) > 1
+
+    def name(row: dict[str, Any], key: str) -> str:
+        return f"{row['namespace']}/{row[key]}" if several else str(row[key])
+
+    print_table(
+        ["Pool", "vCPUs free", "Memory free", "Networks free", "Leases", "State"],
+        [
+            [
+                name(row, "pool"),
+                *(f"{row[f'{it}FreePercent']}%" for it in ("vcpus", "memory", "networks")),
+                row["leases"],
+                ", ".join(filter(None, [row["closed"], row["excluded"] and "excluded"])) or "open",
+            ]
+            for row in report["pools"]
+        ],
+    )
+    click.echo()
+    print_table(
+        ["Network type", "Networks held", "Leases held", "Pending"],
+        [
+            [name(r, "type"), f"{r['networksHeld']} of {r['networks']}", r["leases"], r["pending"]]
+            for r in report["types"]
+        ],
+    )
+    if report["waiting"]:
+        click.echo()
+        print_table(
+            ["Queue", "Lease", "Why it waits"],
+            [[row["position"], name(row, "lease"), row["why"]] for row in report["waiting"]],
+        )
+
+
+@click.command()
+@click.option("--include-excluded", is_flag=True, help="Show excluded pools too.")
+@click.option("--sort", type=click.Choice(list(_ORDERS)), default="name", show_default=True)
+@format_option
+@output_option
+@cluster_options
+@async_command
+async def status(
+    cluster: Cluster, include_excluded: bool, sort: str, output: str, format: str | None
+) -> None:
+    """Show what is free in each pool, and what waits."""
+    async with cluster.connect() as client:
+        whole = await report(client, namespace_of(cluster, client))
+    shown = [row for row in whole["pools"] if include_excluded or not row["excluded"]]
+    whole["pools"] = sorted(shown, key=lambda row: row[_ORDERS[sort]], reverse=sort != "name")
+    (print_json if "json" in (output, format) else show)(whole)

@@ -1,0 +1,1 @@
+"""The commands for people, which also make up the kubectl plugin."""

@@ -1,0 +1,221 @@
+"""`watchbill lease acquire`: holds a lease for as long as a command runs."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import signal
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from k8score import (
+    DURATION,
+    ApiError,
+    Client,
+    Cluster,
+    Error,
+    Key,
+    NotFound,
+    ObjectMeta,
+    async_command,
+    cluster_options,
+    find_condition,
+    format_duration,
+    printable,
+)
+from watchbill_lease import api
+from watchbill_lease.api import Lease, LeaseSpec, Toleration
+from watchbill_lease.exports import parse_exports
+from watchbill_lease.verbs.snapshot import namespace_of
+
+_POLL_SECONDS = 0.5
+_RELEASE_SECONDS = 30
+_GRACE_SECONDS = 30
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    if any("=" not in pair for pair in given):
+        raise click.BadParameter("expected KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def _toleration(text: str) -> Toleration:
+    key, equals, value = text.partition("=")
+    return Toleration(key=key, value=value, operator="Equal" if equals else "Exists")
+
+
+@click.command(context_settings={"allow_interspersed_args": False, "show_default": True})
+@click.option("--vcpus", type=click.IntRange(0), default=24)
+@click.option("--memory", type=click.IntRange(0), default=96, help="GB.")
+@click.option("--networks", type=click.IntRange(1), default=1)
+@click.option("--network-type", type=click.Choice(api.NETWORK_TYPES), default=api.SINGLE_TENANT)
+@click.option("--required-pool", default="", help="The only acceptable pool.")
+@click.option("--pools", type=click.IntRange(1), default=1)
+@click.option("--vcenters", type=click.IntRange(0), default=0, help="At most; 0 is no limit.")
+@click.option("--min-vcenters", type=click.IntRange(0), default=0)
+@click.option("--pool-selector", multiple=True, callback=_pairs, metavar="KEY=VALUE")
+@click.option("--toleration", multiple=True, metavar="KEY[=VALUE]")
+@click.option("--priority", type=int, default=0, help="Higher is served first.")
+@click.option("--label", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="For the Lease.")
+@click.option("--ttl", type=DURATION, default="5m", help="Released this long after we are killed.")
+@click.option("--timeout", type=DURATION, default="0", help="How long to wait; 0 is no limit.")
+@click.argument("command", nargs=-1, required=True)
+@cluster_options
+@async_command
+async def acquire(
+    cluster: Cluster,
+    command: tuple[str, ...],
+    label: dict[str, str],
+    toleration: tuple[str, ...],
+    ttl: float,
+    timeout: float,
+    **fields: Any,
+) -> int:
+    """Wait for a lease, run COMMAND with its variables, and release it.
+
+    Exits with COMMAND's status.
+    """
+    if not shutil.which(command[0]):
+        _say(f"{command[0]}: no such command")
+        return 127
+    if ttl < 2:
+        raise click.BadParameter("must be at least 2s", param_hint="--ttl")
+    spec = LeaseSpec(
+        **fields, tolerations=tuple(map(_toleration, toleration)), ttl=format_duration(ttl)
+    )
+    async with cluster.connect() as client:
+        # Named by us, so that we can release it even if the reply to its creation is lost.
+        key = Key(namespace_of(cluster, client), f"acquire-{secrets.token_hex(5)}")
+        metadata = ObjectMeta(**key._asdict(), labels=label, annotations=_heartbeat())
+        async with (
+            _held(client, Lease(metadata=metadata, spec=spec)),
+            asyncio.TaskGroup() as tasks,
+        ):
+            beating = tasks.create_task(_beat(client, key, ttl))
+            status = await _run(command, await _granted(client, key, timeout))
+            beating.cancel()
+    return status
+
+
+@asynccontextmanager
+async def _held(client: Client, lease: Lease) -> AsyncIterator[None]:
+    may_exist = True
+    try:
+        try:
+            await client.create(Lease, lease)
+        except ApiError as error:
+            may_exist = not error.refused
+            raise
+        yield
+    finally:
+        if may_exist:
+            await _release(client, lease.key)
+
+
+async def _release(client: Client, key: Key) -> None:
+    try:
+        async with asyncio.timeout(_RELEASE_SECONDS):
+            while True:
+                with suppress(ApiError):
+                    with suppress(NotFound):
+                        await client.request("DELETE", Lease.resource.path(*key))
+                        _say(f"released {key.name}")
+                    return
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        _say(f"could not release {key.name}; it will expire")
+
+
+async def _granted(client: Client, key: Key, timeout: float) -> Lease:
+    said = ""
+    try:
+        async with asyncio.timeout(timeout or None):
+            while True:
+                with suppress(ApiError):  # the heartbeat notices if the lease is gone
+                    lease = await client.get(Lease, key)
+                    news = _news(lease)
+                    if lease.phase == api.FAILED:
+                        raise Error(news)
+                    if news != said:
+                        _say(said := news)
+                    if lease.phase == api.FULFILLED:
+                        return lease
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise Error(f"not granted within {format_duration(timeout)}: {said}") from None
+
+
+def _news(lease: Lease) -> str:
+    name, status = lease.metadata.name, lease.status
+    if not status:
+        return f"{name} is waiting for the lease service"
+    if status.phase == api.FULFILLED:
+        return f"{name} has {status.name} with {', '.join(status.topology.networks)}"
+    shown = find_condition(status.conditions, "Fulfilled")
+    place = (
+        f"number {status.queue_position} in the queue" if status.queue_position else status.phase
+    )
+    return f"{name} is {place}" + (f": {shown.message}" if shown else "")
+
+
+async def _beat(client: Client, key: Key, ttl: float) -> None:
+    """Ends with an Error if the lease is taken away, which stops the command."""
+    while True:
+        await asyncio.sleep(min(ttl / 4, 10))
+        try:
+            # With no precondition, since the service writes to the lease as well.
+            await client.request(
+                "PATCH",
+                Lease.resource.path(*key),
+                body={"metadata": {"annotations": _heartbeat()}},
+                content_type="application/merge-patch+json",
+            )
+        except NotFound:
+            raise Error(f"{key.name} was deleted, and its network may go to another job") from None
+        except ApiError as error:
+            _say(f"a heartbeat failed: {error}")
+
+
+def _heartbeat() -> dict[str, str]:
+    return {api.HEARTBEAT: datetime.now(UTC).isoformat()}
+
+
+async def _run(command: Sequence[str], lease: Lease) -> int:
+    variables = parse_exports(lease.status.env_vars if lease.status else "")
+    environment = {**os.environ, **variables, "WATCHBILL_LEASE": lease.metadata.name}
+    try:
+        process = await asyncio.create_subprocess_exec(*command, env=environment)
+    except OSError as error:
+        _say(f"{command[0]}: {error.strerror}")
+        return 126
+    # The command may need the lease to clean up, so signals go to it and we wait.
+    for number in _SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, _pass_on, process, number)
+    try:
+        status = await process.wait()
+    finally:
+        _pass_on(process, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        _pass_on(process, signal.SIGKILL)
+    return status if status >= 0 else 128 - status
+
+
+def _pass_on(process: Process, number: int) -> None:
+    with suppress(OSError):
+        if number == signal.SIGINT and os.tcgetpgrp(2) == os.getpgrp():
+            return  # the terminal has sent it to the command already
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            process.send_signal(number)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # the terminal may have hung up
+        click.echo(printable(text), err=True)

@@ -1,0 +1,35 @@
+"""Reads one namespace into the same books that the service keeps."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import click
+
+from k8score import Client, Cluster
+from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.inventory import Inventory, cooldown_until
+from watchbill_lease.scheduler import Scheduler
+
+PLUGIN_NAMESPACE = "vsphere-infra-helpers"
+
+
+def namespace_of(cluster: Cluster, client: Client) -> str:
+    """As a plugin we default to the namespace that the original plugin was fixed to."""
+    return cluster.namespace or click.get_current_context().obj or client.namespace
+
+
+async def snapshot(client: Client, namespace: str) -> Scheduler:
+    pools, networks, leases = await asyncio.gather(
+        client.list(Pool, namespace), client.list(Network, namespace), client.list(Lease, namespace)
+    )
+    scheduler = Scheduler(Inventory(pools, networks))
+    for network in networks:
+        if (until := cooldown_until(network)) and until > datetime.now(UTC):
+            scheduler.cool(network.metadata.name, until)
+    scheduler.load(leases)
+    return scheduler
+
+
+async def read(cluster: Cluster) -> Scheduler:
+    async with cluster.connect() as client:
+        return await snapshot(client, namespace_of(cluster, client))
