@@ -16,13 +16,13 @@ from k8score.controller import Controller, Watch, generation_changed, owner_keys
 from k8score.crds import crd, rule, schema
 from k8score.credentials import credentials_from, find_credentials, pod_namespace
 from k8score.documents import dump_yaml, load_yaml
-from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, Terminal
+from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, Terminal, first_cause
 from k8score.events import Events
 from k8score.finalizers import add_finalizer, remove_finalizer
 from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_command
 from k8score.logs import printable
 from k8score.manager import Manager, Settings
-from k8score.manifests import Manifest, read_manifests
+from k8score.manifests import Manifest, read_manifests, unknown_fields
 from k8score.metrics import Gauges
 from k8score.objects import (
     Column,
@@ -38,7 +38,7 @@ from k8score.objects import (
 from k8score.process import run
 from k8score.selectors import Requirement, Selector, check_label
 from k8score.servers import forward
-from k8score.tracing import working_on
+from k8score.tracing import mark_failed, working_on
 from k8score.units import format_duration, parse_duration, parse_quantity
 
 __all__ = [
@@ -87,10 +87,12 @@ __all__ = [
     "dump_yaml",
     "find_condition",
     "find_credentials",
+    "first_cause",
     "format_duration",
     "forward",
     "generation_changed",
     "load_yaml",
+    "mark_failed",
     "merge_patch",
     "now",
     "output_option",
@@ -108,5 +110,6 @@ __all__ = [
     "schema",
     "serve_command",
     "set_conditions",
+    "unknown_fields",
     "working_on",
 ]

@@ -55,7 +55,7 @@ class Client:
     @property
     def namespace(self) -> str:
         """The namespace of the kubeconfig's context, or of our Pod."""
-        return self._transport.access.namespace
+        return self._transport.access.namespace if self._transport.access else "default"
 
     async def request(
         self,
@@ -188,12 +188,16 @@ class Client:
 
 @asynccontextmanager
 async def connect(
-    credentials: Credentials | None = None, *, name: str = "watchbill"
+    credentials: Credentials | None = None, *, name: str = "watchbill", lazy: bool = False
 ) -> AsyncIterator[Client]:
-    """A client for a cluster. `name` is its user agent and its field manager."""
-    credentials = credentials or find_credentials()
-    transport = Transport(credentials, await credentials(), name)
+    """A client for a cluster. `name` is its user agent and its field manager.
+
+    A `lazy` one looks for its credentials only at its first call.
+    """
+    transport = Transport(credentials or find_credentials(), name)
     try:
+        if not lazy:
+            await transport.fresh_access()
         yield Client(transport, name)
     finally:
         await transport.close()

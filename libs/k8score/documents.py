@@ -28,17 +28,21 @@ def dump_yaml(documents: Iterable[Any]) -> str:
     return str(yaml.dump_all(plain, Dumper=_dumper(), sort_keys=False, allow_unicode=True))
 
 
-def numbered_documents(data: bytes, name: str) -> Iterator[tuple[int, Any]]:
-    import yaml
-
+def decode_text(data: bytes, name: str) -> str:
     if len(data) > LARGEST_FILE:
         raise ManifestError(f"{name}: larger than {LARGEST_FILE >> 20} MiB")
     try:
         # Files joined with `cat` carry their byte order marks into the middle.
-        text = data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
+        return data.decode(json.detect_encoding(data)).replace("\n\ufeff", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ManifestError(f"{name}:{line}: not UTF-8 or UTF-16 text") from None
+
+
+def numbered_documents(data: bytes, name: str) -> Iterator[tuple[int, Any]]:
+    import yaml
+
+    text = decode_text(data, name)
     loader_class = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         _check_depth(yaml.parse(text, loader_class))

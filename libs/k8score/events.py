@@ -145,6 +145,8 @@ class Events:
             "type": event.type,
             "reason": event.reason,
             "firstTimestamp": update["lastTimestamp"],
+            "action": "Reconcile",
+            "reportingComponent": self._component,
             "source": {"component": self._component},
         }
         await self._client.request("POST", _EVENTS.path(namespace), body=first | update)

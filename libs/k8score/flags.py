@@ -75,6 +75,7 @@ def serve_command(
     options = [
         option("--kubeconfig", help="Else KUBECONFIG, then the Pod's account, then ~/.kube."),
         option(
+            "-n",
             "--namespace",
             default=namespace,
             show_default=bool(namespace),

@@ -3,7 +3,7 @@
 import socket
 import ssl
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from k8score.election import Election, ElectionTiming
 from k8score.errors import Terminal
 from k8score.events import Events
 from k8score.informer import Informer
+from k8score.metrics import Export
 from k8score.objects import Key, Object, T, now
 from k8score.servers import Server, forward
 
@@ -63,7 +64,7 @@ class Manager:
         self._leader_tasks: list[Task] = []
         self._replica_tasks: list[Task] = []
         self._servers: list[Server] = []
-        self._collectors: list[Callable[[], Iterable[Metric]]] = []
+        self._exports = [Export(REGISTRY.collect, None, every_replica=True)]
         self._metrics_tls: ssl.SSLContext | None = None
         self._metrics_guards: list[Middleware] = []
 
@@ -156,13 +157,22 @@ class Manager:
         (self._replica_tasks if every_replica else self._leader_tasks).append(run)
 
     def serve(
-        self, name: str, app: web.Application, address: str, *, every_replica: bool = False
+        self,
+        name: str,
+        app: web.Application,
+        address: str,
+        *,
+        every_replica: bool = False,
+        local: Collection[str] = (),
     ) -> None:
-        """Serves `app`. Unless `every_replica` answers, a standby forwards to the leader."""
+        """Serves `app`, together with /metrics if the address is the same.
+
+        Unless `every_replica` answers, a standby forwards all but the `local` paths to the leader.
+        """
 
         @web.middleware
         async def to_leader(request: web.Request, handler: RequestHandler) -> web.StreamResponse:
-            if self.leading:
+            if self.leading or request.path in (*local, "/metrics"):
                 return await handler(request)
             election = self._election
             return await forward(request, election.leader_address(name) if election else None)
@@ -171,18 +181,29 @@ class Manager:
             app.middlewares.insert(0, to_leader)
         self._servers.append(Server(name, app, address))
 
-    def export(self, collect: Callable[[], Iterable[Metric]]) -> None:
-        """Adds metric families at each scrape, on the leader only, so that sums are right."""
-        self._collectors.append(collect)
+    def export(
+        self,
+        collect: Callable[[], Iterable[Metric]],
+        *,
+        text: Callable[[], Iterable[str]] | None = None,
+        every_replica: bool = False,
+    ) -> None:
+        """Adds metric families at each scrape, on the leader only, so that sums are right.
+
+        With very many series, `text` can give /metrics the same already rendered, in chunks.
+        """
+        self._exports.append(Export(collect, text, every_replica))
 
     def secure_metrics(self, tls: ssl.SSLContext, guard: Middleware) -> None:
         """Serves /metrics over HTTPS, to the requests that `guard` lets through."""
         self._metrics_tls, self._metrics_guards = tls, [guard]
 
+    def _exported(self) -> list[Export]:
+        return [export for export in self._exports if self.leading or export.every_replica]
+
     def _collect(self) -> Iterator[Metric]:
-        yield from REGISTRY.collect()
-        for collect in self._collectors if self.leading else ():
-            yield from collect()
+        for export in self._exported():
+            yield from export.collect()
 
     async def _report(self, obj: Object, error: Terminal, type: str | None) -> None:
         if type:

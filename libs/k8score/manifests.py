@@ -2,7 +2,7 @@
 
 import difflib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import msgspec.inspect as types
 
-from k8score.documents import LARGEST_FILE, numbered_documents
+from k8score.documents import LARGEST_FILE, decode_text, numbered_documents
 from k8score.errors import ManifestError
 from k8score.objects import T
 
@@ -52,19 +52,29 @@ class Manifest:
         return obj
 
 
-def read_manifests(path: str | Path) -> list[Manifest]:
-    """The objects in a YAML or JSON file, or on standard input for `-`. Lists are unpacked."""
+def read_manifests(
+    path: str | Path,
+    *,
+    prepare: Callable[[bytes], bytes] | None = None,
+    bare: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+) -> list[Manifest]:
+    """The objects in a YAML or JSON file, or on standard input for `-`. Lists are unpacked.
+
+    `prepare` may rewrite the text, which it gets as UTF-8. `bare` makes an object of a document
+    that has neither apiVersion nor kind.
+    """
     name = "standard input" if str(path) == "-" else str(path)
     try:
         with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise ManifestError(f"{name}: {error.strerror}") from error
-    manifests = [
-        manifest
-        for line, document in numbered_documents(data, name)
-        for manifest in _unpack(document, f"{name}:{line}")
-    ]
+    if prepare:
+        data = prepare(decode_text(data, name).encode())
+    manifests: list[Manifest] = []
+    for line, document in numbered_documents(data, name):
+        is_bare = isinstance(document, dict) and not document.keys() & {"apiVersion", "kind"}
+        manifests += _unpack(bare(document) if bare and is_bare else document, f"{name}:{line}")
     if not manifests:
         raise ManifestError(f"{name}: holds no objects")
     return manifests

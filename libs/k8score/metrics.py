@@ -1,9 +1,10 @@
 """The runtime's own metrics, under controller-runtime's names so that its dashboards work."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import prometheus_client
 from prometheus_client import Counter, Gauge, Histogram, Metric
@@ -99,15 +100,19 @@ class _Single:
         return [self.family]
 
 
-async def exposition(families: Iterable[Metric]) -> AsyncIterator[bytes]:
-    """Prometheus' text format, a little at a time so that a large scrape delays no work.
+class Export(NamedTuple):
+    collect: Callable[[], Iterable[Metric]]
+    text: Callable[[], Iterable[str]] | None
+    every_replica: bool
 
-    A family without series is left out.
-    """
-    for family in families:
-        for start in range(0, len(family.samples), _SAMPLES_AT_ONCE):
-            part = copy(family)
-            part.samples = family.samples[start : start + _SAMPLES_AT_ONCE]
-            text = prometheus_client.generate_latest(_Single(part))
-            yield text.split(b"\n", 2)[2] if start else text  # HELP and TYPE come once
-            await asyncio.sleep(0)
+    def chunks(self) -> Iterator[bytes]:
+        """Prometheus' text format in small parts. A family without series is left out."""
+        if self.text:
+            yield from (chunk.encode() for chunk in self.text())
+            return
+        for family in self.collect():
+            for start in range(0, len(family.samples), _SAMPLES_AT_ONCE):
+                part = copy(family)
+                part.samples = family.samples[start : start + _SAMPLES_AT_ONCE]
+                text = prometheus_client.generate_latest(_Single(part))
+                yield text.split(b"\n", 2)[2] if start else text  # HELP and TYPE come once

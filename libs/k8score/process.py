@@ -24,41 +24,49 @@ from k8score.servers import Server
 
 log = logging.getLogger(__name__)
 
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _SYNC_SECONDS = 120
 _DRAIN_SECONDS = 25  # inside a Pod's default grace period of 30
 
 Setup = Callable[[Manager], Awaitable[None] | None]
 
 
-def run(settings: Settings, setup: Setup, kinds: Sequence[type[Object]] = ()) -> None:
+def run(
+    settings: Settings, setup: Setup, kinds: Sequence[type[Object]] = (), *, cluster: bool = True
+) -> None:
     """Runs a service until SIGTERM or SIGINT. If it cannot go on, logs why and exits with 1.
 
     `kinds` are its own custom resources; it warns of their fields that the cluster would drop.
+    Without a `cluster` there is no election, and credentials are needed only if a call is made.
     """
     logs.configure(settings.log_level, settings.log_format)
     try:
-        uvloop.run(_serve(settings, setup, kinds))
+        uvloop.run(_serve(settings, setup, kinds if cluster else (), cluster))
     except Exception as failure:
         error = first_cause(failure)
         log.error("exiting: %s", error, exc_info=None if isinstance(error, Error) else error)
         raise SystemExit(1) from None
 
 
-async def _serve(settings: Settings, setup: Setup, kinds: Sequence[type[Object]]) -> None:
+async def _serve(
+    settings: Settings, setup: Setup, kinds: Sequence[type[Object]], cluster: bool
+) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     credentials = find_credentials(settings.kubeconfig)
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(connect(credentials, name=settings.name))
+        client = await stack.enter_async_context(
+            connect(credentials, name=settings.name, lazy=not cluster)
+        )
         manager = Manager(settings, client)
         metrics.AT_WORK.set_function(lambda: manager.leading)
         if pending := setup(manager):
             await pending
-        for server in (*_own_servers(manager), *manager._servers):
+        for server in _servers(manager):
             if address := await stack.enter_async_context(server.listening()):
                 manager.addresses[server.name] = address
-        if settings.leader_elect:
+        if settings.leader_elect and cluster:
             key = Key(
                 settings.leader_election_namespace or pod_namespace() or "default",
                 settings.leader_election_id or settings.name,
@@ -152,7 +160,7 @@ def _trouble(manager: Manager) -> str:
     return manager._election.failure if manager._election else ""
 
 
-def _own_servers(manager: Manager) -> tuple[Server, Server]:
+def _servers(manager: Manager) -> list[Server]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok")
 
@@ -160,21 +168,26 @@ def _own_servers(manager: Manager) -> tuple[Server, Server]:
         trouble = _trouble(manager)
         return web.Response(text=trouble or "ok", status=503 if trouble else 200)
 
-    async def scrape(_: web.Request) -> web.Response:
-        body = b"".join([part async for part in metrics.exposition(manager._collect())])
-        return web.Response(
-            body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        )
+    async def scrape(request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": _EXPOSITION})
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            for export in manager._exported():
+                for chunk in filter(None, export.chunks()):
+                    await response.write(chunk)
+                    await asyncio.sleep(0)  # a large scrape must delay no work
+        return response
 
-    probes = web.Application()
-    probes.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
-    scrapes = web.Application(middlewares=manager._metrics_guards)
-    scrapes.add_routes([web.get("/metrics", scrape)])
     settings = manager.settings
-    return (
-        Server("probes", probes, settings.health_probe_bind_address),
-        Server("metrics", scrapes, settings.metrics_bind_address, manager._metrics_tls),
-    )
+    probes = Server("probes", web.Application(), settings.health_probe_bind_address)
+    probes.app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    servers = [probes, *manager._servers]
+    address = settings.metrics_bind_address
+    if not (scraped := next((s for s in manager._servers if s.address == address), None)):
+        app = web.Application(middlewares=manager._metrics_guards)
+        servers.append(scraped := Server("metrics", app, address, manager._metrics_tls))
+    scraped.app.router.add_get("/metrics", scrape)
+    return servers
 
 
 async def _warn_of_pruning(client: Client, kinds: Sequence[type[Object]]) -> None:

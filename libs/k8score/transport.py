@@ -22,14 +22,14 @@ _SILENCE_SECONDS = 90
 
 
 class Transport:
-    def __init__(self, credentials: Credentials, access: Access, agent: str) -> None:
-        self.access = access
+    def __init__(self, credentials: Credentials, agent: str) -> None:
+        self.access: Access | None = None
         self.before_write: Callable[[], None] = lambda: None
         self._credentials = credentials
         self._refreshing = asyncio.Lock()
         # The limit is ours and not the connector's, so that a watch never waits for a connection.
         self._slots = asyncio.Semaphore(CONCURRENCY)
-        self._host = URL(access.server).raw_authority
+        self._host = ""
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -53,7 +53,7 @@ class Transport:
         with span(method, kind="client", attributes={"url.path": path}):
             while True:
                 attempt += 1
-                access = await self._fresh_access()
+                access = await self.fresh_access()
                 async with self._slots:
                     if method != "GET":
                         self.before_write()
@@ -80,7 +80,7 @@ class Transport:
         self, path: str, params: Mapping[str, str], seconds: float
     ) -> AsyncGenerator[list[bytes], None]:
         """The complete lines of a streamed reply, in the batches in which they arrive."""
-        access = await self._fresh_access()
+        access = await self.fresh_access()
         timeout = aiohttp.ClientTimeout(seconds, sock_connect=10, sock_read=_SILENCE_SECONDS)
         with self._network_errors("GET"):
             async with await self._send(access, "GET", path, params, timeout=timeout) as reply:
@@ -133,12 +133,14 @@ class Transport:
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from the API server at {self._host}: {cause}") from error
 
-    async def _fresh_access(self) -> Access:
-        if time.monotonic() >= self.access.expires:
+    async def fresh_access(self) -> Access:
+        if not self.access or time.monotonic() >= self.access.expires:
             await self._refresh(self.access)
+        assert self.access
         return self.access
 
-    async def _refresh(self, stale: Access) -> None:
+    async def _refresh(self, stale: Access | None) -> None:
         async with self._refreshing:
             if self.access is stale:
                 self.access = await self._credentials()
+                self._host = URL(self.access.server).raw_authority
