@@ -2,13 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint charts lock
+.PHONY: demo test e2e bench images tilt lint charts lock
 
 demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
 
 test: .venv/.tools ## Decisions, and controllers against a real API server
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+e2e: .venv/.tools ## Images and charts on a real node, as root; or on KUBECONFIG=FILE
+	$(if $(filter command line,$(origin KUBECONFIG)),E2E_KUBECONFIG="$(KUBECONFIG)") \
+		$(BIN)/pytest tests/e2e $(ARGS)
+
+bench: .venv/.tools ## Every benchmark beside its baseline
+	$(BIN)/python -m benchmarks $(ARGS)
+
+images: .venv/.product ## One image for each service
+	$(BIN)/python -m dev.images $(ARGS)
+
+tilt: .venv/.product ## The dev loop
+	$(BIN)/python -m dev.tilt up -- $(ARGS)
 
 lint: .venv/.tools ## Style, types and import layers
 	$(BIN)/ruff check
