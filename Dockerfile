@@ -9,22 +9,19 @@ ENV PATH=/app/bin:$PATH PYTHONPATH=/app PYTHONUNBUFFERED=1 \
     PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 COPY pyproject.toml constraints.txt dev/requirements.py /src/
 # Python's image has no bytecode for the standard library, and a read-only root cannot keep any.
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt,mode=0444 \
-    python /src/requirements.py runtime \
+RUN --mount=type=secret,id=ca python /src/requirements.py runtime \
     && python -m compileall -q -j0 -x '/(site-packages|tests?|idlelib|lib2to3)/' \
         "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 ENTRYPOINT ["watchbill"]
 
 FROM runtime AS code
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt,mode=0444 \
-    python /src/requirements.py build
+RUN --mount=type=secret,id=ca python /src/requirements.py build
 COPY . /src/
 RUN python -m pip install --no-deps --no-build-isolation --target /app /src
 
 FROM runtime AS service
 ARG SERVICE
-RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt,mode=0444 \
-    python /src/requirements.py extra "$SERVICE" \
+RUN --mount=type=secret,id=ca python /src/requirements.py extra "$SERVICE" \
     && if [ "$SERVICE" = storage ]; then \
         apt-get update && apt-get install -y --no-install-recommends fio \
         && rm -rf /var/lib/apt/lists/* /var/cache/apt; \

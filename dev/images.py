@@ -32,6 +32,8 @@ class LocalCluster:
     """Puts images into the localkube node, kind cluster or k3d cluster that a kubeconfig names."""
 
     def __init__(self, kubeconfig: Path) -> None:
+        if not kubeconfig.is_file():
+            raise LocalKubeError(f"there is no kubeconfig at {kubeconfig}")
         kubectl = asyncio.run(fetch(*KUBECTL)) / "kubectl"
         view = [str(kubectl), f"--kubeconfig={kubeconfig}", "config", "view", "--output=json"]
         result = subprocess.run(view, capture_output=True, text=True)

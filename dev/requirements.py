@@ -24,6 +24,8 @@ def main(layer: str, service: str = "") -> int:
     else:
         sys.exit(f"--build-arg SERVICE must be one of {', '.join(services)}, not {service!r}")
     pip = [sys.executable, "-m", "pip", "install", "--constraint", str(here / "constraints.txt")]
+    if (authorities := Path("/run/secrets/ca")).exists():
+        pip.append(f"--cert={authorities}")
     return subprocess.call([*pip, *wanted]) if wanted else 0
 
 

@@ -201,6 +201,18 @@ class Release:
         families = text_string_to_metric_families(text)
         return [sample for family in families for sample in family.samples if sample.name == name]
 
+    async def memory(self):
+        """The leader's working set in bytes, which is what `kubectl top` shows."""
+        pod = await self.leader()
+        path = f"/api/v1/nodes/{pod['spec']['nodeName']}/proxy/stats/summary"
+
+        async def working_set():
+            pods = json.loads(await self.kubectl("get", "--raw", path))["pods"]
+            stats = {item["podRef"]["uid"]: item for item in pods}[pod["metadata"]["uid"]]
+            return stats["containers"][0]["memory"]["workingSetBytes"]
+
+        return await until(working_set)
+
     async def crds(self):
         return [crd["metadata"]["name"] for crd in await self.get("crds") if self._owns(crd)]
 

@@ -19,10 +19,11 @@ from dev.images import SERVICES
 from tests.e2e.cluster import until
 
 INSPECT = """
-import importlib.metadata, json, os, shutil
+import importlib.metadata, json, os, shutil, ssl
 print(json.dumps({
     "uid": os.getuid(),
     "read_only": bool(os.statvfs("/").f_flag & os.ST_RDONLY),
+    "authorities": len(ssl.create_default_context().get_ca_certs()),
     "fio": bool(shutil.which("fio")),
     "packages": [package.name for package in importlib.metadata.distributions()],
 }))
@@ -30,7 +31,7 @@ print(json.dumps({
 
 
 @pytest.mark.parametrize("service", SERVICES)
-async def test_a_release_from_install_to_uninstall(cluster, service):
+async def test_from_install_to_uninstall(cluster, service):
     main_job = importlib.import_module(f"tests.e2e.test_{service}").main_job
     async with cluster.release(service) as release:
         await check_the_image(release)
@@ -45,6 +46,7 @@ async def check_the_image(release):
     found = json.loads(await release.kubectl("exec", pod, "--", "python", "-c", INSPECT))
     assert found["uid"] != 0
     assert found["read_only"]
+    assert found["authorities"] > 100
     assert found["fio"] == (release.service == "storage")
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

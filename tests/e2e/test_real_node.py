@@ -159,7 +159,7 @@ async def test_a_node_dies_with_its_owner_and_the_next_run_sweeps_up(tmp_path):
         assert "default" not in await node.run("ip", "route")
 
 
-async def test_a_released_volume_is_deleted(cluster):
+async def test_a_volume_goes_with_its_claim(cluster):
     await run_pod_with_service_and_volume(cluster)
     volume = (await cluster.get("pvc", "self-data"))["spec"]["volumeName"]
     assert volume in await cluster.node.run("ls", "/var/lib/volumes")
