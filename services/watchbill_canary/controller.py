@@ -40,25 +40,25 @@ class CanaryController:
         self._uids[canary.key] = uid
         job = self._scheduler.follow(canary)
 
-        status, wait = job.status, None
+        status, wait = job.status, 0.0
         asked = canary.metadata.annotations.get(NEXT_RUNTIME)
+        served = bool(asked) and asked == job.served
         if asked is None:
             job.requested = job.served = ""
-        elif asked and asked == job.served:
-            removal = {"metadata": {"annotations": {NEXT_RUNTIME: None}}}
-            canary = await self._client.patch(canary, removal)
-            job.requested = job.served = ""
-        else:
+        elif not served:
             try:
                 wait = (units.moment(asked, now()) - now()).total_seconds()
+                if wait <= 0:
+                    self._scheduler.request_run(job, asked)
             except ValueError:
                 if status := status or canary.status:
                     status = replace(status, error_message=f"invalid {NEXT_RUNTIME}: {asked[:200]}")
-            if wait is not None and wait <= 0:
-                self._scheduler.request_run(job, asked)
         if status:
-            job.state.canary = await self._client.patch_status(canary, status)
-        return wait if wait and wait > 0 else None
+            canary = job.state.canary = await self._client.patch_status(canary, status)
+        if served:  # last, so that whoever waits for this finds the run's status
+            await self._client.patch(canary, {"metadata": {"annotations": {NEXT_RUNTIME: None}}})
+            job.requested = job.served = ""
+        return wait if wait > 0 else None
 
     async def gone(self, key: Key) -> None:
         """Without the finalizer's help: someone removed it, or another replica did."""

@@ -10,9 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from k8score import Error, working_on
-from k8score.errors import first_cause
-from k8score.tracing import mark_failed
+from k8score import Error, first_cause, mark_failed, working_on
 from watchbill_canary import plan, series, transforms
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Context, Runtime

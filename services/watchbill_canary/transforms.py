@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Model, ObjectMeta
-from k8score.manifests import unknown_fields
+from k8score import Model, ObjectMeta, unknown_fields
 from watchbill_canary import plan, units
 from watchbill_canary.api import Canary, CanarySpec
 from watchbill_canary.context import Context

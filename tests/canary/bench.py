@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from k8score import Error
-from k8score.manifests import unknown_fields
+from k8score import Error, unknown_fields
 from watchbill_canary import plan, runner
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Runtime

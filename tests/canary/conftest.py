@@ -1,4 +1,4 @@
-"""Tests of checks share one loop, and so one worker for expressions. Those of the service do not."""
+"""Tests of checks share one loop, and so one worker for expressions."""
 
 import pytest
 import pytest_asyncio

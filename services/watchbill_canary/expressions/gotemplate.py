@@ -128,6 +128,8 @@ _GOMPLATE: dict[str, Callable[..., Any]] = {
     "replaceAll": lambda old, new, text: to_text(text).replace(old, new),
     "humanDuration": _SHARED["HumanDuration"],
     "humanSize": _SHARED["HumanSize"],
+    "humanizeBytes": _SHARED["HumanSize"],
+    "humanizeTime": lambda time: _SHARED["HumanDuration"](_SHARED["Age"](time)) + " ago",
     "strings.Contains": lambda part, text: part in to_text(text),
     "strings.Split": lambda separator, text: to_text(text).split(separator),
     "strings.SplitN": lambda separator, count, text: to_text(text).split(separator, count - 1),

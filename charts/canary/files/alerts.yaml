@@ -1,0 +1,23 @@
+groups:
+  - name: watchbill-canary
+    rules:
+      - alert: CanaryCheckFailing
+        expr: max by (canary_namespace, canary_name, type, name) (canary_check) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} has failed for five minutes.
+          action: Read the cause with `kubectl get canary -o wide`.
+      - alert: CanaryCheckInvalid
+        expr: sum by (canary_namespace, canary_name, name) (increase(canary_check_invalid_count[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} is Invalid, so nothing watches its target.
+          action: Its status names the field or the flag that is missing.
+      - alert: CanaryCertificateExpiring
+        expr: min by (url) (canary_check_http_ssl_expiry) < 14
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate on the way to {{ $labels.url }} expires within two weeks.
+          action: Renew it, or find out why its issuer has not.

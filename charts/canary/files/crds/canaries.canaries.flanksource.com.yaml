@@ -1,0 +1,3529 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: canaries.canaries.flanksource.com
+spec:
+  group: canaries.flanksource.com
+  names:
+    kind: Canary
+    listKind: CanaryList
+    plural: canaries
+    singular: canary
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+    additionalPrinterColumns:
+    - name: Replicas
+      jsonPath: .spec.replicas
+      type: integer
+      priority: 1
+    - name: Schedule
+      jsonPath: .spec.schedule
+      type: string
+    - name: Status
+      jsonPath: .status.status
+      type: string
+    - name: Last Check
+      jsonPath: .status.lastCheck
+      type: date
+    - name: Uptime 1H
+      jsonPath: .status.uptime1h
+      type: string
+    - name: Latency 1H
+      jsonPath: .status.latency1h
+      type: string
+    - name: Last Transitioned
+      jsonPath: .status.lastTransitionedTime
+      type: date
+    - name: Message
+      jsonPath: .status.message
+      type: string
+      priority: 1
+    - name: Error
+      jsonPath: .status.errorMessage
+      type: string
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: Checks that run on a schedule.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              schedule:
+                type: string
+                description: Five cron fields, @every DURATION, @hourly and the like,
+                  or @never.
+              interval:
+                type: integer
+                description: Seconds between runs, if there is no schedule.
+              replicas:
+                type: integer
+                default: 1
+                description: 0 pauses the Canary.
+              retries:
+                description: Defaults for every check.
+                type: object
+                properties:
+                  delay:
+                    type: string
+                    description: Before the first attempt.
+                  interval:
+                    type: string
+                    description: Between attempts; 1s by default.
+                  maxRetries:
+                    type: integer
+                  timeout:
+                    type: string
+                  disabled:
+                    type: boolean
+              severity:
+                type: string
+              owner:
+                type: string
+              icon:
+                type: string
+              resultMode:
+                type: string
+                description: junit folds all results into one.
+              env:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    value:
+                      type: string
+                    secretKeyRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        key:
+                          type: string
+                        optional:
+                          type: boolean
+                    configMapKeyRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        key:
+                          type: string
+                        optional:
+                          type: boolean
+                    fieldRef:
+                      type: object
+                      properties:
+                        apiVersion:
+                          type: string
+                        fieldPath:
+                          type: string
+                description: Variables for templated fields and scripts.
+              agentSelector:
+                type: array
+                items:
+                  type: string
+                description: Needs Mission Control, so a Canary that sets it is Invalid.
+              alertmanager:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    alerts:
+                      type: array
+                      items:
+                        type: string
+                      description: Regular expressions that the name of an alert must
+                        all match.
+                    ignore:
+                      type: array
+                      items:
+                        type: string
+                    filters:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Labels, and regular expressions that they must
+                        match.
+                    exclude_filters:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Labels, and values that they must not have.
+              awsConfig:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              awsConfigRule:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              azureDevops:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              catalog:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              cloudwatch:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              containerd:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              containerdPush:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              databaseBackup:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              dns:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    query:
+                      type: string
+                    querytype:
+                      type: string
+                      description: A (which gives IPv6 addresses too), AAAA, CNAME,
+                        MX, NS, PTR, SRV or TXT.
+                    server:
+                      type: string
+                      description: The system's resolver by default.
+                    port:
+                      type: integer
+                    minrecords:
+                      type: integer
+                    exactreply:
+                      type: array
+                      items:
+                        type: string
+                      description: All the records, in any order and case.
+                    timeout:
+                      type: integer
+                      description: Seconds.
+                    thresholdMillis:
+                      type: integer
+              docker:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              dockerPush:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              dynatrace:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              elasticsearch:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              exec:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    script:
+                      type: string
+                      description: 'Runs under bash, unless it starts with #!.'
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                    timeout:
+                      x-kubernetes-int-or-string: true
+                      description: A duration, or seconds.
+                    checkout:
+                      description: A git repository to run in, cloned afresh for each
+                        run.
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                        connection:
+                          type: string
+                        username:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        password:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        certificate:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: An SSH private key.
+                        branch:
+                          type: string
+                        depth:
+                          type: integer
+                        type:
+                          type: string
+                        destination:
+                          type: string
+                          description: Accepted. Each run has a folder of its own.
+                    connections:
+                      description: Credentials, passed in the variables that each
+                        system's tools read.
+                      type: object
+                      properties:
+                        aws:
+                          type: object
+                          properties:
+                            connection:
+                              type: string
+                            accessKey:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            secretKey:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            sessionToken:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            assumeRole:
+                              type: string
+                            region:
+                              type: string
+                            endpoint:
+                              type: string
+                            skipTLSVerify:
+                              type: boolean
+                        gcp:
+                          type: object
+                          properties:
+                            connection:
+                              type: string
+                            credentials:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            endpoint:
+                              type: string
+                            project:
+                              type: string
+                            skipTLSVerify:
+                              type: boolean
+                        azure:
+                          type: object
+                          properties:
+                            connection:
+                              type: string
+                            clientID:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            clientSecret:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            tenantID:
+                              type: string
+                        kubernetes:
+                          type: object
+                          properties:
+                            kubeconfig:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            connection:
+                              type: string
+                            eks:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            gke:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            cnrm:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                        serviceAccount:
+                          type: boolean
+                        eksPodIdentity:
+                          type: boolean
+                        opensearch:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: 'Refused: use env.'
+                        fromConfigItem:
+                          type: string
+                          description: 'Refused: it needs Mission Control.'
+                    artifacts:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            type: string
+                      description: Accepted. There is no store to keep them in.
+              folder:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    path:
+                      type: string
+                      description: May hold * and **.
+                    recursive:
+                      type: boolean
+                    filter:
+                      description: Which files count.
+                      type: object
+                      properties:
+                        minAge:
+                          type: string
+                        maxAge:
+                          type: string
+                        minSize:
+                          type: string
+                        maxSize:
+                          type: string
+                        regex:
+                          type: string
+                          description: Searched for in the name.
+                        since:
+                          type: string
+                          description: A time, or arithmetic such as now-1d.
+                    minCount:
+                      type: integer
+                    maxCount:
+                      type: integer
+                    minAge:
+                      type: string
+                      description: Of the newest file.
+                    maxAge:
+                      type: string
+                      description: Of the oldest file.
+                    minSize:
+                      type: string
+                    maxSize:
+                      type: string
+                    availableSize:
+                      type: string
+                      description: The least free space, as a size or a percentage.
+                    totalSize:
+                      type: string
+                      description: The least size of the file system.
+                    awsConnection:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    gcpConnection:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    smbConnection:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    sftpConnection:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              gitProtocol:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              github:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              helm:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              http:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    endpoint:
+                      type: string
+                      description: The old name of url.
+                    method:
+                      type: string
+                    headers:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                    body:
+                      type: string
+                    templateBody:
+                      type: boolean
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                      description: Variables for the URL and a templated body.
+                    responseCodes:
+                      type: array
+                      items:
+                        type: integer
+                      description: Any 2xx by default.
+                    responseContent:
+                      type: string
+                    responseJSONContent:
+                      type: object
+                      properties:
+                        path:
+                          type: string
+                          description: A JSONPath into the body.
+                        value:
+                          type: string
+                    thresholdMillis:
+                      type: integer
+                      description: Also the timeout, which is otherwise two minutes.
+                    maxSSLExpiry:
+                      type: integer
+                      description: The days that the certificate of every host on
+                        the way must have left.
+                    maxRedirects:
+                      type: integer
+                      description: 0 does not follow any.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                    digest:
+                      type: boolean
+                    ntlm:
+                      type: boolean
+                    ntlmv2:
+                      type: boolean
+                    oauth2:
+                      description: username and password are then the client's id
+                        and secret.
+                      type: object
+                      properties:
+                        tokenURL:
+                          type: string
+                        scope:
+                          type: array
+                          items:
+                            type: string
+                        params:
+                          type: object
+                          additionalProperties:
+                            type: string
+                    awsSigV4:
+                      type: object
+                      properties:
+                        connection:
+                          type: string
+                        accessKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        secretKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        sessionToken:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        assumeRole:
+                          type: string
+                        region:
+                          type: string
+                        endpoint:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        service:
+                          type: string
+                    crawl:
+                      description: Follows links in place of the other assertions.
+                      type: object
+                      properties:
+                        depth:
+                          type: integer
+                          description: 1 is the first page alone.
+                        parallelism:
+                          type: integer
+                        delay:
+                          type: string
+                        randomDelay:
+                          type: string
+                        allowedDomains:
+                          type: array
+                          items:
+                            type: string
+                          description: The URL's host by default.
+                        disallowedDomains:
+                          type: array
+                          items:
+                            type: string
+                        allowedURLFilters:
+                          type: array
+                          items:
+                            type: string
+                        disallowedURLFilters:
+                          type: array
+                          items:
+                            type: string
+                        filters:
+                          type: array
+                          items:
+                            type: string
+                          description: 'Refused: use allowedURLFilters.'
+              icmp:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    endpoint:
+                      type: string
+                      description: A host, an IP address or a URL.
+                    packetCount:
+                      type: integer
+                    thresholdMillis:
+                      type: integer
+                      description: For the mean round trip. No limit by default.
+                    packetLossThreshold:
+                      type: integer
+                      description: The percentage that may be lost.
+              jmeter:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              junit:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              kubernetes:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    kubeconfig:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                      description: The content or the path of a kubeconfig, for another
+                        cluster.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with the key kubeconfig.'
+                    eks:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    gke:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    cnrm:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    kind:
+                      type: string
+                    apiVersion:
+                      type: string
+                    namespaceSelector:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: Patterns with * and !, separated by commas.
+                        labelSelector:
+                          type: string
+                        fieldSelector:
+                          type: string
+                        search:
+                          type: string
+                          description: 'Refused: it needs Mission Control.'
+                      description: The Canary's namespace by default.
+                    resource:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: Patterns with * and !, separated by commas.
+                        labelSelector:
+                          type: string
+                        fieldSelector:
+                          type: string
+                        search:
+                          type: string
+                          description: 'Refused: it needs Mission Control.'
+                    ignore:
+                      type: array
+                      items:
+                        type: string
+                      description: Patterns of names to leave out.
+                    healthy:
+                      type: boolean
+                    ready:
+                      type: boolean
+              kubernetesResource:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    kubeconfig:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                      description: The content or the path of a kubeconfig, for another
+                        cluster.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with the key kubeconfig.'
+                    eks:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    gke:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    cnrm:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: give a kubeconfig.'
+                    resources:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Created for each run.
+                    staticResources:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Kept until the check or its Canary goes.
+                    checks:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Canary specs, templated with `resources` and `staticResources`.
+                    waitFor:
+                      type: object
+                      properties:
+                        expr:
+                          type: string
+                          description: CEL over `resources`. By default, all must
+                            be ready.
+                        timeout:
+                          type: string
+                        interval:
+                          type: string
+                        disable:
+                          type: boolean
+                        delete:
+                          type: boolean
+                          description: Also wait until the objects are gone.
+                    clearResources:
+                      type: boolean
+                      description: Accepted. What an interrupted run left is always
+                        deleted first.
+                    checkRetries:
+                      description: The old name of retries.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+              ldap:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              mongodb:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              mssql:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              mysql:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              namespace:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              opensearch:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              pod:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              postgres:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              prometheus:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    query:
+                      type: string
+                    host:
+                      type: string
+                      description: 'Refused: use url.'
+                    bearer:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    oauth:
+                      type: object
+                      properties:
+                        tokenURL:
+                          type: string
+                        scope:
+                          type: array
+                          items:
+                            type: string
+                        params:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        clientID:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        clientSecret:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                    tls:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                    headers:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                    digest:
+                      type: boolean
+                    ntlm:
+                      type: boolean
+                    ntlmv2:
+                      type: boolean
+                    awsSigV4:
+                      type: object
+                      properties:
+                        connection:
+                          type: string
+                        accessKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        secretKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        sessionToken:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        assumeRole:
+                          type: string
+                        region:
+                          type: string
+                        endpoint:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        service:
+                          type: string
+              pubsub:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              redis:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              restic:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              s3:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              tcp:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    endpoint:
+                      type: string
+                      description: host:port, or [IPv6]:port.
+                    thresholdMillis:
+                      type: integer
+                      description: The timeout, which is otherwise 10 s.
+              webhook:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  description:
+                    type: string
+                  icon:
+                    type: string
+                  namespace:
+                    type: string
+                    description: Where the check is listed. It changes nothing that
+                      is read.
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  dependsOn:
+                    type: array
+                    items:
+                      type: string
+                    description: Checks of this Canary that run first; those that
+                      passed appear in `outputs`.
+                  test:
+                    description: Fails the check unless it gives true.
+                    type: object
+                    properties:
+                      javascript:
+                        type: string
+                      template:
+                        type: string
+                      expr:
+                        type: string
+                        description: CEL.
+                      jsonPath:
+                        type: string
+                  display:
+                    description: Gives the message.
+                    type: object
+                    properties:
+                      javascript:
+                        type: string
+                      template:
+                        type: string
+                      expr:
+                        type: string
+                        description: CEL.
+                      jsonPath:
+                        type: string
+                  transform:
+                    description: Gives JSON that edits the result, or generates checks
+                      or Canaries.
+                    type: object
+                    properties:
+                      javascript:
+                        type: string
+                      template:
+                        type: string
+                      expr:
+                        type: string
+                        description: CEL.
+                      jsonPath:
+                        type: string
+                  transformDeleteStrategy:
+                    type: string
+                    description: 'MarkHealthy, MarkUnhealthy or Ignore: the last result
+                      of a generated check that goes.'
+                  markFailOnEmpty:
+                    type: boolean
+                  metrics:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        type:
+                          type: string
+                          description: counter, gauge or histogram.
+                        value:
+                          type: string
+                          description: CEL that gives a number.
+                        labels:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                              valueExpr:
+                                type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                  retries:
+                    description: Repeats a failed check until maxRetries or timeout
+                      is reached.
+                    type: object
+                    properties:
+                      delay:
+                        type: string
+                        description: Before the first attempt.
+                      interval:
+                        type: string
+                        description: Between attempts; 1s by default.
+                      maxRetries:
+                        type: integer
+                      timeout:
+                        type: string
+                      disabled:
+                        type: boolean
+                  relationships:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  token:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      value:
+                        type: string
+                      valueFrom:
+                        description: One source, in the Canary's namespace.
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                          configMapKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                          helmRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                            description: A release, and a JSONPath into its values.
+                          serviceAccount:
+                            type: string
+                            description: A token for this account.
+                    description: What callers must give as ?token= or in the header
+                      Webhook-Token.
+          status:
+            type: object
+            properties:
+              status:
+                type: string
+                description: 'Passed, Failed or Invalid: the worst result of the last
+                  run.'
+              message:
+                type: string
+              errorMessage:
+                type: string
+              lastCheck:
+                type: string
+                format: date-time
+                description: Up to a minute old while nothing else changes.
+              lastTransitionedTime:
+                type: string
+                format: date-time
+              uptime1h:
+                type: string
+              latency1h:
+                type: string
+                description: The largest 95th percentile of any check.
+              checks:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Check ids by name.
+              checkStatus:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    uptime1h:
+                      type: string
+                    latency1h:
+                      type: string
+                    lastCheck:
+                      type: string
+                      format: date-time
+                    lastTransitionedTime:
+                      type: string
+                      format: date-time
+                    message:
+                      type: string
+                    errorMessage:
+                      type: string
+                description: By check id.
+              observedGeneration:
+                type: integer
+              replicas:
+                type: integer
+              selector:
+                type: string
+              persistedID:
+                type: string

@@ -1,0 +1,86 @@
+# What Canaries may do beyond their own namespace. Each applies to everyone who may create one.
+allow:
+  # Run scripts in the service's container, beside its token.
+  exec: false
+  # Read the container's disk: folder checks and kubeconfig paths.
+  localFiles: false
+  # Start Pods for junit checks.
+  junit: false
+  # Reach other namespaces and cluster-scoped objects.
+  otherNamespaces: false
+  # Get a token of any ServiceAccount in their namespace.
+  serviceAccounts: false
+  # Use the Pod's cloud identity.
+  ambientCredentials: false
+# Networks that no check may connect to. These are where clouds hand out credentials.
+denyTargets: [169.254.0.0/16, "fd00:ec2::/32", 100.100.100.200/32]
+# Check types that are Invalid here, such as [icmp, kubernetesResource].
+disableChecks: []
+# Verify no certificate unless a check has TLS settings, as canary-checker does.
+insecureSkipVerifyByDefault: false
+# Check labels to add to the metrics.
+metricLabelsAllowlist: []
+# For prometheus checks without a url.
+prometheusURL: ""
+# Such as envvar.cache.timeout: 1m.
+properties: {}
+rbac:
+  # Let kubernetes checks read every kind, and not only the built-in ones.
+  readAll: false
+  # Let kubernetesResource checks create Pods, Services, ConfigMaps, claims, workloads and Ingresses.
+  createResources: true
+  extraRules: []
+# For folder checks.
+extraVolumes: []
+extraVolumeMounts: []
+
+# The values below mean the same in every Watchbill chart.
+
+replicaCount: 2
+image:
+  repository: watchbill-canary
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+crds:
+  # false leaves the cluster's CRDs alone.
+  install: true
+# Watch only this namespace; empty means all.
+watchNamespace: ""
+logLevel: info
+extraArgs: []
+# For instance OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: []
+resources:
+  requests: {cpu: 50m, memory: 192Mi}
+  limits: {memory: 1Gi} # an expression may take 512 MiB before it is stopped
+# On OpenShift, which assigns the ids itself, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+  # Lets icmp checks ping without any capability.
+  sysctls: [{name: net.ipv4.ping_group_range, value: "65532 65532"}]
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: true
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

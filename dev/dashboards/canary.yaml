@@ -1,0 +1,41 @@
+title: Watchbill / canary
+variables: {canary_namespace: canary_check, canary_name: canary_check}
+panels:
+  - title: Checks
+    type: stat
+    queries: {checks: 'count(canary_check{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})'}
+  - title: Failing
+    type: stat
+    bad: above 0
+    queries: {failing: 'sum(canary_check{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})'}
+  - title: Uptime, last hour
+    type: stat
+    unit: percentunit
+    queries:
+      uptime: >-
+        sum(increase(canary_check_success_count{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}[1h]))
+        / sum(increase(canary_check_count{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}[1h]))
+  - title: Certificates with under 14 days
+    type: stat
+    bad: above 0
+    queries: {certificates: count(canary_check_http_ssl_expiry < 14) or 0 * count(canary_check)}
+  - title: Checks, failing first
+    description: 1 is failing.
+    type: table
+    queries:
+      failing: sort_desc(topk(100, max by (canary_namespace, canary_name, name, type, endpoint) (canary_check_info{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})))
+  - title: Failing checks
+    queries:
+      "{{canary_namespace}}/{{canary_name}}": topk(20, sum by (canary_namespace, canary_name) (canary_check{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}))
+  - title: Slowest checks, 95th percentile
+    unit: ms
+    queries:
+      "{{canary_name}}/{{name}}": topk(20, histogram_quantile(0.95, sum by (canary_name, name, le) (rate(canary_check_duration_bucket{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}[$__rate_interval]))))
+  - title: Results
+    unit: ops
+    queries:
+      "{{type}} passed": sum by (type) (rate(canary_check_success_count{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}[$__rate_interval]))
+      "{{type}} failed": sum by (type) (rate(canary_check_failed_count{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}[$__rate_interval]))
+  - title: HTTP replies
+    unit: ops
+    queries: {"{{statusClass}}": "sum by (statusClass) (rate(canary_check_http_response_status[$__rate_interval]))"}

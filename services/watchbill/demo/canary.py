@@ -1,0 +1,45 @@
+from aiohttp import web
+
+from k8score import Error, Key
+from watchbill.demo import Demo
+from watchbill_canary.api import Canary
+
+TRY = ("kubectl get canaries -o wide",)
+
+
+def flags(demo: Demo) -> list[str]:
+    return ["--api-bind-address=127.0.0.1:0"]
+
+
+async def show(demo: Demo) -> str:
+    data = {"url": await _open_shop(demo)}
+    metadata = {"name": "demo-shop"}
+    await demo.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+    await demo.apply_file("canary.yaml")
+    lines = []
+    for name, expected in (("shop", "Passed"), ("checkout", "Failed")):
+        canary = await demo.until(Canary, Key("default", name), _has_run)
+        assert canary.status
+        said = canary.status.error_message or canary.status.message
+        if canary.status.status != expected:
+            raise Error(f"Canary {name} is {canary.status.status}, not {expected}: {said}")
+        lines.append(f"Canary {name} {expected}{', as it should' * (expected == 'Failed')}: {said}")
+    return "\n".join(lines)
+
+
+def _has_run(canary: Canary) -> bool:
+    return bool(canary.status and canary.status.status)
+
+
+async def _open_shop(demo: Demo) -> str:
+    """A server to check, whose checkout is broken."""
+
+    async def answer(request: web.Request) -> web.Response:
+        broken = request.path == "/checkout"
+        return web.json_response({"items": ["rope", "lamp", "oar"]}, status=503 if broken else 200)
+
+    runner = web.ServerRunner(web.Server(answer, access_log=None))
+    await runner.setup()
+    demo.stack.push_async_callback(runner.cleanup)
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    return f"http://127.0.0.1:{runner.addresses[0][1]}"

@@ -1,0 +1,33 @@
+# `watchbill up` serves the shop itself, and puts its address in the ConfigMap demo-shop.
+apiVersion: canaries.flanksource.com/v1
+kind: Canary
+metadata:
+  name: shop
+spec:
+  schedule: "@every 2s"
+  env:
+    shop:
+      configMapKeyRef: {name: demo-shop, key: url}
+  http:
+    - name: stock
+      url: $(shop)/stock
+      test:
+        expr: json.items.size() > 0
+      display:
+        expr: string(json.items.size()) + " items in stock"
+    - name: first item
+      dependsOn: [stock]
+      url: $(shop)/items/$(index outputs.stock.json.items 0)
+---
+apiVersion: canaries.flanksource.com/v1
+kind: Canary
+metadata:
+  name: checkout
+spec:
+  schedule: "@every 2s"
+  env:
+    shop:
+      configMapKeyRef: {name: demo-shop, key: url}
+  http:
+    - name: checkout
+      url: $(shop)/checkout

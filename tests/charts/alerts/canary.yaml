@@ -1,0 +1,37 @@
+rule_files: [../../../charts/canary/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - series: canary_check{canary_namespace="shop", canary_name="web", type="http", name="home"}
+        values: 0 1+0x10
+      - series: canary_check{canary_namespace="shop", canary_name="web", type="http", name="blip"}
+        values: 0 1 0+0x9
+      - series: canary_check_invalid_count{canary_namespace="shop", canary_name="db", name="query"}
+        values: 1+1x10
+      - series: canary_check_http_ssl_expiry{url="https://shop.example"}
+        values: 9+0x70
+      - series: canary_check_http_ssl_expiry{url="https://fine.example"}
+        values: 60+0x70
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CanaryCheckFailing, exp_alerts: []}
+      - eval_time: 8m
+        alertname: CanaryCheckFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, canary_namespace: shop, canary_name: web, type: http, name: home}
+            exp_annotations:
+              summary: The check home of shop/web has failed for five minutes.
+              action: Read the cause with `kubectl get canary -o wide`.
+      - eval_time: 8m
+        alertname: CanaryCheckInvalid
+        exp_alerts:
+          - exp_labels: {severity: warning, canary_namespace: shop, canary_name: db, name: query}
+            exp_annotations:
+              summary: The check query of shop/db is Invalid, so nothing watches its target.
+              action: Its status names the field or the flag that is missing.
+      - eval_time: 65m
+        alertname: CanaryCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, url: "https://shop.example"}
+            exp_annotations:
+              summary: A certificate on the way to https://shop.example expires within two weeks.
+              action: Renew it, or find out why its issuer has not.
