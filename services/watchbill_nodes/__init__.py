@@ -1,0 +1,1 @@
+"""Gives spare Nodes their roles. Replaces nyallocator."""

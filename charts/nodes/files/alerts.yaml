@@ -1,0 +1,44 @@
+groups:
+  - name: watchbill-nodes
+    rules:
+      - alert: NodeRoleShort
+        expr: max by (nodetemplate) (watchbill_nodes_missing{reason!="DryRun"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The role {{ $labels.nodetemplate }} has too few Nodes.
+          action: Run `watchbill nodes status` for the cause, then add spares that match or lower spec.nodes.
+      - alert: NodeTemplateFailing
+        expr: max by (nodetemplate) (nyallocator_reconcile_success) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The NodeTemplate {{ $labels.nodetemplate }} is faulty, or its Nodes cannot be written.
+          action: Mend what its ReconcileSuccess condition names.
+      - alert: NodeEvictionBlocked
+        expr: max by (nodetemplate) (watchbill_nodes_eviction_blocked) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A surplus Node of {{ $labels.nodetemplate }} cannot be drained.
+          action: Its ScaledDown condition names the Pod. Make room in that Pod's disruption budget.
+      - alert: NodeRoleOutage
+        expr: max by (nodetemplate) (watchbill_nodes_unhealthy{reason="TooManyUnhealthy"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Too many members of {{ $labels.nodetemplate }} are unhealthy, so none is replaced.
+          action: Look for a cause that they share, such as storage, the network or a rollout.
+      - alert: NodeReplacementHeld
+        expr: max by (nodetemplate) (watchbill_nodes_unhealthy{reason=~"NoSpareNodesFound|RateLimited|FaultFollowsRole"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An unhealthy member of {{ $labels.nodetemplate }} is not being replaced.
+          action: Its MembersHealthy condition says why. Add a spare, or mend a fault that follows the role.
+      - alert: NodeReplaced
+        expr: time() - max by (nodetemplate) (watchbill_nodes_last_replacement_timestamp_seconds) < 3600
+        labels: {severity: info}
+        annotations:
+          summary: An unhealthy member of {{ $labels.nodetemplate }} was replaced within the last hour.
+          action: Find it with `watchbill nodes status`. Drain and repair it, then taint it as a spare and uncordon it.

@@ -1,0 +1,61 @@
+admissionPolicies:
+  # Lets only this release change a Node's membership, and keeps reserved keys out of templates.
+  enabled: true
+# The right to list and evict Pods, which only spec.scaleDown needs.
+allowEvictions: true
+metrics:
+  # HTTPS, for tokens that are bound to the chart's metrics-reader ClusterRole.
+  secure: false
+  # A kubernetes.io/tls Secret. Without one the certificate is self-signed.
+  certificateSecret: ""
+  # How the ServiceMonitor checks that certificate. Empty means that it does not.
+  tlsConfig: {}
+
+# The values below mean the same in every Watchbill chart.
+
+replicaCount: 2
+image:
+  repository: watchbill-nodes
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+crds:
+  # false leaves the cluster's CRDs alone.
+  install: true
+# Has no effect here: Nodes and NodeTemplates have no namespace.
+watchNamespace: ""
+logLevel: info
+extraArgs: []
+# For instance OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: []
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+  limits: {memory: 256Mi}
+# On OpenShift, which assigns the ids itself, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: true
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
