@@ -56,7 +56,7 @@ def _variable(label: str, metric: str) -> dict[str, Any]:
 
 def _panel(panel: dict[str, Any]) -> dict[str, Any]:
     kind = panel.get("type", "timeseries")
-    steps = [{"color": "green", "value": None}]
+    steps: list[dict[str, Any]] = [{"color": "green", "value": None}]
     if "bad" in panel:
         # Grafana's steps include their bound.
         steps.append({"color": "red", "value": float(panel["bad"].removeprefix("above ")) + 1e-6})

@@ -4,6 +4,8 @@ multiTenantFallback: false
 unschedulableGrace: 30s
 # How long a released network stays out of use.
 networkCooldown: 0s
+# Lets the service read Canaries and PieProbes, for Pools' healthGates.
+healthGates: true
 
 # The values below mean the same in every Watchbill chart.
 

@@ -28,8 +28,10 @@ panels:
     unit: s
     queries:
       "{{networkType}}": histogram_quantile(0.9, sum by (networkType, le) (rate(watchbill_lease_wait_seconds_bucket{namespace=~"$namespace"}[$__rate_interval])))
-  - title: Cordoned pools
-    queries: {"{{pool}}": 'pool_no_schedule{namespace=~"$namespace"}'}
+  - title: Closed pools
+    queries:
+      "{{pool}} cordoned": pool_no_schedule{namespace=~"$namespace"}
+      "{{pool}} gated": watchbill_lease_pool_gated{namespace=~"$namespace"}
   - title: Oldest leases
     description: A lease with no pool holds nothing.
     type: table

@@ -36,6 +36,7 @@ from k8score.objects import (
     now,
 )
 from k8score.process import run
+from k8score.schedules import Schedule, parse_schedule
 from k8score.selectors import Requirement, Selector, check_label
 from k8score.servers import forward
 from k8score.tracing import mark_failed, working_on
@@ -70,6 +71,7 @@ __all__ = [
     "Requirement",
     "Resource",
     "Scale",
+    "Schedule",
     "Selector",
     "Settings",
     "Terminal",
@@ -99,6 +101,7 @@ __all__ = [
     "owner_keys",
     "parse_duration",
     "parse_quantity",
+    "parse_schedule",
     "pod_namespace",
     "print_json",
     "print_table",

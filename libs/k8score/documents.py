@@ -133,6 +133,8 @@ def _dumper() -> Any:
 
     def text(dumper: Dumper, value: str) -> yaml.Node:
         style = "|" if "\n" in value else "'" if ambiguous.fullmatch(value) else None
+        if not value.replace("\n", "").isprintable():
+            style = '"'  # the only style that keeps line breaks such as U+0085
         return dumper.represent_scalar(_TAG + "str", value, style)
 
     Dumper.add_representer(str, text)

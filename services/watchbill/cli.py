@@ -8,6 +8,7 @@ from watchbill.catalog import SERVICES, load
 
 _OWN = {
     "up": "Try everything on a real control plane on this machine.",
+    "status": "Show what every installed service has to report.",
     "crds": "Print the CustomResourceDefinitions.",
 }
 

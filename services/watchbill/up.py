@@ -74,7 +74,7 @@ async def _show(
     client = await stack.enter_async_context(
         k8score.connect(k8score.find_credentials(str(plane.kubeconfig)))
     )
-    demo = Demo(client, directory, stack)
+    demo = Demo(client, directory, stack, chosen)
     await demo.install(definitions(chosen))
     # The garbage collector would take half a minute to notice the new kinds.
     await plane.restart("kube-controller-manager")

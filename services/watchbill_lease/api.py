@@ -26,6 +26,7 @@ COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
 SINGLE_TENANT, MULTI_TENANT = "single-tenant", "multi-tenant"
 NETWORK_TYPES = (SINGLE_TENANT, MULTI_TENANT, "nested-multi-tenant", "public-ipv6", "disconnected")
 PENDING, FULFILLED, FAILED = "Pending", "Fulfilled", "Failed"
+GATED, OVERDRAWN = "Gated", "Overdrawn"
 
 Count = Annotated[int, schema(minimum=0)]
 _Path = Annotated[str, schema(maxLength=2048)]
@@ -196,6 +197,15 @@ class Taint(Model):
     effect: Literal["NoSchedule", "PreferNoSchedule"]
 
 
+class HealthGate(Model):
+    kind: Literal["Canary", "PieProbe"]
+    name: _Name
+    namespace: str = ""
+    """The Pool's, if left out."""
+    fail_closed: bool = False
+    """Also close the Pool while this is missing, stale or of a kind that is not installed."""
+
+
 class PoolSpec(FailureDomain):
     vcpus: Count
     memory: Count
@@ -210,6 +220,8 @@ class PoolSpec(FailureDomain):
     """Takes no new leases; current ones stay."""
     ibm_pool_spec: Site = Site(pod="", datacenter="")
     taints: tuple[Taint, ...] = ()
+    health_gates: Annotated[tuple[HealthGate, ...], schema(maxItems=32)] = ()
+    """While one of these fails, the Pool takes no new leases."""
 
 
 class PoolStatus(Model):
@@ -235,6 +247,7 @@ class Pool(Object):
             Column("Networks", ".status.network-available"),
             Column("Disabled", ".spec.noSchedule"),
             Column("Excluded", ".spec.exclude"),
+            Column("Gated", f'.status.conditions[?(@.type=="{GATED}")].status'),
         ],
     )
     spec: PoolSpec

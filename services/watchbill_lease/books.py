@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from k8score import Key, Manager, Object
 from watchbill_lease.api import Lease, LeaseSpec, Network, Pool
+from watchbill_lease.gates import Gates
 from watchbill_lease.inventory import Inventory, cooldown_until
 from watchbill_lease.ledger import Grant
 from watchbill_lease.queueing import FRONT
@@ -32,6 +33,7 @@ class Books:
         self.leases = manager.cache(Lease)
         self.pools = manager.cache(Pool)
         self.networks = manager.cache(Network)
+        self.gates = Gates(manager)
         self.schedulers: dict[str, Scheduler] = {}
         self.wake: dict[type[Object], Wake] = {}
         """How to ask for a reconcile of each kind; the controllers fill it in."""
@@ -101,7 +103,8 @@ class Books:
         networks = [
             n for n in self._networks_in[namespace] if n.key not in self.networks.unreadable
         ]
-        return Inventory(pools, networks)
+        gated = {pool.metadata.name: self.gates.verdict(pool).closed for pool in pools}
+        return Inventory(pools, networks, gated)
 
     def _lease(self, key: Key) -> Lease | None:
         if unreadable := self.leases.unreadable.get(key):

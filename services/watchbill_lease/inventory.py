@@ -67,13 +67,14 @@ class Inventory:
         networks: Iterable[Network] = (),
         gated: Mapping[str, str] | None = None,
     ) -> None:
+        self.gated = gated or {}
         self.networks = {network.metadata.name: network for network in networks}
         self.nets = {name: _net(self.networks[name]) for name in sorted(self.networks)}
         self.by_port_group: dict[str, list[Net]] = defaultdict(list)
         for net in self.nets.values():
             self.by_port_group[net.port_group].append(net)
         self.offers = {
-            pool.metadata.name: self._offer(pool, (gated or {}).get(pool.metadata.name, ""))
+            pool.metadata.name: self._offer(pool, self.gated.get(pool.metadata.name, ""))
             for pool in sorted(pools, key=lambda pool: pool.metadata.name)
         }
 

@@ -1,16 +1,18 @@
 """The original's metrics under their names, and ours under `watchbill_lease_`."""
 
 from collections import Counter as Tally
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from prometheus_client import Counter, Histogram, Metric
 
 from k8score import Gauges, find_condition
 from watchbill_lease.api import FULFILLED, PENDING, Lease
+from watchbill_lease.books import Books
+from watchbill_lease.gates import Verdict
 from watchbill_lease.inventory import Offer
 from watchbill_lease.placement import Room
-from watchbill_lease.reasons import DELAYED
+from watchbill_lease.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
 from watchbill_lease.scheduler import Scheduler
 from watchbill_lease.usage import usage_of, used_share
 
@@ -45,6 +47,8 @@ _GAUGES = {
     "network_lease_count": "Leases that hold the network",
     "watchbill_lease_waiting": "Leases that wait, by reason",
     "watchbill_lease_double_booked": "Leases that share a network with another job",
+    "watchbill_lease_pool_gated": "1 if a health gate keeps the pool closed",
+    "watchbill_lease_pool_gate_unknown": "1 if a health gate is missing, stale or unreadable",
     "watchbill_lease_pool_overdrawn": "1 if the pool's leases exceed its capacity",
 }
 
@@ -60,19 +64,20 @@ def count_wait(lease: Lease, reason: str) -> None:
     _DELAYS.labels(lease.metadata.namespace, lease.network_type).inc(reason == DELAYED)
 
 
-def collect(schedulers: Mapping[str, Scheduler]) -> Iterator[Metric]:
+def collect(books: Books) -> Iterator[Metric]:
     gauges = Gauges(_GAUGES)
-    for namespace, scheduler in schedulers.items():
+    for namespace in books.schedulers:
+        scheduler = books.scheduler(namespace)
         room = scheduler.room()
         for offer in scheduler.inventory.offers.values():
-            _add_pool(gauges, offer, room)
+            _add_pool(gauges, offer, room, books.gates.verdict(offer.pool))
         _add_leases(gauges, namespace, scheduler)
     yield from gauges
     for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS):
         yield from metric.collect()
 
 
-def _add_pool(gauges: Gauges, offer: Offer, room: Room) -> None:
+def _add_pool(gauges: Gauges, offer: Offer, room: Room, verdict: Verdict) -> None:
     spec, usage = offer.pool.spec, usage_of(offer, room)
     labels = {"namespace": offer.pool.metadata.namespace, "pool": offer.name}
     for name, value in {
@@ -89,6 +94,8 @@ def _add_pool(gauges: Gauges, offer: Offer, room: Room) -> None:
         "pool_excluded": spec.exclude,
         "leases_in_use": usage.leases,
         "watchbill_lease_pool_overdrawn": usage.overdrawn,
+        "watchbill_lease_pool_gated": bool(verdict.closed),
+        "watchbill_lease_pool_gate_unknown": verdict.condition.reason == "GateUnknown",
     }.items():
         gauges.set(name, value, **labels)
     for type in {net.type for net in offer.networks.values()}:
@@ -103,7 +110,7 @@ def _add_pool(gauges: Gauges, offer: Offer, room: Room) -> None:
 def _add_leases(gauges: Gauges, namespace: str, scheduler: Scheduler) -> None:
     ledger = scheduler.ledger
     phases: Tally[tuple[str, str]] = Tally()
-    reasons: Tally[str] = Tally()
+    reasons = Tally(dict.fromkeys((DELAYED, NO_POOL, UNSCHEDULABLE), 0))
     for name, lease in scheduler.leases.items():
         phases[lease.network_type, lease.phase or PENDING] += 1
         grant = ledger.grants.get(name)

@@ -26,7 +26,11 @@ def setup(manager: Manager, options: Options) -> None:
         "lease", books.leases, leases.reconcile, gone=leases.forget, workers=32
     ).enqueue
     books.wake[Pool] = manager.controller(
-        "pool", books.pools, stock.reconcile_pool, changed=stock_changed
+        "pool",
+        books.pools,
+        stock.reconcile_pool,
+        watches=books.gates.watches,
+        changed=stock_changed,
     ).enqueue
     books.wake[Network] = manager.controller(
         "network", books.networks, stock.reconcile_network
@@ -35,6 +39,4 @@ def setup(manager: Manager, options: Options) -> None:
     manager.keyed_controller("expiry", expiry.reconcile, watches=[with_ttl], workers=4)
     manager.task(expiry.listen)
     add_pruning(manager)
-    manager.export(
-        lambda: metrics.collect({name: books.scheduler(name) for name in books.schedulers})
-    )
+    manager.export(lambda: metrics.collect(books))

@@ -1,5 +1,6 @@
 """The Pool and Network controllers: keep what is in use from vanishing, and show what is free."""
 
+import time
 import zlib
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,7 +16,9 @@ from k8score import (
 )
 from watchbill_lease.api import (
     COOLDOWN_UNTIL,
+    GATED,
     NETWORK_FINALIZER,
+    OVERDRAWN,
     POOL_FINALIZER,
     Network,
     Pool,
@@ -25,7 +28,6 @@ from watchbill_lease.books import Books
 from watchbill_lease.inventory import cooldown_until
 from watchbill_lease.usage import Usage, usage_of
 
-OVERDRAWN = "Overdrawn"
 _ADJECTIVES = ("bold", "brisk", "calm", "fair", "keen", "stout", "swift", "trim")
 _NOUNS = ("anchor", "beacon", "compass", "harbor", "keel", "mast", "rudder", "tide")
 
@@ -38,8 +40,10 @@ def short_name(pool: Pool) -> str:
     return f"{_ADJECTIVES[adjective]}-{_NOUNS[noun]}-{pool.metadata.uid[:4]}"
 
 
-def pool_status(pool: Pool, usage: Usage, at: datetime) -> PoolStatus:
-    conditions = pool.status.conditions if pool.status else ()
+def pool_status(pool: Pool, usage: Usage, gated: Condition, at: datetime) -> PoolStatus:
+    conditions = set_conditions(pool.status.conditions if pool.status else (), gated, at=at)
+    if not pool.spec.health_gates:
+        conditions = tuple(condition for condition in conditions if condition.type != GATED)
     overdrawn = Condition(type=OVERDRAWN, status="False", reason="WithinCapacity")
     if usage.overdrawn:
         overdrawn = Condition(
@@ -65,23 +69,37 @@ class Stock:
         self._events = manager.events
         self._books = books
 
-    async def reconcile_pool(self, pool: Pool) -> None:
+    async def reconcile_pool(self, pool: Pool) -> float | None:
+        namespace, name = pool.key
+        verdict = self._books.gates.verdict(pool)
+        if verdict.closed != self._books.scheduler(namespace).inventory.gated.get(name, ""):
+            self._books.restock(namespace)
         if not pool.deleting:
             pool = await self._adopt(pool)
-        scheduler = self._books.scheduler(pool.metadata.namespace)
-        if not (offer := scheduler.inventory.offers.get(pool.metadata.name)):
-            return
+        scheduler = self._books.scheduler(namespace)
+        if not (offer := scheduler.inventory.offers.get(name)):
+            return None
         usage = usage_of(offer, scheduler.room())
         if pool.deleting and not usage.leases:
             await remove_finalizer(self._client, pool, POOL_FINALIZER)
-            return
-        status = pool_status(pool, usage, now())
-        if status == pool.status or await self._client.patch_status(pool, status) is pool:
-            return
-        if usage.overdrawn and (condition := find_condition(status.conditions, OVERDRAWN)):
-            self._events.warning(pool, OVERDRAWN, condition.message)
+            return None
+        status = pool_status(pool, usage, verdict.condition, now())
+        if status != pool.status and await self._client.patch_status(pool, status) is not pool:
+            self._announce(pool, status)
+        return verdict.review_at and verdict.review_at - time.time()
+
+    def _announce(self, pool: Pool, status: PoolStatus) -> None:
+        for condition in status.conditions:
+            old = find_condition(pool.status.conditions if pool.status else (), condition.type)
+            if old and (old.status, old.reason) == (condition.status, condition.reason):
+                continue
+            if condition.message:
+                reason = condition.type if condition.status == "True" else condition.reason
+                self._events.warning(pool, reason, condition.message)
+            elif old and condition.type == GATED:
+                self._events.normal(pool, condition.reason, "every health gate passes")
         if pool.deleting:
-            self._events.normal(pool, "InUse", f"stays until its {usage.leases} leases are gone")
+            self._events.normal(pool, "InUse", f"stays until {status.lease_count} leases are gone")
 
     async def reconcile_network(self, network: Network) -> None:
         namespace, name = network.key

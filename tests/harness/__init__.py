@@ -1,7 +1,7 @@
 """Runs services as real processes against a real API server, for tests and benchmarks."""
 
 from tests.harness.api import Kube, KubeError, admin
-from tests.harness.releases import Release, helm, install, kubectl
+from tests.harness.releases import Release, helm, install, install_crd, kubectl
 from tests.harness.services import Service, serving
 from tests.harness.waiting import until
 
@@ -13,6 +13,7 @@ __all__ = [
     "admin",
     "helm",
     "install",
+    "install_crd",
     "kubectl",
     "serving",
     "until",

@@ -80,6 +80,12 @@ class Kube:
         """With no name, deletes them all."""
         return await self.request("DELETE", await self.path(kind, name), options or None)
 
+    async def serves(self, definition):
+        """Whether the kind of this CRD can be listed yet. Raises like any call if not."""
+        spec = definition["spec"]
+        kind = f"{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['kind']}"
+        return await self.list(kind) is not None
+
     async def events(self, name, reason=""):
         """The Events about the object of this name. Those of cluster-scoped ones are in default."""
         fields = f"involvedObject.name={name}" + (f",reason={reason}" if reason else "")

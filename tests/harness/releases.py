@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from localkube import ControlPlane
@@ -36,6 +37,12 @@ async def _run(plane, *argv):
     return await output_of(argv, env=os.environ | home)
 
 
+async def install_crd(plane, definition):
+    async with admin(plane) as kube:
+        await kube.create(definition)
+        await until(partial(kube.serves, definition))
+
+
 async def install(plane, service, values=None):
     """Installs or upgrades the chart. No Pod runs, as there is no node: see `serving`."""
     namespace = f"watchbill-{service}"
@@ -43,18 +50,12 @@ async def install(plane, service, values=None):
     await helm(
         plane,
         *("upgrade", "--install", service, chart, "--namespace", namespace, "--create-namespace"),
-        *("--set-json", json.dumps(values or {})),
+        *("--reset-values", "--set-json", json.dumps(values or {})),
     )
     async with admin(plane) as kube:
         for file in chart.glob("files/crds/*.yaml"):
             crd = await kube.get("apiextensions.k8s.io/v1/CustomResourceDefinition", file.stem)
-            spec = crd["spec"]
-            kind = f"{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['kind']}"
-
-            async def served(kind=kind):
-                return await kube.list(kind) is not None
-
-            await until(served)
+            await until(partial(kube.serves, crd))
         path = await kube.path("v1/ServiceAccount", namespace, "token", namespace=namespace)
         issued = await kube.request("POST", path, {"spec": {"expirationSeconds": 86400}})
     # The garbage collector would take half a minute to notice the new kinds.

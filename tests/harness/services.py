@@ -61,7 +61,7 @@ class Service:
         async with aiohttp.request("GET", f"http://127.0.0.1:{port}{path}") as reply:
             return reply.status, await reply.text()
 
-    async def samples(self, name, **labels):
+    async def samples(self, name, /, **labels):
         _, text = await self.fetch(self.metrics_port, "/metrics")
         return [
             sample
@@ -70,7 +70,7 @@ class Service:
             if sample.name == name and labels.items() <= sample.labels.items()
         ]
 
-    async def metric(self, name, **labels):
+    async def metric(self, name, /, **labels):
         """The sum of the matching series, or None if there is none."""
         samples = await self.samples(name, **labels)
         return sum(sample.value for sample in samples) if samples else None

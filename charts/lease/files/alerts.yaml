@@ -20,3 +20,17 @@ groups:
         annotations:
           summary: A {{ $labels.networkType }} lease in {{ $labels.namespace }} has waited for over an hour.
           action: Run `watchbill lease explain` on the first lease in the queue, and add what it lacks.
+      - alert: LeasePoolGated
+        expr: watchbill_lease_pool_gated == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A health gate keeps the pool {{ $labels.pool }} closed.
+          action: The pool's Gated condition names the check and its error. Mend that; the pool reopens by itself.
+      - alert: LeaseHealthGateUnknown
+        expr: watchbill_lease_pool_gate_unknown == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A health gate of the pool {{ $labels.pool }} is missing or stale.
+          action: The pool's Gated condition names it. Get that check running again, or remove the gate.

@@ -20,6 +20,14 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+{{- if .Values.healthGates }}
+- apiGroups: [canaries.flanksource.com]
+  resources: [canaries]
+  verbs: [list, watch]
+- apiGroups: [pie.topolvm.io]
+  resources: [pieprobes]
+  verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{/* Named container ports beside metrics and probes, as `name: number`. The Service has them too. */}}

@@ -6,7 +6,7 @@ lists commands for the user to go on with.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,8 @@ class Demo:
     directory: Path
     stack: AsyncExitStack
     """For whatever must last until `up` ends, such as a server to check."""
+    services: Collection[str] = ()
+    """All that are running."""
 
     async def install(self, definitions: Iterable[Mapping[str, Any]]) -> None:
         for applied in [await self.client.apply(_Definition, crd) for crd in definitions]:

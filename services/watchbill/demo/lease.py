@@ -1,8 +1,12 @@
-from k8score import Error, Key
+from k8score import Error, Key, find_condition
+from localkube.processes import free_port
 from watchbill.demo import Demo
-from watchbill_lease.api import FULFILLED, Lease
+from watchbill_lease.api import API_VERSION, FULFILLED, GATED, Lease, Pool
 
-TRY = ("kubectl get leases.vspherecapacitymanager.splat.io,pools",)
+TRY = (
+    "watchbill status",
+    "watchbill lease acquire -- printenv GOVC_URL GOVC_NETWORK",
+)
 
 
 def flags(demo: Demo) -> list[str]:
@@ -11,8 +15,45 @@ def flags(demo: Demo) -> list[str]:
 
 async def show(demo: Demo) -> str:
     await demo.apply_file("lease.yaml")
-    lease = await demo.until(Lease, Key("default", "e2e-job"), lambda it: it.phase == FULFILLED)
+    pool, network = await _granted(demo, "e2e-job")
+    result = f"Lease e2e-job is {FULFILLED}: pool {pool}, network {network}"
+    return f"{result}\n{await _steer(demo)}" if "canary" in demo.services else result
+
+
+async def _granted(demo: Demo, name: str) -> tuple[str, str]:
+    lease = await demo.until(Lease, Key("default", name), lambda it: it.phase == FULFILLED)
     owners = {owner.kind: owner.name for owner in lease.metadata.owner_references}
     if owners.keys() != {"Pool", "Network"}:
-        raise Error(f"Lease e2e-job is {FULFILLED}, but its owners are {owners}")
-    return f"Lease e2e-job is {FULFILLED}: pool {owners['Pool']}, network {owners['Network']}"
+        raise Error(f"Lease {name} is {FULFILLED}, but its owners are {owners}")
+    return owners["Pool"], owners["Network"]
+
+
+async def _steer(demo: Demo) -> str:
+    """The roomier pool, east, is gated on a check of a port where nothing listens."""
+    check = {"name": "vcenter", "endpoint": f"127.0.0.1:{free_port()}"}
+    await demo.apply(
+        {
+            "apiVersion": "canaries.flanksource.com/v1",
+            "kind": "Canary",
+            "metadata": {"name": "vcenter-east"},
+            "spec": {"schedule": "@every 10s", "tcp": [check]},
+        }
+    )
+    east = Key("default", "east")
+    gates = {"spec": {"healthGates": [{"kind": "Canary", "name": "vcenter-east"}]}}
+    await demo.client.request(
+        "PATCH", Pool.resource.path(*east), body=gates, content_type="application/merge-patch+json"
+    )
+    await demo.until(Pool, east, _is_gated)
+    spec = {"vcpus": 24, "memory": 96, "networks": 1}
+    await demo.apply(
+        {"apiVersion": API_VERSION, "kind": "Lease", "metadata": {"name": "next-job"}, "spec": spec}
+    )
+    if (pool := (await _granted(demo, "next-job"))[0]) != "west":
+        raise Error(f"Lease next-job went to the pool {pool} although its check fails")
+    return "Canary vcenter-east fails and closes the pool east, so Lease next-job went to west"
+
+
+def _is_gated(pool: Pool) -> bool:
+    gated = find_condition(pool.status.conditions, GATED) if pool.status else None
+    return gated is not None and gated.status == "True"

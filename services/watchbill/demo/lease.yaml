@@ -9,6 +9,7 @@ spec:
   zone: lab-east
   vcpus: 240
   memory: 960
+  overCommitRatio: "2.0"
   ibmPoolSpec: {datacenter: lab, pod: lab.pod1}
   topology:
     datacenter: east

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from k8score import Client, Cluster
-from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.api import GATED, Lease, Network, Pool
 from watchbill_lease.inventory import Inventory, cooldown_until
 from watchbill_lease.scheduler import Scheduler
 
@@ -22,7 +22,13 @@ async def snapshot(client: Client, namespace: str) -> Scheduler:
     pools, networks, leases = await asyncio.gather(
         client.list(Pool, namespace), client.list(Network, namespace), client.list(Lease, namespace)
     )
-    scheduler = Scheduler(Inventory(pools, networks))
+    gated = {
+        pool.metadata.name: f"closed by a health gate ({condition.message})"
+        for pool in pools
+        for condition in (pool.status.conditions if pool.status else ())
+        if (condition.type, condition.status) == (GATED, "True")
+    }
+    scheduler = Scheduler(Inventory(pools, networks, gated))
     for network in networks:
         if (until := cooldown_until(network)) and until > datetime.now(UTC):
             scheduler.cool(network.metadata.name, until)

@@ -32,6 +32,9 @@ spec:
     - name: Excluded
       jsonPath: .spec.exclude
       type: string
+    - name: Gated
+      jsonPath: .status.conditions[?(@.type=="Gated")].status
+      type: string
     schema:
       openAPIV3Schema:
         description: A vSphere cluster's capacity and the port groups that it reaches.
@@ -163,6 +166,31 @@ spec:
                   required:
                   - key
                   - effect
+              healthGates:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      enum:
+                      - Canary
+                      - PieProbe
+                    name:
+                      type: string
+                      minLength: 1
+                    namespace:
+                      type: string
+                      description: The Pool's, if left out.
+                    failClosed:
+                      type: boolean
+                      description: Also close the Pool while this is missing, stale
+                        or of a kind that is not installed.
+                  required:
+                  - kind
+                  - name
+                maxItems: 32
+                description: While one of these fails, the Pool takes no new leases.
             required:
             - name
             - server

@@ -1,0 +1,129 @@
+"""Schedules in the dialect of robfig/cron. croniter loads with the first cron schedule."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from k8score.units import parse_duration
+
+_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_CLOCK_CHANGE = timedelta(hours=2)  # no zone moves its clocks by more
+
+
+@dataclass(frozen=True, slots=True)
+class Every:
+    seconds: float
+
+    def after(self, time: float, anchor: float) -> float:
+        """The first tick after `time`. Ticks count from `anchor`, so slow runs cause no drift."""
+        return anchor + (math.floor((time - anchor) / self.seconds + 1e-6) + 1) * self.seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Cron:
+    fields: str
+    zone: tzinfo | None  # None is the process's
+
+    def after(self, time: float, anchor: float = 0) -> float:
+        """The first instant after `time` at which a clock in the zone shows a matching time.
+
+        So a time that the spring change skips does not fire, and one that autumn repeats fires
+        twice, as in the original. croniter shifts such times, so it is given only clock faces.
+        """
+        return _first_match(self, math.floor(time / 60) * 60)
+
+    def allows(self, time: float) -> bool:
+        """Whether `time` lies within a day and an hour that the schedule names."""
+        from croniter import croniter
+
+        return bool(croniter.match(f"* {self.fields.split(' ', 1)[1]}", self.face(time)))
+
+    def face(self, time: float) -> datetime:
+        return datetime.fromtimestamp(time, self.zone).replace(tzinfo=None)
+
+
+Schedule = Every | Cron
+
+
+def resumed(when: Schedule, last_run: float, now: float) -> float | None:
+    """The tick at which a new process takes a schedule up, or None for at once."""
+    if isinstance(when, Cron):
+        missed = when.after(last_run) <= now
+        return None if missed and when.allows(now) else when.after(now)
+    # The time of the last run is known only to the minute.
+    waiting = when.seconds > 60 and now - last_run < when.seconds
+    return min(last_run, now) + when.seconds if waiting else None
+
+
+def jitter(when: Schedule, tick: float, seed: str) -> float:
+    """Cron fires many Canaries at once. Each gets a steady offset that never leaves the hour."""
+    if isinstance(when, Every):
+        return 0
+    share = zlib.crc32(seed.encode()) / 2**32
+    return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
+
+
+@lru_cache(maxsize=1024)  # callers share a few schedules, and ask in the same minute
+def _first_match(cron: Cron, time: int) -> float:
+    from croniter import croniter
+
+    now, span = cron.face(time), _CLOCK_CHANGE.total_seconds()
+    # Around a change the order of clock faces is not the order of instants, so look both ways.
+    steady = cron.face(time + span) - cron.face(time - span) == 2 * _CLOCK_CHANGE
+    slack = timedelta() if steady else _CLOCK_CHANGE
+    faces = croniter(cron.fields, now - slack)
+    first, until = math.inf, None
+    while True:
+        face: datetime = faces.get_next(datetime)
+        if until and face > until:
+            return first
+        for fold in (0, 1):
+            instant = face.replace(tzinfo=cron.zone, fold=fold).timestamp()
+            if instant > time and cron.face(instant) == face:
+                first, until = min(first, instant), until or face + slack
+
+
+@lru_cache(maxsize=1024)
+def parse_schedule(text: str, interval: int = 0) -> Schedule | None:
+    """None stands for never. `interval` applies if `text` is empty. Raises ValueError."""
+    text = " ".join(text.split())
+    if not text:
+        return Every(interval) if interval > 0 else None
+    try:
+        return _parse(text)
+    except ValueError as error:
+        raise ValueError(f"invalid schedule {text!r}: {error}") from None
+
+
+def _parse(text: str) -> Schedule | None:
+    zone = None
+    if text.startswith(("CRON_TZ=", "TZ=")):
+        name, _, text = text.partition("=")[2].partition(" ")
+        try:
+            zone = ZoneInfo(name)
+        except (ZoneInfoNotFoundError, OSError):
+            raise ValueError(f"no time zone is named {name}") from None
+    if text == "@never":
+        return None
+    if text.startswith("@every "):
+        seconds = parse_duration(text.removeprefix("@every "))
+        if seconds <= 0:
+            raise ValueError("the period must be positive")
+        return Every(max(seconds, 1))
+
+    cron = Cron(_ALIASES.get(text, text).replace("?", "*"), zone)
+    if len(cron.fields.split()) != 5:
+        raise ValueError("expected five cron fields, @every DURATION, @hourly, @daily or @never")
+    cron.after(0)  # croniter's errors are ValueErrors, also for a date that never comes
+    return cron

@@ -1,0 +1,47 @@
+"""`watchbill status`: one screen for whichever services are installed."""
+
+import asyncio
+
+import click
+
+import k8score
+from watchbill.catalog import SERVICES, load
+
+
+@click.command()
+@k8score.output_option
+@k8score.cluster_options
+@k8score.async_command
+async def main(cluster: k8score.Cluster, output: str) -> int:
+    """Show capacity, queues, roles and probes, in all namespaces unless -n names one.
+
+    Exits with 1 if an installed service's objects could not be read.
+    """
+    async with cluster.connect() as client:
+        await client.request("GET", "/version")  # a cluster that is down is one error, not five
+        results = await asyncio.gather(
+            *(_report(client, service, cluster.namespace or "") for service in SERVICES)
+        )
+    reports = {name: it for name, it in zip(SERVICES, results, strict=True) if it is not None}
+    if output == "json":
+        k8score.print_json(reports)
+    elif not reports:
+        click.echo("No Watchbill service is installed in this cluster.")
+    else:
+        for number, (service, report) in enumerate(reports.items()):
+            click.secho("\n" * bool(number) + f"== {service} ==", bold=True, fg="cyan")
+            if "error" in report:
+                click.echo(k8score.printable(f"cannot be read: {report['error']}"))
+            else:
+                load(service, "status").show(report)
+    return int(any("error" in report for report in reports.values()))
+
+
+async def _report(client: k8score.Client, service: str, namespace: str) -> dict[str, object] | None:
+    try:
+        report: dict[str, object] = await load(service, "status").report(client, namespace)
+    except k8score.NotFound:
+        return None
+    except k8score.ApiError as error:
+        return {"error": str(error)}
+    return report

@@ -1,0 +1,72 @@
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from localkube.processes import running
+from tests.harness import until
+from watchbill.catalog import SERVICES
+from watchbill.cli import main
+
+
+def imported_by(*arguments):
+    script = (
+        "import sys, watchbill.cli;"
+        "watchbill.cli.main(sys.argv[1:], standalone_mode=False);"
+        "print(*{name.partition('.')[0] for name in sys.modules})"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    return set(output.splitlines()[-1].split())
+
+
+def test_help_loads_no_library():
+    assert not imported_by("--help") & {"k8score", "aiohttp"}
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_a_service_loads_no_other_and_nothing_heavy(service):
+    others = {f"watchbill_{name}" for name in SERVICES if name != service}
+    assert not imported_by(service, "serve", "--help") & {
+        *others,
+        "localkube",
+        "kubernetes_asyncio",
+    }
+
+
+def test_crds_prints_those_of_one_service():
+    printed = yaml.safe_load_all(CliRunner().invoke(main, ["crds", "lease"]).output)
+    assert [crd["spec"]["names"]["kind"] for crd in printed] == ["Lease", "Pool", "Network"]
+
+
+def test_up_names_an_unknown_service():
+    result = CliRunner().invoke(main, ["up", "--services", "lease,leases"])
+    assert (result.exit_code, "'leases' is not one of" in result.output) == (2, True)
+
+
+def processes_in(folder):
+    def mentions(path):
+        try:
+            return str(folder).encode() in path.read_bytes()
+        except OSError:  # it has ended meanwhile
+            return False
+
+    return list(filter(mentions, Path("/proc").glob("[0-9]*/cmdline")))
+
+
+async def test_up_shows_every_service_and_ctrl_c_leaves_nothing(tmp_path):
+    log = tmp_path / "output"
+    argv = [sys.executable, "-m", "watchbill", "up", "--dir", tmp_path / "cluster"]
+    async with running(argv, log=log) as up:
+        await until(lambda: "Ctrl-C" in log.read_text() or up.returncode is not None, 240)
+        assert set(re.findall(r"^ok +(\w+)", log.read_text(), re.M)) == set(SERVICES), (
+            log.read_text()
+        )
+        assert len(processes_in(tmp_path)) >= 4 + len(SERVICES)
+        up.send_signal(signal.SIGINT)
+        assert await up.wait() == 130
+    assert not processes_in(tmp_path)
