@@ -1,0 +1,164 @@
+"""The nodes service with 5,000 Nodes of about 8 kB, and 50 templates."""
+
+import asyncio
+import hashlib
+import json
+import time
+
+from benchmarks.report import main
+from k8score import Key
+from tests.harness import until
+from tests.nodes.objects import MEMBER, NODE, ailment, node, remedy, taint, template
+from watchbill_nodes.api import NodeTemplate
+from watchbill_nodes.node import Node
+
+TEMPLATES = 50
+
+
+def machine(number, kind):
+    """A Node as a kubelet reports it. Most of its size is the list of images."""
+    name = f"machine-{number:05}"
+    labels = {
+        "kubernetes.io/hostname": name,
+        "example.com/hardware": kind,
+        "example.com/rack": f"rack-{number // 40}",
+        "example.com/serial": f"SN{number:09}",
+        **{f"{beta}kubernetes.io/arch": "amd64" for beta in ("", "beta.")},
+        **{f"{beta}kubernetes.io/os": "linux" for beta in ("", "beta.")},
+    }
+    calm = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+    conditions = [*(ailment(type, "False") for type in calm), ailment("Ready")]
+    body = node(name, labels, zone="abc"[number % 3])
+    body["metadata"]["annotations"] = {
+        "node.alpha.kubernetes.io/ttl": "0",
+        "volumes.kubernetes.io/controller-managed-attach-detach": "true",
+        "csi.volume.kubernetes.io/nodeid": json.dumps({"topolvm.io": name}),
+    }
+    room = {"cpu": "64", "memory": "527988940Ki", "pods": "110", "ephemeral-storage": "937Gi"}
+    digests = (hashlib.sha256(bytes([n])).hexdigest() for n in range(25))
+    body["status"] = {
+        "capacity": room,
+        "allocatable": room,
+        "addresses": [{"type": "Hostname", "address": name}],
+        "conditions": [
+            it | {"reason": "Kubelet", "message": "as it should be"} for it in conditions
+        ],
+        "images": [
+            {
+                "names": [f"registry.example/app-{n}@sha256:{it}", f"registry.example/app-{n}:1.0"],
+                "sizeBytes": 10**8,
+            }
+            for n, it in enumerate(digests)
+        ],
+    }
+    return body
+
+
+def role(number, size):
+    return template(
+        f"role-{number}",
+        size,
+        {"example.com/hardware": f"kind-{number % 10}"},
+        priority=number % 7,
+        labels={"example.com/role": f"role-{number}"},
+        taints=[taint("example.com/role", f"role-{number}")],
+        prune=True,
+        remediation=remedy(),
+    )
+
+
+async def writes_to_nodes(bench):
+    """Counted by the API server, whatever their outcome."""
+    text = (await bench.client.request("GET", "/metrics")).decode()
+    wanted = ("apiserver_request_total{", 'resource="nodes"', 'subresource=""', 'verb="PATCH"')
+    return sum(
+        float(line.rpartition(" ")[2])
+        for line in text.splitlines()
+        if all(part in line for part in wanted)
+    )
+
+
+async def passes(service):
+    await service.idle()
+    return await service.metric("controller_runtime_reconcile_total", controller="nodetemplate")
+
+
+async def allocate_all(bench, service, count):
+    """Nine in ten Nodes get a role. The rest get the spare label, which is a write too."""
+    size = max(count * 9 // 10 // TEMPLATES, 1)
+    started = time.perf_counter()
+
+    async def done():
+        await asyncio.sleep(0.5)
+        return await service.metric("watchbill_nodes_changes_total") >= count
+
+    await until(done, 1200)
+    await service.idle()
+    bench.figure(f"Allocating {size * TEMPLATES} Nodes", "s", time.perf_counter() - started)
+    assert await service.metric("nyallocator_current_nodes") == size * TEMPLATES
+    bench.figure("Writes per Node", "writes", await writes_to_nodes(bench) / count, at_most=1)
+
+
+async def new_spares(bench, service, count, rounds):
+    """From just before a spare is created until a watch shows it as a member."""
+    await bench.client.create(
+        NodeTemplate, template("hungry", 1000, {"example.com/hardware": "new"})
+    )
+    await until(lambda: service.samples("nyallocator_desired_nodes", nodetemplate="hungry"))
+    version = (await bench.kube.request("GET", "/api/v1/nodes", limit="1"))["metadata"]
+    changes = bench.kube.watch(NODE, version["resourceVersion"])
+    times = []
+    for number in range(count, count + 4 * rounds + 1):
+        await service.idle()
+        started = time.perf_counter()
+        await bench.client.create(Node, machine(number, "new"))
+        while MEMBER not in (await anext(changes))[1]["metadata"]["labels"]:
+            pass
+        times.append((time.perf_counter() - started) * 1000)
+    await changes.aclose()
+    bench.figure("A new spare is allocated", "ms", times[1:], at_most=200)  # the first connects
+
+
+async def heartbeats(bench, service, count):
+    async def beat(number):
+        await bench.client.request(
+            "PATCH",
+            Node.resource.path("", f"machine-{number:05}", "status"),
+            body={"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": beaten}]}},
+            content_type="application/strategic-merge-patch+json",
+        )
+
+    beaten = ailment(ago=0)["lastTransitionTime"]
+    await asyncio.sleep(1)  # the last status write may still be on its way
+    before = await passes(service)
+    await asyncio.gather(*map(beat, range(count)))
+    await asyncio.sleep(1)  # there is nothing to wait for, if all is well
+    bench.figure(
+        f"Reconciles for {count} heartbeats", "", await passes(service) - before, at_most=0
+    )
+
+
+async def measure(bench):
+    await bench.cluster("nodes")
+    count = max(round(5000 * bench.scale), 100)
+    await asyncio.gather(
+        *(bench.client.create(Node, machine(n, f"kind-{n % 10}")) for n in range(count))
+    )
+    for number in range(TEMPLATES):
+        await bench.client.create(NodeTemplate, role(number, max(count * 9 // 10 // TEMPLATES, 1)))
+    async with bench.serving() as service:
+        await allocate_all(bench, service, count)
+        await new_spares(bench, service, count, bench.rounds)
+        await heartbeats(bench, service, count // 10)
+        bench.figure("Memory after all that", "MiB", service.resident_mib(), at_most=100)
+    stored = await bench.client.request("GET", Node.resource.path(*Key("", "machine-00000")))
+    bench.figure("Size of a Node", "kB", len(stored) / 1000)
+    started = time.perf_counter()
+    async with bench.serving() as service:
+        await until(lambda: service.samples("nyallocator_current_nodes"))
+        bench.figure("Restart, with fencing of the spares", "s", time.perf_counter() - started)
+        bench.figure("Memory after a restart", "MiB", service.resident_mib(), at_most=100)
+
+
+if __name__ == "__main__":
+    main(measure)

@@ -1,0 +1,84 @@
+rule_files: [../../../charts/nodes/files/alerts.yaml]
+tests:
+  - input_series:
+      - series: 'watchbill_nodes_missing{nodetemplate="db", reason="NoSpareNodesFound"}'
+        values: 2x70
+      - series: 'watchbill_nodes_missing{nodetemplate="trial", reason="DryRun"}'
+        values: 2x70
+    alert_rule_test:
+      - {alertname: NodeRoleShort, eval_time: 14m}
+      - alertname: NodeRoleShort
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: The role db has too few Nodes.
+              action: Run `watchbill nodes status` for the cause, then add spares that match or lower spec.nodes.
+  - input_series:
+      - series: 'nyallocator_reconcile_success{nodetemplate="db"}'
+        values: 0x70
+      - series: 'nyallocator_reconcile_success{nodetemplate="web"}'
+        values: 1x70
+    alert_rule_test:
+      - {alertname: NodeTemplateFailing, eval_time: 9m}
+      - alertname: NodeTemplateFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: The NodeTemplate db is faulty, or its Nodes cannot be written.
+              action: Mend what its ReconcileSuccess condition names.
+  - input_series:
+      - series: 'watchbill_nodes_eviction_blocked{nodetemplate="db"}'
+        values: 1x70
+      - series: 'watchbill_nodes_eviction_blocked{nodetemplate="web"}'
+        values: 0x70
+    alert_rule_test:
+      - {alertname: NodeEvictionBlocked, eval_time: 29m}
+      - alertname: NodeEvictionBlocked
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: A surplus Node of db cannot be drained.
+              action: Its ScaledDown condition names the Pod. Make room in that Pod's disruption budget.
+  - input_series:
+      - series: 'watchbill_nodes_unhealthy{nodetemplate="db", reason="TooManyUnhealthy"}'
+        values: 3x70
+      - series: 'watchbill_nodes_unhealthy{nodetemplate="web", reason="Waiting"}'
+        values: 1x70
+    alert_rule_test:
+      - {alertname: NodeRoleOutage, eval_time: 4m}
+      - alertname: NodeRoleOutage
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: critical}
+            exp_annotations:
+              summary: Too many members of db are unhealthy, so none is replaced.
+              action: Look for a cause that they share, such as storage, the network or a rollout.
+  - input_series:
+      - series: 'watchbill_nodes_unhealthy{nodetemplate="db", reason="FaultFollowsRole"}'
+        values: 1x70
+      - series: 'watchbill_nodes_unhealthy{nodetemplate="web", reason="Waiting"}'
+        values: 1x70
+    alert_rule_test:
+      - {alertname: NodeReplacementHeld, eval_time: 14m}
+      - alertname: NodeReplacementHeld
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: An unhealthy member of db is not being replaced.
+              action: Its MembersHealthy condition says why. Add a spare, or mend a fault that follows the role.
+  - input_series:
+      - series: 'watchbill_nodes_last_replacement_timestamp_seconds{nodetemplate="db"}'
+        values: 60x70
+    alert_rule_test:
+      - {alertname: NodeReplaced, eval_time: 65m}
+      - alertname: NodeReplaced
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: info}
+            exp_annotations:
+              summary: An unhealthy member of db was replaced within the last hour.
+              action: Find it with `watchbill nodes status`. Drain and repair it, then taint it as a spare and uncordon it.
