@@ -39,3 +39,7 @@ panels:
   - title: HTTP replies
     unit: ops
     queries: {"{{statusClass}}": "sum by (statusClass) (rate(canary_check_http_response_status[$__rate_interval]))"}
+  - title: Mean lateness of a run
+    unit: s
+    queries:
+      late: sum(rate(watchbill_canary_lateness_seconds_sum[$__rate_interval])) / sum(rate(watchbill_canary_lateness_seconds_count[$__rate_interval]))

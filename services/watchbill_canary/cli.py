@@ -13,6 +13,7 @@ from watchbill_canary.api import KINDS
 from watchbill_canary.policy import METADATA_NETWORKS, Policy
 from watchbill_canary.selection import Selection
 from watchbill_canary.service import Options, setup
+from watchbill_canary.status import status
 
 _PATTERNS = "Patterns with * and !, separated by commas."
 
@@ -92,7 +93,9 @@ def serve(
     k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
 
 
-@click.group(commands=[once.run, once.validate, serve, k8score.adopt_command("canary", KINDS)])
+@click.group(
+    commands=[once.run, once.validate, serve, status, k8score.adopt_command("canary", KINDS)]
+)
 def main() -> None:
     """Run synthetic checks, in a cluster or from files."""
 

@@ -19,8 +19,10 @@ from k8score import (
     find_credentials,
     load_yaml,
 )
+from watchbill_canary import drivers, network
 from watchbill_canary.context import Context
 from watchbill_canary.fields import Check, EnvVar, Open
+from watchbill_canary.lookups import KUBECONFIG_READER
 from watchbill_canary.results import Failure, Invalid
 
 MAX_OBJECTS = 10_000
@@ -132,6 +134,7 @@ async def target(check: ClusterCheck, context: Context) -> AsyncIterator[Target]
     if not (text := await kubeconfig_text(check, context)):
         yield Target(await context.runtime.lookups.client(), context, ours=True)
         return
+    await drivers.load(KUBECONFIG_READER)
     async with AsyncExitStack() as stack:
         try:
             if "\n" in text:
@@ -141,7 +144,7 @@ async def target(check: ClusterCheck, context: Context) -> AsyncIterator[Target]
                 credentials = find_credentials(text)
             access = await credentials()
             context.redactor.add(access.authorization)
-            await context.addresses(URL(access.proxy or access.server).host or "")
+            await network.addresses(URL(access.proxy or access.server).host or "", context.policy)
             client = await stack.enter_async_context(connect(credentials, name="canary-checker"))
         except (Error, ValueError) as error:
             raise Invalid(str(error)) from None

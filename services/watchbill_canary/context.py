@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 _ACTION = r"\$\([^()]*\)|\{\{[^{}]*\}\}"
 _CREDENTIALS = re.compile(
-    rf"(\w+://)((?:{_ACTION}|[^/@:])*)(?::((?:{_ACTION}|[^/@])*))?@(.*)", re.S
+    rf"(\w+://)((?>{_ACTION}|[^/@:])*+)(?::((?>{_ACTION}|[^/@])*+))?@(.*)", re.DOTALL
 )
 _FIELD_REF = re.compile(r"metadata\.(name|namespace|uid)|metadata\.(labels|annotations)\['(.+)'\]")
 # `connection://TYPE/NAME` is the old form of a reference, and looks like `NAMESPACE/NAME`.
@@ -224,17 +223,6 @@ class Context:
             known |= {"domain": username.partition("@")[2], "namespace": self.namespace}
             url = await self.render_url(url, {**known, **(variables or {})})
         return Connection(url.strip(), username, password)
-
-    async def addresses(self, host: str) -> list[str]:
-        """The host's IP addresses, once the policy has admitted each. Connect only to these."""
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(host, 0, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError) as error:
-            raise Failure(f"cannot resolve {host}: {getattr(error, 'strerror', error)}") from None
-        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        for address in addresses:
-            self.policy.admit(address)
-        return addresses
 
     async def _key(self, kind: str, reference: KeyRef) -> str:
         lookups = self.runtime.lookups

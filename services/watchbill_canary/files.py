@@ -28,22 +28,21 @@ def read(
     paths: Iterable[str], namespace: str | None = None, data: Mapping[str, Any] | None = None
 ) -> Contents:
     """One bad file or document does not hide the others. With `data`, files are templates."""
-    contents = Contents([], [], [])
+    contents, taken = Contents([], [], []), set[str]()
     for path in paths:
         try:
             manifests = _manifests(path, data)
         except ManifestError as error:
             contents.errors.append(str(error))
             continue
-        others = [manifest for manifest in manifests if _is_foreign(manifest)]
-        if len(others) == len(manifests):
+        if all(map(_is_foreign, manifests)):
             contents.errors.append(f"{path}: holds no Canary")
         for manifest in manifests:
             try:
-                if manifest in others:
+                if _is_foreign(manifest):
                     contents.skipped.append(f"{manifest.source}: {manifest.body['kind']}")
                 else:
-                    canary = _placed(manifest.decode(Canary), namespace, _stem(path), contents)
+                    canary = _placed(manifest.decode(Canary), namespace, _stem(path), taken)
                     contents.canaries.append(Found(manifest.source, canary))
             except ManifestError as error:
                 contents.errors.append(str(error))
@@ -77,12 +76,13 @@ def _is_foreign(manifest: Manifest) -> bool:
     return kind in ("Topology", "Component", "Connection") if ours else kind != "Canary"
 
 
-def _placed(canary: Canary, namespace: str | None, stem: str, contents: Contents) -> Canary:
+def _placed(canary: Canary, namespace: str | None, stem: str, taken: set[str]) -> Canary:
     meta = canary.metadata
     name, namespace = meta.name or stem, namespace or meta.namespace or "default"
-    uid, taken = stable_id(namespace, name), {c.canary.metadata.uid for c in contents.canaries}
+    uid = stable_id(namespace, name)
     while uid in taken:  # files need not agree on unique names
         uid = stable_id(uid)
+    taken.add(uid)
     own = ObjectMeta(
         name=name, namespace=namespace, uid=uid, labels=meta.labels, annotations=meta.annotations
     )

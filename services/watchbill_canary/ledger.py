@@ -103,7 +103,8 @@ class Ledger:
         """Takes a Canary's current form, and forgets the checks that it no longer lists."""
         state = self.canaries.setdefault(canary.metadata.uid, CanaryState(canary))
         listed = {identity.id: identity for identity in checks}
-        edited = state.canary.spec != canary.spec
+        scaled = msgspec.structs.replace(state.canary.spec, replicas=canary.spec.replicas)
+        edited = scaled != canary.spec
         state.canary, state.order = canary, tuple(listed)
         state.wants_detail = b"last_result" in msgspec.json.encode(canary.spec)
         for id, check in list(state.checks.items()):

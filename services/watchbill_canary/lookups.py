@@ -4,13 +4,14 @@ import asyncio
 import base64
 import time
 import zlib
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any, Self
 
 import msgspec
 
-from k8score import ApiError, Client, Error, NotFound, Resource
+from k8score import ApiError, Client, Cluster, Error, NotFound, Resource
+from watchbill_canary import drivers
 from watchbill_canary.policy import Policy
 from watchbill_canary.results import Invalid
 
@@ -21,11 +22,20 @@ _CACHED = 4096
 _LARGEST_RELEASE = 32 << 20
 _DROPS, _DROP_SECONDS = 50, 1800
 
+KUBECONFIG_READER = "kubernetes_asyncio.config"
+
 Connect = Callable[[], AbstractAsyncContextManager[Client]]
 
 
 class Throttled(Exception):
     """The API server is shedding load. That says nothing of the target, so there is no result."""
+
+
+@asynccontextmanager
+async def by_kubeconfig(cluster: Cluster) -> AsyncIterator[Client]:
+    await drivers.load(KUBECONFIG_READER)
+    async with cluster.connect() as client:
+        yield client
 
 
 class Lookups:

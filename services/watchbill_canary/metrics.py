@@ -13,9 +13,11 @@ from typing import NamedTuple
 from prometheus_client import Metric
 
 from watchbill_canary import series
+from watchbill_canary.api import Canary
 from watchbill_canary.expressions.values import to_text
 from watchbill_canary.ledger import DURATION_BUCKETS, OUTCOMES, CheckState, Ledger
-from watchbill_canary.series import Labels, Series
+from watchbill_canary.results import Identity
+from watchbill_canary.series import Series
 
 _LINES_AT_ONCE = 1000
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -37,7 +39,24 @@ _HELP = {
     "canary_check_icmp_packetloss": "Percentage of pings lost",
 }
 
-Row = tuple[str, Labels, str, float]
+
+class _Labels:
+    """Written once for all the series that have them."""
+
+    __slots__ = ("_text", "names", "values")
+
+    def __init__(self, names: Sequence[str], values: Sequence[str]) -> None:
+        self.names, self.values, self._text = names, values, ""
+
+    @property
+    def text(self) -> str:
+        if not self._text:
+            pairs = zip(self.names, self.values, strict=True)
+            self._text = ",".join([f'{name}="{_escaped(value)}"' for name, value in pairs])
+        return self._text
+
+
+Row = tuple[str, _Labels, str, float]
 """The name's suffix, the labels, `le` if it is a bucket, and the value."""
 
 
@@ -60,24 +79,21 @@ class Exporter:
     def __init__(self, ledger: Ledger, allowed_labels: Sequence[str] = ()) -> None:
         self._ledger = ledger
         self._allowed = {label_name(label): label for label in allowed_labels}
+        self._brief, self._full = (*_BRIEF, *self._allowed), (*_STANDARD, *self._allowed)
 
     def text(self) -> Iterator[str]:
         for name, type, help, rows in self._families():
-            lines, last, written = [f"# HELP {name} {help}\n# TYPE {name} {type}\n"], None, ""
+            lines = [f"# HELP {name} {help}\n# TYPE {name} {type}\n"]
+            labels = None
             for suffix, labels, le, value in rows:
-                if labels is not last:
-                    last, written = labels, ",".join([f'{k}="{_escaped(v)}"' for k, v in labels])
-                inside = f'{written},le="{le}"'.lstrip(",") if le else written
-                number = value if value.__class__ is int else to_text(value)
-                lines.append(
-                    f"{name}{suffix}{{{inside}}} {number}\n"
-                    if inside
-                    else f"{name}{suffix} {number}\n"
-                )
+                inside = f'{labels.text},le="{le}"'.lstrip(",") if le else labels.text
+                braced = f"{{{inside}}}" if inside else ""
+                number = value if isinstance(value, int) else to_text(value)
+                lines.append(f"{name}{suffix}{braced} {number}\n")
                 if len(lines) >= _LINES_AT_ONCE:
                     yield "".join(lines)
                     lines.clear()
-            if last is not None:
+            if labels:  # a family without series is left out
                 yield "".join(lines)
 
     def collect(self) -> Iterator[Metric]:
@@ -85,54 +101,54 @@ class Exporter:
         for name, type, help, rows in self._families():
             metric = Metric(name, help, type)
             for suffix, labels, le, value in rows:
-                metric.add_sample(name + suffix, dict(labels) | ({"le": le} if le else {}), value)
+                pairs = dict(zip(labels.names, labels.values, strict=True))
+                metric.add_sample(name + suffix, pairs | ({"le": le} if le else {}), value)
             yield metric
 
     def _families(self) -> Iterator[_Family]:
         # Checks come and go while a scrape is under way, so it works from a list of its own.
         checks = [
-            (state.canary, check)
+            (check, *self._labels(state.canary, check.identity))
             for state in self._ledger.canaries.values()
             for check in state.checks.values()
         ]
-
-        def labelled(names: Sequence[str] = _STANDARD) -> Iterator[tuple[Labels, CheckState]]:
-            for canary, check in checks:
-                it, meta = check.identity, canary.metadata
-                values = (it.type, it.endpoint, meta.name, meta.namespace, canary.spec.owner)
-                known = dict(
-                    zip(_STANDARD, (*values, canary.spec.severity, it.id, it.name), strict=True)
-                )
-                pairs = [(name, known[name]) for name in names]
-                pairs += [(name, it.labels.get(key, "")) for name, key in self._allowed.items()]
-                yield tuple(pairs), check
-
         verdict = "0 if the check last passed, else 1"
-        for name, names in (("canary_check", _BRIEF), ("canary_check_info", _STANDARD)):
-            rows = (("", labels, "", int(not check.passed)) for labels, check in labelled(names))
-            yield _Family(name, "gauge", verdict, rows)
-        rows = (("", labels, "", sum(check.counts)) for labels, check in labelled())
+        rows = (("", brief, "", int(not check.passed)) for check, brief, _ in checks)
+        yield _Family("canary_check", "gauge", verdict, rows)
+        rows = (("", labels, "", int(not check.passed)) for check, _, labels in checks)
+        yield _Family("canary_check_info", "gauge", verdict, rows)
+        rows = (("", labels, "", sum(check.counts)) for check, _, labels in checks)
         yield _Family("canary_check_count", "counter", "Results", rows)
         for index, outcome in enumerate(OUTCOMES):
             always = outcome in ("success", "failed")
             rows = (
                 ("", labels, "", check.counts[index])
-                for labels, check in labelled()
+                for check, _, labels in checks
                 if always or check.counts[index]
             )
             yield _Family(f"canary_check_{outcome}_count", "counter", f"Results: {outcome}", rows)
         durations = (
             row
-            for labels, check in labelled()
+            for check, _, labels in checks
             for row in _histogram(labels, DURATION_BUCKETS, check.buckets, check.total_duration)
         )
         yield _Family("canary_check_duration", "histogram", "Milliseconds a check took", durations)
-        yield from _extra_families(check for _, check in checks)
+        yield from _extra_families(check for check, _, _ in checks)
+
+    def _labels(self, canary: Canary, check: Identity) -> tuple[_Labels, _Labels]:
+        """Those of `canary_check`, and those of the other families."""
+        meta, spec = canary.metadata, canary.spec
+        added = [check.labels.get(key, "") for key in self._allowed.values()]
+        brief = (check.id, check.type, meta.name, meta.namespace, check.name, *added)
+        full = (check.type, check.endpoint, meta.name, meta.namespace, spec.owner, spec.severity)
+        return _Labels(self._brief, brief), _Labels(
+            self._full, (*full, check.id, check.name, *added)
+        )
 
 
 def _extra_families(checks: Iterable[CheckState]) -> Iterator[_Family]:
     """Checks that export the same series add up, except that the latest gauge wins."""
-    merged = defaultdict[tuple[str, str], dict[Labels, Series]](dict)
+    merged = defaultdict[tuple[str, str], dict[series.Labels, Series]](dict)
     for check in sorted(checks, key=lambda check: check.checked):
         for (name, labels), new in check.extra.items():
             # To Prometheus an empty label is an absent one, and a series given twice an error.
@@ -145,7 +161,8 @@ def _extra_families(checks: Iterable[CheckState]) -> Iterator[_Family]:
         bounds = series.BUCKETS.get(name, series.DEFAULT_BUCKETS)
         rows = (
             row
-            for labels, one in family.items()
+            for pairs, one in family.items()
+            for labels in [_Labels([name for name, _ in pairs], [value for _, value in pairs])]
             for row in (
                 _histogram(labels, bounds, one.buckets, one.value)
                 if one.buckets
@@ -156,7 +173,7 @@ def _extra_families(checks: Iterable[CheckState]) -> Iterator[_Family]:
 
 
 def _histogram(
-    labels: Labels, bounds: Sequence[float], buckets: list[int], sum: float
+    labels: _Labels, bounds: Sequence[float], buckets: list[int], sum: float
 ) -> list[Row]:
     counts = list(accumulate(buckets))
     rows: list[Row] = [

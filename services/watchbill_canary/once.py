@@ -4,17 +4,18 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 import k8score
-from watchbill_canary import files, flags, plan, reports, runner, validation
+from watchbill_canary import files, flags, plan, reports, runner, transforms, validation
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Runtime
 from watchbill_canary.expressions.pool import Evaluator
-from watchbill_canary.lookups import Lookups
+from watchbill_canary.lookups import Lookups, by_kubeconfig
 from watchbill_canary.policy import PERMISSIONS, Policy
 from watchbill_canary.results import Result
 
@@ -56,7 +57,10 @@ async def run(
     def show(canary: Canary, result: Result) -> None:
         click.echo(reports.line(canary, result, colour=True), err=aside)
 
-    async with Evaluator() as evaluator, Lookups(cluster.connect, policy, patient=False) as lookups:
+    async with (
+        Evaluator() as evaluator,
+        Lookups(partial(by_kubeconfig, cluster), policy, patient=False) as lookups,
+    ):
         runtime, slots = Runtime(policy, evaluator, lookups), asyncio.Semaphore(_AT_ONCE)
 
         async def one(canary: Canary) -> list[tuple[Canary, Result]]:
@@ -128,8 +132,6 @@ async def _run(
             raise ValueError(plan.problem(canary))
         if not plan.listed(canary):
             raise ValueError("there are no checks")
-        if depth > runner.MAX_DEPTH:
-            raise ValueError(f"Canaries are generated more than {runner.MAX_DEPTH} deep")
     except ValueError as error:
         whole.invalidate(str(error))
         show(canary, whole)
@@ -141,7 +143,10 @@ async def _run(
     rows, children = [], list[Canary]()
     try:
         async for result in runner.run(runtime, canary, steps, keep_data=keep_data):
-            children += result.children or ()
+            if refusal := transforms.too_many_children(result, depth):
+                result.invalidate(refusal)
+            else:
+                children += result.children or ()
             for each in result.with_generated():
                 show(canary, each)
                 rows.append((canary, each))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from watchbill_canary import schedule
+from k8score import parse_schedule
 from watchbill_canary.api import Canary
 from watchbill_canary.checks import CHECK_TYPES, CheckType
 from watchbill_canary.fields import Check
@@ -49,7 +49,7 @@ def problem(canary: Canary) -> str:
     if canary.spec.agent_selector:
         return "agentSelector needs Mission Control, which Watchbill does not have"
     try:
-        schedule.parse(canary.spec.schedule, canary.spec.interval)
+        parse_schedule(canary.spec.schedule, canary.spec.interval)
     except ValueError as error:
         return str(error)
     return ""

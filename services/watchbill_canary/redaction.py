@@ -8,6 +8,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
 _SHORT = 6  # a shorter secret is masked only as a whole word, or it would shred every message
+_FEW = 1000  # up to here, searching the text for each secret is the quicker way
+_LONGEST_URL = 8192
 _IN_URL = re.compile(r"://[^/:@]*:([^@]+)@|[?&][^=&]+=([^&#]{8,})")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 
@@ -20,19 +22,23 @@ class Redactor:
     __slots__ = ("_forms",)
 
     def __init__(self) -> None:
-        self._forms: set[str] = set()
+        # By their first characters, since a check that lists Secrets has thousands.
+        self._forms: dict[str, set[str]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._forms)
 
     def add(self, secret: str) -> None:
         """Also covers the encodings in which a server or an error is likely to echo it."""
-        if not (text := secret.strip()) or text in self._forms:
+        if not (text := secret.strip()):
             return
-        self._forms |= {text, quote(text), quote(text, safe=""), quote_plus(text)}
-        self._forms |= {json.dumps(text)[1:-1], repr(text)[1:-1]}
-        self._forms.add(base64.b64encode(secret.encode(errors="replace")).decode())
-        if "://" in text:
+        raw = text.encode(errors="replace")
+        forms = {text, quote(raw), quote(raw, safe=""), quote_plus(raw)}
+        forms |= {json.dumps(text)[1:-1], repr(text)[1:-1]}
+        forms.add(base64.b64encode(secret.encode(errors="replace")).decode())
+        for form in forms:
+            self._forms.setdefault(form[:_SHORT], set()).add(form)
+        if "://" in text and len(text) < _LONGEST_URL:
             for password, parameter in _IN_URL.findall(text):
                 self.add(unquote(password or parameter))
         elif text.startswith(("Bearer ", "Basic ")):
@@ -41,12 +47,18 @@ class Redactor:
     def text(self, text: str) -> str:
         if not self._forms or not text:
             return text
+        if len(self._forms) <= _FEW:
+            starts = {start for start in self._forms if start in text}
+        else:
+            sizes = range(1, _SHORT + 1)
+            pieces = {text[i : i + size] for size in sizes for i in range(len(text))}
+            starts = {piece for piece in pieces if piece in self._forms}
         # Longest first, so that no part of a long secret survives the masking of a short one.
-        for form in sorted(self._forms, key=len, reverse=True):
-            if form in text:
-                whole_word = rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
-                short = len(form) < _SHORT
-                text = re.sub(whole_word, MASK, text) if short else text.replace(form, MASK)
+        for form in sorted((f for s in starts for f in self._forms[s]), key=len, reverse=True):
+            if len(form) < _SHORT:
+                text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", MASK, text)
+            else:
+                text = text.replace(form, MASK)
         return text
 
     def value(self, value: Any) -> Any:

@@ -35,7 +35,10 @@ def application(scheduler: Scheduler, runtime: Runtime) -> web.Application:
         await _authenticate(request, job, step, runtime)
         if job.canary.paused:
             raise _error(web.HTTPConflict, "the Canary is suspended")
-        result = await scheduler.receive(job, step, await _payload(request))
+        try:
+            result = await scheduler.receive(job, step, await _payload(request))
+        except Throttled:
+            raise _error(web.HTTPServiceUnavailable, "the API server is overloaded") from None
         if result.invalid:
             raise _error(
                 web.HTTPUnprocessableEntity, "the check is Invalid; see its Canary's status"

@@ -4,20 +4,23 @@ import asyncio
 import logging
 import math
 import time
-import zlib
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from k8score import Error
-from watchbill_canary import plan, runner, schedule, status
+from prometheus_client import Histogram
+
+from k8score import Error, Schedule, parse_schedule
+from k8score.schedules import Cron, Every, jitter, resumed
+from watchbill_canary import plan, runner, summaries, transforms
 from watchbill_canary.api import Canary, CanaryStatus
 from watchbill_canary.context import Runtime
 from watchbill_canary.ledger import CanaryState, Ledger
+from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.results import Identity, Result
-from watchbill_canary.schedule import Cron, Every, Schedule
-from watchbill_canary.transforms import MAX_CHILDREN
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,11 @@ STATUS_SECONDS = 60
 _FIRST_RUNS_PER_SECOND = 400  # spreads a start with thousands of checks, and so all later runs
 _EARLY_STATUS_SECONDS = 5  # how long a new failure waits for the rest of a slow run
 _LONGEST_SLEEP = 60  # cron follows the wall clock, which may be set meanwhile
+_LATENESS = Histogram(
+    "watchbill_canary_lateness_seconds",
+    "How long after it was due a run started",
+    buckets=(0.01, 0.1, 1, 5, 30),
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -60,6 +68,7 @@ class Scheduler:
         self._runtime, self._ledger = runtime, ledger
         self._tasks = asyncio.TaskGroup()
         self._next_start = 0.0
+        self._gate = asyncio.Lock()
 
     async def run(self) -> None:
         """Owns the tasks. When it is cancelled, runs under way clean up and record nothing."""
@@ -92,7 +101,8 @@ class Scheduler:
                 job.task.cancel()
             if old and removed:
                 job.leftovers.append((old, removed))
-            job.task = self._tasks.create_task(self._live(job, problem, last_run, edited=bool(old)))
+            life = self._contained(job, problem, last_run, edited=bool(old))
+            job.task = self._tasks.create_task(life)
         return job
 
     def request_run(self, job: Job, name: str) -> None:
@@ -147,14 +157,26 @@ class Scheduler:
         except Error as error:
             log.warning("%s: %s", canary.key, error)
 
-    async def _live(
-        self,
-        job: Job,
-        problem: str,
-        last_run: float | None,
-        *,
-        edited: bool,
+    async def _contained(
+        self, job: Job, problem: str, last_run: float | None, *, edited: bool
     ) -> None:
+        """A fault of ours that one Canary meets must neither end the others nor leave it Passed."""
+        while True:
+            try:
+                return await self._live(job, problem, last_run, edited=edited)
+            except Exception as error:
+                # Its text may hold a secret, and the run's redactor is gone.
+                where = "".join(traceback.format_tb(error.__traceback__))
+                log.error("%s: %s at\n%s", job.canary.key, type(error).__name__, where)
+                for check in _listed(job.canary, job.steps, problem):
+                    result = Result(check, time.time(), duration=0, internal=True)
+                    result.fail(f"internal error: {type(error).__name__}")
+                    self._record(job, result)
+                self._publish(job, force=True)
+            await asyncio.sleep(STATUS_SECONDS)
+            last_run, edited = None, True
+
+    async def _live(self, job: Job, problem: str, last_run: float | None, *, edited: bool) -> None:
         canary = job.canary
         async with job.turn:  # the last task's run may still be cleaning up
             while job.leftovers:
@@ -170,8 +192,9 @@ class Scheduler:
 
         for step in job.steps:
             if step.kind.single and (edited or step.check.id not in job.state.checks):
-                await self.receive(job, step, None)
-        when = schedule.parse(canary.spec.schedule, canary.spec.interval)
+                with suppress(Throttled):
+                    await self.receive(job, step, None)
+        when = parse_schedule(canary.spec.schedule, canary.spec.interval)
         if all(step.kind.single for step in job.steps):
             when = None
             if last_run is None:
@@ -187,6 +210,9 @@ class Scheduler:
         while True:
             while (left := due - clock()) > 0.001 and job.requested == job.served:
                 await _sleep(job, min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
+            await self._admitted()
+            if (late := clock() - due) > -0.001:
+                _LATENESS.observe(max(late, 0))
             async with job.turn:
                 await self._run(job, force_status=first)
             first = False
@@ -194,22 +220,22 @@ class Scheduler:
                 tick = when.after(max(clock(), due), anchor)
                 due = tick + self._jitter(canary, when, tick)
 
+    async def _admitted(self) -> None:
+        """Starts one run at a time, each after the loop has served those under way.
+
+        So too little CPU makes runs late. Started all at once, they would time each other out.
+        """
+        async with self._gate:
+            await asyncio.sleep(0)
+
     def _first_wait(
         self, job: Job, when: Schedule | None, last_run: float | None, *, paced: bool
     ) -> float:
-        """A new process takes up the schedule where the last one left it."""
         now = time.time()
         if when is None:
             return math.inf
-        if last_run is not None:
-            if isinstance(when, Cron) and (when.after(last_run) > now or not when.allows(now)):
-                return when.after(now) + self._jitter(job.canary, when, when.after(now)) - now
-            if (
-                isinstance(when, Every)
-                and when.seconds > STATUS_SECONDS
-                and now - last_run < when.seconds
-            ):
-                return min(last_run - now, 0) + when.seconds
+        if last_run is not None and (tick := resumed(when, last_run, now)):
+            return tick + self._jitter(job.canary, when, tick) - now
         if not paced:
             return 0
         wait = max(self._next_start - time.monotonic(), 0)
@@ -217,11 +243,7 @@ class Scheduler:
         return wait % when.seconds if isinstance(when, Every) else wait
 
     def _jitter(self, canary: Canary, when: Schedule, tick: float) -> float:
-        """Cron fires many Canaries at once. Each gets its own steady offset, within the hour."""
-        if isinstance(when, Every) or not self._runtime.policy.jitter:
-            return 0
-        share = zlib.crc32(canary.metadata.uid.encode()) / 2**32
-        return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
+        return jitter(when, tick, canary.metadata.uid) if self._runtime.policy.jitter else 0
 
     async def _run(self, job: Job, *, force_status: bool) -> None:
         requested, early, recorded = job.requested, None, False
@@ -236,12 +258,6 @@ class Scheduler:
                 ):
                     loop = asyncio.get_running_loop()
                     early = loop.call_later(_EARLY_STATUS_SECONDS, self._publish, job)
-        except Exception as error:  # one Canary must not end the others
-            log.error("%s: the run crashed (%s)", job.canary.key, type(error).__name__)
-            result = Result(job.steps[0].check, time.time(), internal=True)
-            result.fail(f"internal error: {type(error).__name__}")
-            self._record(job, result)
-            recorded = True
         finally:
             if early:
                 early.cancel()
@@ -250,8 +266,8 @@ class Scheduler:
             self._publish(job, force=force_status or extra)
 
     def _record(self, job: Job, result: Result, *, pushed: bool = False) -> None:
-        if result.children and job.depth >= runner.MAX_DEPTH:
-            result.invalidate(f"Canaries are generated more than {runner.MAX_DEPTH} deep")
+        if refusal := transforms.too_many_children(result, job.depth):
+            result.invalidate(refusal)
         elif result.children is not None:
             self._adopt(job, result.check.id, result.children, keep_others=pushed)
         self._ledger.record(job.state, result, pushed=pushed)
@@ -262,7 +278,7 @@ class Scheduler:
         old = job.children.pop(check, {})
         new = {child.metadata.uid: self.follow(child, job.depth + 1) for child in wanted}
         if keep_others:  # the most recent, so that a caller cannot pile them up without end
-            new = dict([*old.items(), *new.items()][-MAX_CHILDREN:])
+            new = dict([*old.items(), *new.items()][-transforms.MAX_CHILDREN[0] :])
         for uid in old.keys() - new.keys():
             self._tasks.create_task(self._ended(None, self._unlist(old[uid])))
         if new:
@@ -271,11 +287,11 @@ class Scheduler:
     def _publish(self, job: Job, *, force: bool = False) -> None:
         if force or job.state.changed or time.monotonic() - job.status_at >= STATUS_SECONDS:
             job.state.changed, job.status_at = False, time.monotonic()
-            self._announce(job, None if job.depth else status.summary(job.state))
+            self._announce(job, None if job.depth else summaries.summary(job.state))
 
     def _announce(self, job: Job, new: CanaryStatus | None) -> None:
         if not job.depth:
-            job.status = status.observed(new, job.canary)
+            job.status = summaries.observed(new, job.canary)
             self.on_status(job.canary)
 
 

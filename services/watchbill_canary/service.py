@@ -14,7 +14,7 @@ from watchbill_canary.api import Canary
 from watchbill_canary.context import Runtime
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.ledger import Ledger, Sink
-from watchbill_canary.lookups import Lookups
+from watchbill_canary.lookups import Lookups, by_kubeconfig
 from watchbill_canary.metrics import Exporter
 from watchbill_canary.policy import Policy
 from watchbill_canary.results import Result
@@ -45,7 +45,8 @@ def setup(manager: Manager, options: Options) -> None:
     ledger = Ledger(policy, sinks)
     cluster = k8score.Cluster(manager.settings.kubeconfig, None, None)
     lookups = Lookups(
-        cluster.connect if options.paths else lambda: nullcontext(manager.client), policy
+        partial(by_kubeconfig, cluster) if options.paths else lambda: nullcontext(manager.client),
+        policy,
     )
     runtime = Runtime(policy, Evaluator(), lookups, ledger.last_result)
     scheduler = Scheduler(runtime, ledger)

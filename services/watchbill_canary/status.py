@@ -1,80 +1,71 @@
-"""A Canary's status, from the state of its checks."""
+"""`watchbill canary status`: how many Canaries pass, and why the others do not."""
 
-import time
-from datetime import UTC, datetime
+from collections import Counter
+from typing import Any
 
-from msgspec.structs import replace
+import click
 
-from watchbill_canary.api import Canary, CanaryStatus, CheckStatus
-from watchbill_canary.ledger import CanaryState, CheckState, shortened
+import k8score
+from watchbill_canary.api import Canary, CanaryStatus
 
-# These keep a Canary with thousands of generated checks far below etcd's limit on an object.
-MAX_LISTED_CHECKS = 500
-_CHECK_TEXT = 256
+Report = dict[str, Any]
 
-
-def summary(state: CanaryState) -> CanaryStatus:
-    checks, now = state.in_order(), time.monotonic()
-    if not checks:
-        return CanaryStatus()
-    hours = {check.identity.id: check.hour.summary(now) for check in checks}
-    passed, total = sum(h[0] for h in hours.values()), sum(h[1] for h in hours.values())
-    outcomes = {check.outcome for check in checks}
-    listed = sorted(checks, key=lambda check: check.passed)[:MAX_LISTED_CHECKS]
-    return CanaryStatus(
-        status="Invalid"
-        if "invalid" in outcomes
-        else "Failed"
-        if outcomes - {"success"}
-        else "Passed",
-        message=_first_of([check.message for check in checks]),
-        error_message=_first_of([check.error for check in checks]),
-        last_check=_time(max(check.checked for check in checks)),
-        last_transitioned_time=_time(max(check.transitioned for check in checks)),
-        uptime1h=uptime(passed, total),
-        latency1h=latency(max(hour[2] for hour in hours.values())) if total else "",
-        checks={shortened(c.identity.name, _CHECK_TEXT): c.identity.id for c in reversed(listed)},
-        check_status={c.identity.id: _check_status(c, *hours[c.identity.id]) for c in listed},
-    )
+_STATES = ("Passed", "Failed", "Invalid", "Paused", "Pending")
 
 
-def observed(status: CanaryStatus | None, canary: Canary) -> CanaryStatus:
-    generation, replicas = canary.metadata.generation, canary.spec.replicas
-    return replace(status or CanaryStatus(), observed_generation=generation, replicas=replicas)
+async def report(client: k8score.Client, namespace: str) -> Report:
+    """Covers every namespace, if `namespace` is empty."""
+    canaries = await client.list(Canary, namespace)
+    counts = Counter(map(_state, canaries))
+    failing = [
+        {
+            "namespace": canary.metadata.namespace,
+            "name": canary.metadata.name,
+            "status": canary.status.status,
+            "since": canary.status.last_transitioned_time,
+            "uptime1h": canary.status.uptime1h,
+            "error": canary.status.error_message or canary.status.message,
+        }
+        for canary in canaries
+        if canary.status and _state(canary) in ("Failed", "Invalid")
+    ]
+    return {"counts": {state: counts[state] for state in _STATES}, "failing": failing}
 
 
-def uptime(passed: int, total: int) -> str:
-    if not passed:
-        return f"0/{total} 0%" if total else ""
-    return f"{passed}/{total} ({passed / total:.1%})"
+def _state(canary: Canary) -> str:
+    """A verdict on an earlier spec does not count."""
+    status = canary.status or CanaryStatus()
+    if canary.paused:
+        return "Paused"
+    current = status.observed_generation == canary.metadata.generation
+    return status.status if current and status.status in _STATES else "Pending"
 
 
-def latency(milliseconds: float) -> str:
-    """From a second up, as kubectl prints an age."""
-    seconds = int(milliseconds / 1000)
-    if seconds < 120:
-        return f"{seconds}s" if seconds else f"{int(milliseconds)}ms"
-    minutes, rest = divmod(seconds, 60)
-    return f"{minutes}m{rest}s" if rest and minutes < 10 else f"{minutes}m"
+def show(report: Report) -> None:
+    counts = [f"{count} {state.lower()}" for state, count in report["counts"].items() if count]
+    click.echo(", ".join(counts) or "No Canaries")
+    if report["failing"]:
+        click.echo()
+        rows = [
+            [
+                f"{row['namespace']}/{row['name']}",
+                row["status"],
+                row["since"]
+                and k8score.format_duration((k8score.now() - row["since"]).total_seconds()),
+                row["uptime1h"],
+                row["error"][:200],
+            ]
+            for row in report["failing"]
+        ]
+        k8score.print_table(["Canary", "Status", "For", "Uptime 1h", "Error"], rows)
 
 
-def _check_status(check: CheckState, passed: int, total: int, percentile: float) -> CheckStatus:
-    # A failure always has an error here, since that is how a later process reads the verdict.
-    error = "" if check.passed else check.error or check.message or "failed"
-    return CheckStatus(
-        uptime1h=uptime(passed, total),
-        latency1h=latency(percentile) if total else "",
-        last_check=_time(check.checked),
-        last_transitioned_time=_time(check.transitioned),
-        message=shortened(check.message, _CHECK_TEXT),
-        error_message=shortened(error, _CHECK_TEXT),
-    )
-
-
-def _first_of(texts: list[str]) -> str:
-    first, *others = [text for text in texts if text] or [""]
-    return f"{first}, ({len(others)} more)" if others else first
-
-
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)
+@click.command()
+@k8score.output_option
+@k8score.cluster_options
+@k8score.async_command
+async def status(cluster: k8score.Cluster, output: str) -> None:
+    """Count the Canaries by verdict and show those that fail, in all namespaces unless -n."""
+    async with cluster.connect() as client:
+        whole = await report(client, cluster.namespace or "")
+    (k8score.print_json if output == "json" else show)(whole)

@@ -14,7 +14,8 @@ from watchbill_canary.expressions.values import to_text
 from watchbill_canary.results import Invalid, Result, Sample, stable_id
 
 MAX_GENERATED = 5000
-MAX_CHILDREN = 100
+MAX_CHILDREN = (100, 10, 10)
+"""For one check, by how many generations lie above its Canary."""
 
 
 class _Metric(Model):
@@ -60,8 +61,8 @@ def apply(output: str, result: Result, context: Context) -> None:
     named = [entry for entry in others if entry.name not in (None, "", result.check.name)]
     if len(edits) > 1:
         raise Invalid("transform gave several entries without a name of their own")
-    if len(named) > MAX_GENERATED or len(specs) > MAX_CHILDREN:
-        raise Invalid(f"transform gave over {MAX_GENERATED} checks or {MAX_CHILDREN} Canaries")
+    if len(named) > MAX_GENERATED or len(specs) > MAX_CHILDREN[0]:
+        raise Invalid(f"transform gave over {MAX_GENERATED} checks or {MAX_CHILDREN[0]} Canaries")
 
     generated: dict[str, Result] = {}
     for entry in named:
@@ -73,6 +74,14 @@ def apply(output: str, result: Result, context: Context) -> None:
     result.generated = list(generated.values())
     for entry in edits:
         _edit(entry, result)
+
+
+def too_many_children(result: Result, depth: int) -> str:
+    """Empty, or why a Canary that many generations down may not have these."""
+    most = MAX_CHILDREN[depth] if depth < len(MAX_CHILDREN) else 0
+    if len(result.children or ()) > most:
+        return f"a Canary of generation {depth} may generate at most {most} others"
+    return ""
 
 
 def _generated(entry: _Entry, parent: Result, context: Context) -> Result:

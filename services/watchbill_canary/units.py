@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-_LONG_UNIT = re.compile(r"(\d+(?:\.\d+)?)([dwy])")
+_LONG_UNIT = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)([dwy])")
 _HOURS = {"d": 24, "w": 168, "y": 8760}
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtpe])i?)?b?", re.IGNORECASE)
 _DATE_STEP = re.compile(r"([+-])(\d+)([smhHdwMy])|/([smhHd])")
@@ -53,7 +53,9 @@ def go_duration(duration: timedelta) -> str:
     """As Go prints it: `1m30s`."""
     from goduration import Duration
 
-    return str(Duration.from_timedelta(duration))
+    longest = 2**63 - 1  # 292 years, at which Go's durations stop
+    nanoseconds = duration // timedelta(microseconds=1) * 1000
+    return str(Duration(max(-longest, min(nanoseconds, longest))))
 
 
 def human_duration(length: float) -> str:

@@ -78,3 +78,19 @@ async def serving(certificate=None, *, host="127.0.0.1", name=None, clients=None
         yield site
     finally:
         await runner.cleanup()
+
+
+@asynccontextmanager
+async def scripted(*connections):
+    """Gives each connection its list of raw replies, one for each request, and then closes it."""
+    site, scripts = Site(), iter(connections)
+
+    async def answer(reader, writer):
+        for reply in next(scripts, [b""]):
+            site.seen.append(await reader.readuntil(b"\r\n\r\n"))
+            writer.write(reply)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        site.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        yield site

@@ -105,7 +105,7 @@ async def test_validate_finds_every_mistake_and_runs_nothing(command, target):
     bad = canary(schedule="often", http=checks, kubernetesResource=[inner], pod=[{"name": "p"}])
     code, _, err = await command("validate", "a", a=[bad])
     causes = ["invalid schedule", "cycle", "reference to 'cod'", "not a duration", "SyntaxError"]
-    causes += ["'b'", "reserved", "Syntax error", "reference to 'resource'", "`htp`", "was removed"]
+    causes += ["'b'", "reserved", "Syntax error", "reference to 'resource", "`htp`", "was removed"]
     assert (code, target.seen) == (1, [])
     assert [cause in line for cause, line in zip(causes, err.splitlines(), strict=True)] == [
         True

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
+from localkube.processes import output_of
 from tests.canary.bench import cel
 from tests.canary.objects import (
     CANARY,
@@ -79,7 +81,7 @@ async def test_a_canary_passes_and_then_fails(kube, target, metric, service):
     await until(one_event_counts_both)
 
 
-async def test_the_worst_result_decides(kube, target):
+async def test_the_worst_result_decides(plane, kube, target):
     target.routes |= {"/a": 500, "/b": 503}
     checks = [http(target, "/a"), http(target, "/b"), http(target, "/c")]
     await kube.create(canary(http=checks, pod=[{"name": "old"}]))
@@ -87,6 +89,12 @@ async def test_the_worst_result_decides(kube, target):
     assert found["errorMessage"] == "expected 500 to be 200..299, (2 more)"
     assert "was removed" in found["checkStatus"][found["checks"]["old"]]["errorMessage"]
     assert target.hits("/c") == 1
+
+    await kube.create(canary("resting", replicas=0))
+    argv = [sys.executable, "-m", "watchbill", "canary", "status", "-n", kube.namespace]
+    shown = await output_of([*argv, f"--kubeconfig={plane.kubeconfig}"])
+    assert shown.startswith("1 failed, 1 paused")
+    assert found["errorMessage"] in shown
 
 
 async def test_n_failures_count_n_and_write_the_status_once(kube, target, metric):

@@ -90,6 +90,7 @@ TEMPLATES = [
         '["x","y"] x,y 1',
     ),
     ('{{ contains "abc" "b" }} {{ "abc" | strings.HasPrefix "a" }}', "true true"),
+    ('{{ time.Until "3000-01-01" }}', "2562047h47m16.854775807s"),
     ("{{ humanSize 2048 }} {{ humanDuration .elapsed }}", "2K 1m30s"),
     ("# gotemplate: left-delim=[[ right-delim=]]\n[[ .code ]] {{ x }} $(y)", "200 {{ x }} $(y)"),
 ]

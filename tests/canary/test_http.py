@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import hmac
 import re
+import socket
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
@@ -13,10 +14,13 @@ import trustme
 from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
+from yarl import URL
 
 from localkube.processes import free_port
 from tests.canary.bench import cel, failed, invalid, literal, passed
-from tests.canary.sites import never, redirect, serving
+from tests.canary.sites import never, redirect, scripted, serving
+from watchbill_canary.web.logins import digest_answer
+from watchbill_canary.web.visit import Request
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -349,20 +353,78 @@ async def test_slow_and_oversized_replies_fail_with_the_limit(check, site):
         (b"", "closed the connection"),
         (b"SSH-2.0-x\r\n", "not valid HTTP"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc", "cut short"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n", "cut short"),
+        (b"HTTP/1.1 200 OK\r\nContent-", "cut short"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nabc", "not valid gzip"),
+        (b"HTTP/1.1 200 OK\r\nX: " + b"x" * (1 << 20), "headers are larger than 256 KiB"),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + bytes(11 << 20), "limit of 10 MiB"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 async def test_a_broken_server_is_asked_once(check, reply, cause):
-    asked = []
+    async with scripted([reply]) as site:
+        failed(await check("http", url=site.url), cause)
+    assert len(site.seen) == 1
 
-    async def answer(reader, writer):
-        asked.append(await reader.readuntil(b"\r\n\r\n"))
-        writer.write(reply)
-        writer.close()
 
-    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
-        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        failed(await check("http", url=url), cause)
-    assert len(asked) == 1
+@pytest.mark.parametrize(
+    ("method", "reply", "content"),
+    [
+        ("GET", b"HTTP/1.0 200 OK\n\nuntil the end", "until the end"),
+        ("GET", b"HTTP/1.1 103 Hints\r\nLink: a\r\n\r\nHTTP/1.1 200\r\n\r\nlate", "late"),
+        ("GET", b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok and more", "ok"),
+        (
+            "GET",
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nT: 1\r\n\r\n",
+            "a",
+        ),
+        ("GET", b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(b"z"), "z"),
+        ("GET", b"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n", ""),
+        ("GET", b"HTTP/1.1 204 None\r\n\r\n", ""),
+        ("HEAD", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n", ""),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_every_way_of_ending_a_reply(check, method, reply, content):
+    async with scripted([reply]) as site:
+        result = await check("http", url=site.url, method=method, responseCodes=[101, 200, 204])
+    assert passed(result).data["content"] == content
+    assert "Link" not in result.data["headers"]
+
+
+async def test_a_kept_connection_that_the_server_closes_is_no_failure(check):
+    moved = b"HTTP/1.1 302 Found\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n"
+    async with scripted([moved, b""], [b"HTTP/1.1 204 None\r\n\r\n"]) as site:
+        passed(await check("http", url=site.url))
+
+
+async def test_no_value_can_add_a_header(check, site):
+    headers = [{"name": "A", "value": "a\r\nB: b"}]
+    invalid(await check("http", url=site.url, headers=headers), "HTTP forbids")
+    invalid(await check("http", url=site.url, method="GET /x"), "HTTP forbids")
+    assert not site.seen
+
+
+async def test_a_tls_handshake_that_never_ends(check):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url, tls = f"https://127.0.0.1:{mute.getsockname()[1]}", {"handshakeTimeout": "50ms"}
+        failed(await check("http", url=url, tlsConfig=tls), "handshake")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "expected"),
+    [
+        ("MD5", "8ca523f5e9506fed4657c9700eebdbec"),
+        ("SHA-256", "753927fa0e85d155564e2e272a28d1802ca10daf4496794697cf8db5856cb6c1"),
+    ],
+)
+async def test_digest_agrees_with_the_example_of_rfc_7616(algorithm, expected):
+    offer = f'Digest realm="http-auth@example.org", qop="auth, auth-int", algorithm={algorithm}, '
+    offer += 'nonce="7ypf/xlj9XXwfDPEoM4URrv/xwf94BcCAzFZH4GiTo0v", opaque="a\\"b"'
+    cnonce = "f2/wE4q74E6zIJEtWaHKaf5wv/H5QzzpXusqGemxURZJ"
+    request = Request(URL("http://localhost/dir/index.html"))
+    answer = digest_answer(offer, "Mufasa", "Circle of Life", request, cnonce)
+    assert f'response="{expected}", opaque="a\\"b"' in answer
 
 
 async def test_a_denied_network_is_not_reached_even_by_a_redirect(check, site):

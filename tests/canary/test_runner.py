@@ -204,8 +204,11 @@ async def test_the_canarys_env_reaches_fields(check, site):
     assert (result.passed, site.seen[0].path) == (True, "/1/c")
 
 
-async def test_redaction_covers_encodings_and_spares_words():
+@pytest.mark.parametrize("others", [0, 2000])
+async def test_redaction_covers_encodings_and_spares_words(others):
     redactor = Redactor()
+    for number in range(others):
+        redactor.add(f"{number}-other")
     for secret in ('p "w"/d\n', "ad", "https://u:hunter2@h/?key=0123456789"):
         redactor.add(secret)
     text = 'p "w"/d p%20%22w%22%2Fd p \\"w\\"/d cCAidyIvZAo= ad bad hunter2 0123456789'

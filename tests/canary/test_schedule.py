@@ -3,13 +3,16 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from watchbill_canary import schedule, units
+from k8score import parse_schedule
+from k8score.schedules import jitter, resumed
+from watchbill_canary import units
 
+OFFICE = "CRON_TZ=Europe/Berlin */3 6-21 * * 1-5"
 BERLIN = ZoneInfo("Europe/Berlin")
 
 
 def ticks(text, start, end):
-    parsed, time = schedule.parse(text), datetime.fromisoformat(start).timestamp()
+    parsed, time = parse_schedule(text), datetime.fromisoformat(start).timestamp()
     while (time := parsed.after(time, 0)) < datetime.fromisoformat(end).timestamp():
         yield datetime.fromtimestamp(time, BERLIN)
 
@@ -17,16 +20,34 @@ def ticks(text, start, end):
 @pytest.mark.parametrize("week", ["2026-03-26", "2026-10-22"])
 def test_office_hours_hold_across_a_clock_change(week):
     end = week[:-2] + str(int(week[-2:]) + 5)
-    times = list(ticks("CRON_TZ=Europe/Berlin */3 6-21 * * 1-5", f"{week}T00:00Z", f"{end}T00:00Z"))
+    times = list(ticks(OFFICE, f"{week}T00:00Z", f"{end}T00:00Z"))
     assert all(6 <= t.hour <= 21 and t.weekday() < 5 and t.minute % 3 == 0 for t in times)
     assert len(times) == 3 * 16 * 20  # Thursday, Friday and Monday
 
 
-def test_the_run_on_being_scheduled_keeps_to_the_hours_too():
-    office = schedule.parse("CRON_TZ=Europe/Berlin */3 6-21 * * 1-5")
-    times = ["2026-03-27T12:01Z", "2026-03-27T22:00Z", "2026-03-28T12:00Z"]
-    allowed = [office.allows(datetime.fromisoformat(time).timestamp()) for time in times]
-    assert allowed == [True, False, False]
+@pytest.mark.parametrize(
+    ("text", "last_run", "now", "expected"),
+    [
+        (OFFICE, "03-27T12:00", "03-27T12:01", "03-27T12:03"),
+        (OFFICE, "03-27T11:00", "03-27T12:01", None),
+        (OFFICE, "03-27T11:00", "03-28T12:00", "03-30T04:00"),
+        ("@every 1h", "03-27T12:00", "03-27T12:20", "03-27T13:00"),
+        ("@every 1h", "03-27T11:00", "03-27T12:20", None),
+        ("@every 30s", "03-27T12:00", "03-27T12:00", None),
+    ],
+)
+def test_a_restart_runs_only_what_is_due_and_within_its_hours(text, last_run, now, expected):
+    def at(time):
+        return time and datetime.fromisoformat(f"2026-{time}Z").timestamp()
+
+    assert resumed(parse_schedule(text), at(last_run), at(now)) == at(expected)
+
+
+def test_jitter_never_carries_the_last_tick_into_the_night():
+    when = parse_schedule("CRON_TZ=UTC * 6-21 * * *")
+    tick = datetime(2026, 3, 27, 21, 59, tzinfo=UTC).timestamp()
+    offsets = [jitter(when, tick, str(seed)) for seed in range(200)]
+    assert 0 <= min(offsets) < 50 < max(offsets) < 60
 
 
 @pytest.mark.parametrize(
@@ -44,16 +65,16 @@ def test_a_tick_is_an_instant_at_which_the_clock_matches(fields, day, count):
 
 
 def test_every_counts_from_its_anchor_and_holds_down_to_a_second():
-    assert schedule.parse("@every 30s").after(175, anchor=100) == 190
-    assert schedule.parse("@every 30s").after(190, anchor=100) == 220
-    assert schedule.parse("@every 10ms").seconds == 1
-    assert schedule.parse("@every 1d").seconds == 86400
+    assert parse_schedule("@every 30s").after(175, anchor=100) == 190
+    assert parse_schedule("@every 30s").after(190, anchor=100) == 220
+    assert parse_schedule("@every 10ms").seconds == 1
+    assert parse_schedule("@every 24h").seconds == 86400
 
 
 def test_interval_counts_only_without_a_schedule():
-    assert schedule.parse("", 20).seconds == 20
-    assert schedule.parse("@never", 20) is None
-    assert schedule.parse("", 0) is None
+    assert parse_schedule("", 20).seconds == 20
+    assert parse_schedule("@never", 20) is None
+    assert parse_schedule("", 0) is None
 
 
 @pytest.mark.parametrize(
@@ -70,7 +91,7 @@ def test_interval_counts_only_without_a_schedule():
 )
 def test_a_bad_schedule_is_quoted(text):
     with pytest.raises(ValueError, match="invalid schedule"):
-        schedule.parse(text)
+        parse_schedule(text)
 
 
 @pytest.mark.parametrize(

@@ -21,3 +21,10 @@ groups:
         annotations:
           summary: A certificate on the way to {{ $labels.url }} expires within two weeks.
           action: Renew it, or find out why its issuer has not.
+      - alert: CanaryRunsLate
+        expr: sum(rate(watchbill_canary_lateness_seconds_sum[5m])) / sum(rate(watchbill_canary_lateness_seconds_count[5m])) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Canaries start more than five seconds late on average.
+          action: Give the service more CPU, or the Canaries longer schedules.

@@ -3,7 +3,7 @@
 A probe gets its spec, a Context and a passing Result. It calls `result.fail` for what its
 built-in rule rejects and puts its variables in `result.data`. It raises Failure if it got no
 answer, and Invalid if its configuration is at fault. It sets its own deadline, closes what it
-opens even when cancelled, and imports its driver only when it runs.
+opens even when cancelled, and gets its driver with `drivers.load` when it runs.
 """
 
 from collections.abc import Awaitable, Callable

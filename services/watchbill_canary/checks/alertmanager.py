@@ -55,8 +55,11 @@ async def probe(spec: Alertmanager, context: Context, result: Result) -> None:
         *((f"{name}!=", value) for name, value in (spec.exclude_filters or {}).items()),
     ]
     url = (url / "api/v2/alerts").with_query([("filter", m + _quoted(v)) for m, v in matchers])
-    async with deadline(SECONDS), Visit(context, await Trust.of(None, context)) as visit:
-        reply = await visit.fetch(Request(url), logins.with_password(username, password, context))
+    with Visit(context, await Trust.of(None, context)) as visit:
+        async with deadline(SECONDS):
+            reply = await visit.fetch(
+                Request(url), await logins.with_password(username, password, context)
+            )
     if reply.status != 200:
         said = context.redactor.text(reply.text).strip()[:200]
         raise Failure(f"{url.host} answered {reply.status} {said}")

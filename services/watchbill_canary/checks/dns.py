@@ -1,12 +1,14 @@
 """Asks a DNS server."""
 
-import asyncio
 import ipaddress
 import time
+from contextlib import suppress
 from typing import Any
 
+from watchbill_canary import drivers, network
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.fields import Check
+from watchbill_canary.policy import Policy
 from watchbill_canary.results import Failure, Invalid, Result
 
 _FORMS = {
@@ -55,6 +57,7 @@ class Dns(Check):
 
 
 async def probe(spec: Dns, context: Context, result: Result) -> None:
+    await drivers.load("dns.asyncresolver", "dns._asyncio_backend")
     seconds = spec.timeout or 10
     async with deadline(seconds, spec.target):
         if spec.server or spec.kind != "A":
@@ -63,7 +66,7 @@ async def probe(spec: Dns, context: Context, result: Result) -> None:
             records = await _ask(resolver, spec)
         else:  # as any program would, with the hosts file and the search list
             started = time.perf_counter()
-            records = await _system_addresses(spec.query)
+            records = await network.addresses(spec.query, Policy())  # nothing connects to them
     result.duration = max((time.perf_counter() - started) * 1000, 1)
     result.data["results"] = records = sorted(records)
     shown = f"[{' '.join(records)}]"
@@ -79,14 +82,6 @@ async def probe(spec: Dns, context: Context, result: Result) -> None:
         result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")
 
 
-async def _system_addresses(name: str) -> list[str]:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(name, 0)
-    except (OSError, UnicodeError) as error:
-        raise Failure(f"cannot resolve {name}: {getattr(error, 'strerror', error)}") from None
-    return list({str(entry[4][0]) for entry in found})
-
-
 async def _resolver(spec: Dns, context: Context) -> Any:
     from dns import asyncresolver, resolver
 
@@ -96,7 +91,7 @@ async def _resolver(spec: Dns, context: Context) -> Any:
         raise Invalid("the system has no resolver; give a server") from None
     if spec.server:
         asking.port = spec.port or 53
-        asking.nameservers = await context.addresses(spec.server.strip("[]"))
+        asking.nameservers = await network.addresses(spec.server.strip("[]"), context.policy)
     asking.lifetime = (spec.timeout or 10) + 1  # the check's own deadline ends it
     return asking
 
@@ -109,11 +104,21 @@ async def _ask(asking: Any, spec: Dns) -> list[str]:
         query = reversename.from_address(spec.query) if kind == "PTR" else spec.query
         return await asking.resolve(query, kind, raise_on_no_answer=False, search=not spec.server)
 
+    async def if_any(kind: str) -> list[Any]:
+        """Some servers answer an error for a type that they have no record of."""
+        try:
+            return list((await answer(kind)).rrset or ())
+        except (resolver.NXDOMAIN, resolver.NoNameservers):
+            return []
+
     try:
         if spec.kind == "CNAME":  # as in Go: the end of the chain, which may be the name itself
-            return [str((await answer("A")).canonical_name)]
-        kinds = ("A", "AAAA") if spec.kind == "A" else (spec.kind,)
-        found = [record for kind in kinds for record in (await answer(kind)).rrset or ()]
+            with suppress(resolver.NXDOMAIN, resolver.NoNameservers):
+                if (addresses := await answer("A")).rrset:
+                    return [str(addresses.canonical_name)]
+        found = list((await answer(spec.kind)).rrset or ())
+        if spec.kind == "A":
+            found += await if_any("AAAA")
     except resolver.NXDOMAIN:
         raise Failure(f"{spec.query}: no such name") from None
     except (exception.SyntaxError, name.NameTooLong) as error:

@@ -1,27 +1,20 @@
 """Looks at the files in a folder: how many, how old and how large."""
 
-import asyncio
-import os
-import shutil
-import stat
-import threading
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from k8score import Model
-from watchbill_canary import units
+from watchbill_canary import listings, units
 from watchbill_canary.context import Context, deadline, is_template
 from watchbill_canary.expressions.pool import Expression
 from watchbill_canary.fields import Check, Open
-from watchbill_canary.results import Failure, Invalid, Result
+from watchbill_canary.listings import File, Listing
+from watchbill_canary.results import Invalid, Result
 
-MAX_FILES = 50_000
 SECONDS = 120
 
 
@@ -89,19 +82,6 @@ class Folder(Check):
 _TEMPLATED = ("path", "available_size", "total_size", *Limits.__struct_fields__)
 
 
-class File(NamedTuple):
-    name: str
-    size: int
-    mode: str
-    modified: float
-
-
-class Listing(NamedTuple):
-    files: list[File]
-    available: int = 0
-    total: int = 0
-
-
 async def probe(spec: Folder, context: Context, result: Result) -> None:
     try:
         result.data["errorType"] = "configuration_error"
@@ -111,7 +91,8 @@ async def probe(spec: Folder, context: Context, result: Result) -> None:
         context.policy.require("local-files", "a folder check of a local path")
         result.data["errorType"] = "listing_error"
         async with deadline(SECONDS, f"listing {spec.path}"):
-            listing = await _list_local(spec)
+            sizes = bool(spec.available_size or spec.total_size)
+            listing = await listings.local(spec.path, recursive=spec.recursive, sizes=sizes)
         result.data["errorType"] = "configuration_error"
         now = time.time()
         files = _filtered(listing.files, spec.filter, now)
@@ -198,65 +179,3 @@ def _described(files: list[File]) -> dict[str, Any]:
 
     extremes = _extremes(files) if files else {}
     return {"files": list(map(described, files))} | {k: described(v) for k, v in extremes.items()}
-
-
-async def _list_local(spec: Folder) -> Listing:
-    abandoned = threading.Event()
-
-    def listing() -> Listing:
-        parts = Path(spec.path).parts
-        literal = next((i for i, part in enumerate(parts) if "*" in part), len(parts))
-        root, patterns = Path(*parts[:literal]), parts[literal:] or ("*",)
-        if literal == len(parts) and root.is_file():
-            root, patterns = root.parent, (root.name.replace("[", "[[]"),)
-        files: dict[str, File] = {}
-        for entry in _walk(str(root), patterns, spec.recursive, abandoned):
-            try:
-                info = entry.stat()
-            except FileNotFoundError:
-                continue
-            name = os.fsencode(entry.name).decode(errors="replace")
-            files[entry.path] = File(name, info.st_size, stat.filemode(info.st_mode), info.st_mtime)
-            if len(files) > MAX_FILES:
-                raise Failure(f"{spec.path} has more than the limit of {MAX_FILES:,} files")
-        listed = [files[path] for path in sorted(files)]
-        if not (spec.available_size or spec.total_size):
-            return Listing(listed)
-        usage = shutil.disk_usage(root)
-        return Listing(listed, usage.free, usage.total)
-
-    try:
-        return await asyncio.to_thread(listing)
-    except OSError as error:
-        raise Failure(f"cannot list {error.filename}: {error.strerror}") from None
-    finally:
-        abandoned.set()
-
-
-def _walk(
-    folder: str, patterns: tuple[str, ...], recursive: bool, abandoned: threading.Event
-) -> Iterator[os.DirEntry[str]]:
-    """Unlike glob, this reports a folder that it may not read, and cannot loop through links."""
-    pattern, rest = patterns[0], patterns[1:]
-    if pattern == "**":
-        yield from _walk(folder, rest or ("*",), recursive, abandoned)
-    try:
-        entries = os.scandir(folder)
-    except FileNotFoundError:
-        return
-    with entries:
-        for entry in entries:
-            if abandoned.is_set():
-                return
-            if pattern == "**":
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _walk(entry.path, patterns, recursive, abandoned)
-            elif not fnmatchcase(entry.name, pattern):
-                continue
-            elif rest:
-                if entry.is_dir():
-                    yield from _walk(entry.path, rest, recursive, abandoned)
-            elif entry.is_file():
-                yield entry
-            elif recursive and entry.is_dir(follow_symlinks=False):
-                yield from _walk(entry.path, ("*",), recursive, abandoned)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import field
 
 from k8score import Model
+from watchbill_canary import drivers
 from watchbill_canary.context import Context, deadline, is_template
 from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.fields import Connected, EnvVar, SigV4, Tls
@@ -95,12 +96,12 @@ async def probe(spec: Http, context: Context, result: Result) -> None:
     request = Request(url, spec.method.upper() or "GET", headers, encoded)
     seconds = spec.threshold_millis / 1000 or DEFAULT_SECONDS
 
-    async with Visit(context, await tls.Trust.of(spec.tls_config, context)) as visit:
+    with Visit(context, await tls.Trust.of(spec.tls_config, context)) as visit:
         login = await _login(spec, username, password, visit, context)
         if spec.crawl:
             return await crawl(spec.crawl, request, login, visit, seconds, context, result)
         if url.scheme == "https":
-            visit.prepare_tls()
+            await visit.prepare_tls()
         started = time.perf_counter()
         async with deadline(seconds):
             reply = await visit.fetch(request, login, spec.max_redirects)
@@ -118,13 +119,15 @@ async def _login(
             if sigv4 := spec.aws_sig_v4:
                 return aws.signed(await aws.credentials(sigv4, context), sigv4.service)
     ntlm = spec.ntlm or spec.ntlmv2
-    return logins.with_password(username, password, context, digest=spec.digest, ntlm=ntlm)
+    return await logins.with_password(username, password, context, digest=spec.digest, ntlm=ntlm)
 
 
 async def _judge(spec: Http, reply: Reply, context: Context, result: Result) -> None:
     code, url = reply.status, ("url", without_credentials(spec.target))
     labels = (("status", str(code)), ("statusClass", f"{code // 100}xx"), url)
     result.samples.append(Sample("canary_check_http_response_status", "counter", 1, labels, True))
+    if reply.certificates:
+        await drivers.load("cryptography.x509")
     now = datetime.now(UTC)
     left = {host: tls.expiry(leaf) - now for host, leaf in reply.certificates.items()}
     if left:

@@ -3,6 +3,7 @@
 import os
 from urllib.parse import urlsplit
 
+from watchbill_canary import drivers, network
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.fields import Check
 from watchbill_canary.results import Failure, Invalid, Result, Sample
@@ -37,10 +38,11 @@ class Icmp(Check):
 
 
 async def probe(spec: Icmp, context: Context, result: Result) -> None:
+    await drivers.load("icmplib")
     import icmplib  # type: ignore[import-untyped]
 
     async with deadline(SECONDS, f"resolving {spec.host}"):
-        addresses = await context.addresses(spec.host)
+        addresses = await network.addresses(spec.host, context.policy)
     address = min(addresses, key=lambda address: ":" in address)  # IPv4 if there is one
     count = spec.packet_count or 5
     for raw in (True,) if os.environ.get("PING_MODE") == "privileged" else (False, True):

@@ -67,7 +67,12 @@ class KubernetesResource(clusters.ClusterCheck):
         for manifest in self.manifests:
             match manifest:
                 case {"apiVersion": str(), "kind": str(kind), "metadata": {"name": str()} as meta}:
-                    if is_template(f"{kind}{meta.get('namespace')}"):
+                    labels, namespace = meta.get("labels") or {}, meta.get("namespace") or ""
+                    if not (isinstance(labels, dict) and isinstance(namespace, str)):
+                        raise ValueError(
+                            "a resource's labels must be a map, and its namespace text"
+                        )
+                    if is_template(kind + namespace):
                         raise ValueError("the kind and namespace of a resource cannot be templates")
                 case _:
                     raise ValueError("each resource needs apiVersion, kind and metadata.name")
@@ -98,6 +103,8 @@ class _Objects:
         resource, namespace = await self.place(manifest)
         body = await context.render_all(manifest)
         meta, uid = body["metadata"], context.canary.metadata.uid
+        if meta["name"] in ("", ".", ".."):
+            raise Invalid(f"the name of a {resource.kind} is {meta['name']!r}")
         meta["labels"] = {**(meta.get("labels") or {}), CANARY_LABEL: uid}
         meta["labels"] |= {CHECK_LABEL: context.check.id} | (
             {STATIC_LABEL: "true"} if static else {}

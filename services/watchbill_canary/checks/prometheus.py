@@ -60,8 +60,11 @@ async def probe(spec: Prometheus, context: Context, result: Result) -> None:
     else:
         request.method, request.body = "POST", form.encode()
         request.headers["Content-Type"] = "application/x-www-form-urlencoded"
-    async with deadline(SECONDS), Visit(context, await Trust.of(spec.tls, context)) as visit:
-        reply = await visit.fetch(request, await _login(spec, username, password, visit, context))
+    with Visit(context, await Trust.of(spec.tls, context)) as visit:
+        async with deadline(SECONDS):
+            reply = await visit.fetch(
+                request, await _login(spec, username, password, visit, context)
+            )
     try:
         answer = reply.json()
         if answer["status"] != "success":
@@ -91,7 +94,7 @@ async def _login(
     if token := await context.value(spec.bearer, secret=True) or stored.get("bearer"):
         return logins.authorized(f"Bearer {token.strip()}")
     ntlm = spec.ntlm or spec.ntlmv2
-    return logins.with_password(username, password, context, digest=spec.digest, ntlm=ntlm)
+    return await logins.with_password(username, password, context, digest=spec.digest, ntlm=ntlm)
 
 
 def _series(kind: str, found: Any) -> list[dict[str, Any]]:

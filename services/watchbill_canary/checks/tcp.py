@@ -1,12 +1,12 @@
 """Connects to a port."""
 
 import asyncio
-import os
 import re
 
+from watchbill_canary import network
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.fields import Check
-from watchbill_canary.results import Failure, Result
+from watchbill_canary.results import Result
 
 DEFAULT_SECONDS = 10
 _ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")
@@ -34,18 +34,7 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
 
 async def probe(spec: Tcp, context: Context, result: Result) -> None:
     host, port = split_endpoint(spec.endpoint)
-    seconds, loop = spec.threshold_millis / 1000 or DEFAULT_SECONDS, asyncio.get_running_loop()
+    seconds = spec.threshold_millis / 1000 or DEFAULT_SECONDS
     async with deadline(seconds, f"connecting to {spec.endpoint}"):
-        addresses = await context.addresses(host)
-        for address in addresses:
-            # An address that swallows packets must leave time for the others.
-            share = None if address == addresses[-1] else seconds / len(addresses)
-            try:
-                async with asyncio.timeout(share):
-                    transport, _ = await loop.create_connection(asyncio.Protocol, address, port)
-            except OSError as error:
-                cause = os.strerror(error.errno).lower() if error.errno else "timed out"
-            else:
-                transport.close()
-                return
-    raise Failure(f"{spec.endpoint}: {cause}")
+        transport, _ = await network.connect(asyncio.Protocol, host, port, context.policy)
+    transport.close()

@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 import time
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
@@ -18,7 +19,8 @@ CPU_SECONDS = 2.0
 MEMORY_BYTES = 512 << 20
 _WALL_SECONDS = 60  # a backstop: the limit on CPU time is the one that holds on a busy machine
 _PATIENCE = 0.1  # how long every worker must have been busy before another starts
-_MAX_WORKERS = 8
+_MAX_WORKERS = 6
+_REMEMBERED = 65536
 _IDLE_SECONDS = 60
 _WORD = re.compile(r"\w+")
 
@@ -41,14 +43,15 @@ class _Overrun(ExpressionError):
 class Evaluator:
     """Starts no process until it is used.
 
-    An expression that has overrun a limit runs from then on in a lane of its own, until it
-    finishes once, so however many there are they take one worker from nobody else.
+    However many runaways there are, expressions that are known to finish never queue behind them:
+    new ones get only half of the workers, and those that have overrun get a lane of their own.
     """
 
     def __init__(self, cpu_seconds: float = CPU_SECONDS) -> None:
         self._lane = _Lane(_MAX_WORKERS, cpu_seconds)
         self._slow_lane = _Lane(1, cpu_seconds)
-        self._runaways: dict[tuple[str, Expression], None] = {}
+        self._newcomers = asyncio.Semaphore(_MAX_WORKERS // 2)
+        self._finishes = OrderedDict[int, bool]()
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,17 +67,23 @@ class Evaluator:
         if expression.language in ("cel", "javascript"):
             named = words(expression.source)
             variables = {name: value for name, value in variables.items() if name in named}
-        key = (owner, expression)
-        lane = self._slow_lane if key in self._runaways else self._lane
+        key = hash((owner, expression))
+        finishes = self._finishes.get(key)
+        lane = self._slow_lane if finishes is False else self._lane
         try:
-            text = await lane.ask("evaluate", expression, dict(variables))
-        except _Overrun:
-            self._runaways[key] = None
-            if len(self._runaways) > 4096:
-                del self._runaways[next(iter(self._runaways))]
+            async with self._newcomers if finishes is None else contextlib.nullcontext():
+                text = await lane.ask("evaluate", expression, dict(variables))
+        except ExpressionError as error:
+            self._note(key, finishes=not isinstance(error, _Overrun))
             raise
-        self._runaways.pop(key, None)
+        self._note(key, finishes=True)
         return text
+
+    def _note(self, key: int, *, finishes: bool) -> None:
+        self._finishes[key] = finishes
+        self._finishes.move_to_end(key)
+        if len(self._finishes) > _REMEMBERED:
+            self._finishes.popitem(last=False)
 
     async def compile(self, expression: Expression, names: Iterable[str]) -> None:
         """Raises ExpressionError unless it compiles where `names` are the variables."""

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from multidict import CIMultiDict
 
+from watchbill_canary import drivers
 from watchbill_canary.context import Context
 from watchbill_canary.fields import Aws
 from watchbill_canary.results import Failure, Invalid
@@ -23,6 +24,7 @@ class Credentials(NamedTuple):
 
 async def credentials(aws: Aws, context: Context) -> Credentials:
     """The check's own, or with the administrator's leave the process's; then `assumeRole`."""
+    await drivers.load("botocore.auth")
     stored = await context.stored_connection(aws.connection)
     region = aws.region or stored.get("region") or "us-east-1"
     keys = (
@@ -72,7 +74,7 @@ async def _assume_role(aws: Aws, keys: Credentials, context: Context) -> Credent
     form = {"Action": "AssumeRole", "Version": "2011-06-15", "RoleArn": aws.assume_role}
     body = urlencode(form | {"RoleSessionName": "canary-checker"}).encode()
     headers = CIMultiDict({"Content-Type": "application/x-www-form-urlencoded"})
-    async with Visit(context, Trust(not aws.skip_tls_verify)) as visit:
+    with Visit(context, Trust(not aws.skip_tls_verify)) as visit:
         reply = await visit.fetch(Request(url, "POST", headers, body), signed(keys, "sts"), 0)
     fields = dict(re.findall(r"<(\w+)>([^<]*)</", reply.text[:65536]))
     try:

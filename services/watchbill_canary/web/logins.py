@@ -1,21 +1,25 @@
 """The ways of logging in to an HTTP server. None keeps anything beyond its visit."""
 
 import base64
+import hashlib
+import re
+import secrets
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from urllib.parse import quote_plus, urlencode
 
-import aiohttp
 from msgspec import field
 from multidict import CIMultiDict
 from yarl import URL
 
 from k8score import Model
+from watchbill_canary import drivers
 from watchbill_canary.context import Context
 from watchbill_canary.fields import EnvVar
 from watchbill_canary.results import Failure, Invalid
 from watchbill_canary.web.visit import Login, Reply, Request, Send, Visit, parse_url
 
+_DIGESTS = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
+_PARAMETER = re.compile(r'\b(\w+) *= *(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
 _SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization"}
 
 
@@ -45,7 +49,7 @@ def credentials(url: URL, username: str, password: str, context: Context) -> tup
     return url.with_user(None), username, password
 
 
-def with_password(
+async def with_password(
     username: str, password: str, context: Context, *, digest: bool = False, ntlm: bool = False
 ) -> Login | None:
     if not (username or password):
@@ -53,10 +57,10 @@ def with_password(
             raise Invalid("digest and ntlm need a username and a password")
         return None
     if ntlm:
+        await drivers.load("spnego")
         return _ntlm(username, password)
     if digest:
-        middlewares = (aiohttp.DigestAuthMiddleware(username, password),)
-        return lambda request, send: send(replace(request, middlewares=middlewares))
+        return _digest(username, password)
     return authorized(_basic(username, password, context))
 
 
@@ -92,6 +96,47 @@ def _basic(username: str, password: str, context: Context) -> str:
     encoded = base64.b64encode(f"{username}:{password}".encode(errors="surrogateescape")).decode()
     context.redactor.add(encoded)
     return f"Basic {encoded}"
+
+
+def _digest(username: str, password: str) -> Login:
+    async def login(request: Request, send: Send) -> Reply:
+        reply = await send(request)
+        for offer in reply.headers.getall("WWW-Authenticate", []) if reply.status == 401 else ():
+            if answer := digest_answer(offer, username, password, request, secrets.token_hex(16)):
+                return await send(request.with_headers({"Authorization": answer}))
+        return reply
+
+    return login
+
+
+def digest_answer(offer: str, username: str, password: str, request: Request, cnonce: str) -> str:
+    """RFC 7616. Empty unless `offer` is a challenge of a kind that is known."""
+    _, scheme, rest = offer.partition("Digest ")
+    asked = {
+        name.lower(): re.sub(r"\\(.)", r"\1", quoted) or bare
+        for name, quoted, bare in reversed(_PARAMETER.findall(rest[:8192]))
+    }
+    algorithm = asked.get("algorithm", "MD5")
+    if not (scheme and (hashing := _DIGESTS.get(algorithm.upper().removesuffix("-SESS")))):
+        return ""
+
+    def hashed(*parts: str) -> str:
+        return hashlib.new(hashing, ":".join(parts).encode(errors="surrogateescape")).hexdigest()
+
+    realm, nonce, uri = asked.get("realm", ""), asked.get("nonce", ""), request.url.raw_path_qs
+    secret, subject = hashed(username, realm, password), [request.method, uri]
+    if algorithm.upper().endswith("-SESS"):
+        secret = hashed(secret, nonce, cnonce)
+    if (qop := min(asked.get("qop", "").replace(" ", "").split(","))) == "auth-int":
+        subject.append(hashlib.new(hashing, request.body or b"").hexdigest())
+    response = hashed(secret, nonce, *(("00000001", cnonce, qop) if qop else ()), hashed(*subject))
+    texts = {"username": username, "realm": realm, "nonce": nonce, "uri": uri, "response": response}
+    texts |= {"opaque": asked["opaque"]} if "opaque" in asked else {}
+    escaped = {name: re.sub(r'["\\]', r"\\\g<0>", text) for name, text in texts.items()}
+    fields = [*(f'{name}="{text}"' for name, text in escaped.items()), f"algorithm={algorithm}"]
+    return "Digest " + ", ".join(
+        fields + [f'qop={qop}, nc=00000001, cnonce="{cnonce}"'] * bool(qop)
+    )
 
 
 def _ntlm(username: str, password: str) -> Login:

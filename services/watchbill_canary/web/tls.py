@@ -1,7 +1,9 @@
 """TLS settings of a check."""
 
+import asyncio
 import ssl
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -10,6 +12,10 @@ from watchbill_canary import units
 from watchbill_canary.context import Context
 from watchbill_canary.fields import Tls
 from watchbill_canary.results import Invalid
+
+_CACHED = 64
+_builder = ThreadPoolExecutor(1)
+_contexts: dict[tuple[bool, str, str, str], Future[ssl.SSLContext | str]] = {}
 
 
 class Trust(NamedTuple):
@@ -32,15 +38,27 @@ class Trust(NamedTuple):
             seconds = units.seconds(timeout) if isinstance(timeout, str) else timeout / 1e9
         except ValueError as error:
             raise Invalid(f"handshakeTimeout: {error}") from None
+        if seconds <= 0:
+            raise Invalid("handshakeTimeout must be positive")
         return cls(not tls.insecure_skip_verify, ca, cert, key, seconds)
 
-    def ssl_context(self, *, identify: bool = True) -> ssl.SSLContext:
+    async def ssl_context(self, *, identify: bool = True) -> ssl.SSLContext:
         """Python resumes no session unless asked to, so sharing a context keeps nothing."""
-        return _context(self.verify, self.ca, *((self.cert, self.key) if identify else ("", "")))
+        key = (self.verify, self.ca, self.cert * identify, self.key * identify)
+        # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
+        building = _contexts.pop(key) if key in _contexts else _builder.submit(_context, *key)
+        _contexts[key] = building
+        if len(_contexts) > _CACHED:
+            del _contexts[next(iter(_contexts))]
+        if not building.done():
+            await asyncio.wait([asyncio.wrap_future(building)])
+        if isinstance(built := building.result(), str):
+            raise Invalid(built)
+        return built
 
 
-@lru_cache(maxsize=32)  # loading the system's roots takes 20 ms and about 1 MiB
-def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext:
+def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext | str:
+    """The context, or what is wrong with its parts."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["http/1.1"])
     if verify:
@@ -53,7 +71,7 @@ def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext:
         if ca:
             context.load_verify_locations(cadata=ca.encode("ascii", "ignore").decode())
     except (ssl.SSLError, ValueError):
-        raise Invalid("ca holds no PEM certificate") from None
+        return "ca holds no PEM certificate"
     if cert:
         with tempfile.NamedTemporaryFile("w", errors="replace") as file:  # ssl reads only files
             file.write(f"{cert}\n{key}\n".replace("\ufeff", ""))
@@ -61,7 +79,7 @@ def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext:
             try:
                 context.load_cert_chain(file.name, password="")
             except ssl.SSLError:
-                raise Invalid("cert and key are not a PEM certificate and its plain key") from None
+                return "cert and key are not a PEM certificate and its plain key"
     return context
 
 

@@ -1,30 +1,28 @@
 """One visit, as a new browser would make it: its own connections and cookies, then nothing."""
 
-import os
 import re
-import socket
-import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, Self
 
 import aiohttp
 import msgspec
-from aiohttp.connector import Connection
-from multidict import CIMultiDict, CIMultiDictProxy
+from multidict import CIMultiDict
 from yarl import URL
 
+from watchbill_canary import network
 from watchbill_canary.context import Context
 from watchbill_canary.results import Failure, Invalid
+from watchbill_canary.web import wire
 from watchbill_canary.web.tls import Trust
 
-MAX_BODY_BYTES = 10 << 20
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
+_DEFAULT_HEADERS["Accept-Encoding"] = "gzip"
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Any other header may be a credential, whatever its name.
 _PUBLIC_HEADERS = {"accept", "accept-encoding", "accept-language", "content-type", "user-agent"}
-_NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
 @dataclass(slots=True)
@@ -35,7 +33,6 @@ class Request:
     body: bytes | None = None
     identify: bool = True
     """Whether the client certificate is offered."""
-    middlewares: tuple[aiohttp.ClientMiddlewareType, ...] = ()
 
     def with_headers(self, headers: Mapping[str, str]) -> Self:
         merged = self.headers.copy()
@@ -47,7 +44,7 @@ class Request:
 class Reply:
     url: URL
     status: int
-    headers: CIMultiDictProxy[str]
+    headers: CIMultiDict[str]
     body: bytes
     certificates: dict[str, bytes]
     """The leaf of each TLS host on the way."""
@@ -74,16 +71,7 @@ Login = Callable[[Request, Send], Awaitable[Reply]]
 """Sends a request with credentials, in as many exchanges as its scheme takes."""
 
 
-class _Response(aiohttp.ClientResponse):
-    certificate: bytes | None = None
-
-    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
-        # Afterwards is too late: a short reply releases its connection at once.
-        if connection.transport and (tls := connection.transport.get_extra_info("ssl_object")):
-            self.certificate = tls.getpeercert(binary_form=True)
-        return await super().start(connection)
-
-
+@lru_cache(maxsize=256)  # a check parses its URL to validate it, and again to use it
 def parse_url(text: str) -> URL:
     try:
         url = URL(text)
@@ -100,25 +88,19 @@ class Visit:
 
     def __init__(self, context: Context, trust: Trust) -> None:
         self._context, self._trust = context, trust
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(socket_factory=self._socket, use_dns_cache=False),
-            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
-            response_class=_Response,
-            timeout=_NO_TIMEOUT,
-            max_field_size=65536,
-        )
-        # aiohttp would repeat a request that the server dropped, which hides the drop.
-        self._session._retry_connection = False
+        self._wires: list[tuple[object, wire.Wire]] = []
+        self._cookies: aiohttp.CookieJar | None = None
 
-    async def __aenter__(self) -> Self:
+    def __enter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+    def __exit__(self, *_: object) -> None:
+        for _origin, connection in self._wires:
+            connection.close()
 
-    def prepare_tls(self) -> None:
+    async def prepare_tls(self) -> None:
         """Loads the certificates now, so that this is not counted as the server's time."""
-        self._trust.ssl_context()
+        await self._trust.ssl_context()
 
     async def fetch(
         self,
@@ -151,44 +133,54 @@ class Visit:
 
     async def send(self, request: Request) -> Reply:
         """One exchange."""
-        url, options = request.url, dict[str, Any]()
-        if url.scheme == "https":
-            options["ssl"] = self._trust.ssl_context(identify=request.identify)
-            options["timeout"] = aiohttp.ClientTimeout(sock_connect=self._trust.handshake_seconds)
-        if request.body is not None:
-            options |= {"data": request.body, "skip_auto_headers": ("Content-Type",)}
-        headers = request.headers.copy()
-        for name, value in _DEFAULT_HEADERS.items():
-            headers.setdefault(name, value)
-        try:
-            async with self._session.request(
-                request.method,
-                url,
-                headers=headers,
-                allow_redirects=False,
-                middlewares=request.middlewares,
-                **options,
-            ) as response:
-                body = bytearray()
-                while chunk := await response.content.readany():
-                    body += chunk
-                    if len(body) > MAX_BODY_BYTES:
-                        limit = f"{MAX_BODY_BYTES >> 20} MiB"
-                        raise Failure(
-                            f"the reply of {url.host} is larger than the limit of {limit}"
-                        )
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise Failure(f"{url.host_port_subcomponent}: {_cause(error)}") from None
-        except ValueError as error:
-            raise Invalid(f"cannot send the request: {error}") from None
-        leaf = getattr(response, "certificate", None)
-        certificates = {url.host_port_subcomponent or "": leaf} if leaf else {}
-        return Reply(url, response.status, response.headers, bytes(body), certificates)
+        url, host = request.url, request.url.host_port_subcomponent or ""
+        encoded = self._encode(request, host)
+        origin = (url.scheme, host, request.identify)
+        while True:
+            reused = next((w for key, w in self._wires if key == origin and w.reusable), None)
+            connection = reused or await self._connect(request, origin)
+            try:
+                message = await connection.exchange(encoded, head_only=request.method == "HEAD")
+                break
+            except wire.Broken as error:
+                # A server may close an idle connection just as it is used again.
+                if not (reused and isinstance(error, wire.Dropped) and request.method == "GET"):
+                    raise Failure(f"{host}: {error}") from None
+            finally:
+                if not connection.reusable:
+                    connection.close()
+                    self._wires.remove((origin, connection))
+        if "Set-Cookie" in message.headers:
+            if self._cookies is None:
+                self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+            self._cookies.update_cookies_from_headers(message.headers.getall("Set-Cookie"), url)
+        return Reply(
+            url, *message, {host: connection.certificate} if connection.certificate else {}
+        )
 
-    def _socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
-        # Here the address is final, so neither a redirect nor a DNS answer gets past the policy.
-        self._context.policy.admit(str(address[4][0]))
-        return socket.socket(*address[:3])
+    def _encode(self, request: Request, host: str) -> bytes:
+        headers = CIMultiDict(Host=host, **_DEFAULT_HEADERS)
+        headers.update(request.headers)
+        if self._cookies and (kept := self._cookies.filter_cookies(request.url)):
+            pairs = [f"{cookie.key}={cookie.coded_value}" for cookie in kept.values()]
+            headers["Cookie"] = "; ".join([*headers.getall("Cookie", []), *pairs])
+        body = request.body or b""
+        if body or request.method in ("POST", "PUT", "PATCH") or "Content-Length" in headers:
+            headers["Content-Length"] = str(len(body))
+        headers.popall("Transfer-Encoding", None)
+        return wire.encode(request.method, request.url.raw_path_qs, headers) + body
+
+    async def _connect(self, request: Request, origin: object) -> wire.Wire:
+        url, tls = request.url, dict[str, Any]()
+        host = url.raw_host or ""
+        if url.scheme == "https":
+            tls["ssl"] = await self._trust.ssl_context(identify=request.identify)
+            tls["server_hostname"] = host.rstrip(".")
+            tls["ssl_handshake_timeout"] = self._trust.handshake_seconds
+        policy = self._context.policy
+        _, connection = await network.connect(wire.Wire, host, url.port or 0, policy, **tls)
+        self._wires.append((origin, connection))
+        return connection
 
 
 def same_site(old: URL, new: URL) -> bool:
@@ -212,26 +204,3 @@ def _location(reply: Reply) -> URL:
     except ValueError:
         pass
     raise Failure(f"{reply.url.host} redirects to something that is not an HTTP URL")
-
-
-def _cause(error: Exception) -> str:
-    """aiohttp's own texts hold the whole URL, whose query may be secret."""
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            return f"the certificate is not trusted: {reason}"
-        case aiohttp.ClientConnectorDNSError():
-            return f"cannot resolve the host: {error.os_error.strerror}"
-        case aiohttp.ClientConnectorError(os_error=ssl.SSLError() as cause):
-            return f"the TLS handshake failed: {cause.reason or cause}"
-        case aiohttp.ConnectionTimeoutError():
-            return "timed out connecting, or in the TLS handshake"
-        case aiohttp.ServerDisconnectedError():
-            return "the server closed the connection without a reply"
-        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-            return f"the reply is not valid HTTP: {' '.join(error.message.split())}"
-        case aiohttp.ClientPayloadError():
-            return "the body of the reply is cut short or cannot be decoded"
-        case OSError(errno=int(number)) if "SSL" not in str(error) and number > 0:
-            return os.strerror(number).lower()
-    return str(error) or type(error).__name__

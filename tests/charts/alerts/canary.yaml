@@ -12,7 +12,16 @@ tests:
         values: 9+0x70
       - series: canary_check_http_ssl_expiry{url="https://fine.example"}
         values: 60+0x70
+      - {series: watchbill_canary_lateness_seconds_sum, values: 0+90x30}
+      - {series: watchbill_canary_lateness_seconds_count, values: 0+10x30}
     alert_rule_test:
+      - eval_time: 20m
+        alertname: CanaryRunsLate
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Canaries start more than five seconds late on average.
+              action: Give the service more CPU, or the Canaries longer schedules.
       - {eval_time: 4m, alertname: CanaryCheckFailing, exp_alerts: []}
       - eval_time: 8m
         alertname: CanaryCheckFailing
