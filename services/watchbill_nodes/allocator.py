@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from k8score import (
@@ -55,7 +56,7 @@ class Allocator:
         self._nodes = manager.cache(Node)
         self._writer = Writer(manager, self._nodes)
         self._reports: list[Report] = []
-        self._spares: list[Node] = []
+        self._spares: Counter[str] = Counter()
         controller = manager.keyed_controller(
             "nodetemplate",
             self._pass,
@@ -92,15 +93,15 @@ class Allocator:
         wanted = [change for change in planned.writes if self._may_write(change, planned)]
         due = writer.due(wanted)
         await self._write(due[:_WRITES_PER_PASS])
-        self._reports = [self._report(outcome) for outcome in planned.outcomes.values()]
-        self._spares = planned.spares
+        reports = [self._report(outcome) for outcome in planned.outcomes.values()]
+        # The changes hold copies of Nodes, which must not live on beside those of the next plan.
+        self._reports = [it._replace(outcome=replace(it.outcome, changes=[])) for it in reports]
+        self._spares = Counter(node.unfit for node in planned.spares)
         # A status comes from a plan with nothing left to do, so whoever reads it finds it true.
         # Failing writes are the exception: they may never end, and must be shown.
         busy = {change.template for change in due if change.before.name not in writer.failures}
         faults += await _each(
-            self._publish(report)
-            for report in self._reports
-            if report.outcome.role.name not in busy
+            self._publish(report) for report in reports if report.outcome.role.name not in busy
         )
         delay = 0 if due else self._delay(planned, wanted)
         if faults:

@@ -1,7 +1,6 @@
 """The original's metrics under their names, and ours under `watchbill_nodes_`."""
 
-from collections import Counter as Tally
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from prometheus_client import Counter, Metric
 
@@ -9,7 +8,6 @@ from k8score import Cache, Gauges
 from watchbill_nodes import reporting
 from watchbill_nodes.api import NodeTemplate
 from watchbill_nodes.changes import Action
-from watchbill_nodes.node import Node
 from watchbill_nodes.reporting import Report
 
 CHANGES = Counter("watchbill_nodes_changes", "Writes to Nodes", ["action"], registry=None)
@@ -35,16 +33,16 @@ _GAUGES = {
 
 
 def collect(
-    templates: Cache[NodeTemplate], reports: Iterable[Report], spares: Iterable[Node]
+    templates: Cache[NodeTemplate], reports: Iterable[Report], spares: Mapping[str, int]
 ) -> Iterator[Metric]:
+    """`spares` are counted by why they are unfit."""
     gauges = Gauges(_GAUGES)
     for report in reports:
         template = templates.get(report.outcome.role.template.key)
         if template and not template.deleting:
             _add_template(gauges, template, report)
-    states = Tally(node.unfit or "available" for node in spares)
-    for state in ("available", "cordoned", "not ready", "terminating"):
-        gauges.set("watchbill_nodes_spares", states[state], state=state)
+    for unfit in ("", "cordoned", "not ready", "terminating"):
+        gauges.set("watchbill_nodes_spares", spares.get(unfit, 0), state=unfit or "available")
     yield from gauges
     yield from CHANGES.collect()
 

@@ -2,11 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from k8score import Model, Object, Resource
 from watchbill_nodes.api import MEMBER_LABEL, SPARE_TAINT, Taint
+
+
+@lru_cache(maxsize=2048)
+def _shared(text: str) -> str:
+    """One copy of a text that thousands of Nodes have. Unlike sys.intern, this is bounded."""
+    return text
 
 
 class NodeSpec(Model):
@@ -19,6 +26,10 @@ class NodeCondition(Model, gc=False):
     status: str = ""
     last_transition_time: datetime | None = None
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "type", _shared(self.type))
+        force_setattr(self, "status", _shared(self.status))
+
 
 class NodeStatus(Model):
     conditions: tuple[NodeCondition, ...] = ()
@@ -28,6 +39,14 @@ class Node(Object):
     resource = Resource("v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+    def __post_init__(self) -> None:
+        metadata = replace(
+            self.metadata,
+            labels={_shared(k): _shared(v) for k, v in self.metadata.labels.items()},
+            annotations={_shared(k): v for k, v in self.metadata.annotations.items()},
+        )
+        force_setattr(self, "metadata", metadata)
 
     @property
     def name(self) -> str:
@@ -39,7 +58,10 @@ class Node(Object):
 
     @property
     def tainted_spare(self) -> bool:
-        return SPARE_TAINT in [taint.key for taint in self.spec.taints]
+        for taint in self.spec.taints:  # noqa: SIM110 (any() takes twice as long, for every Node)
+            if taint.key == SPARE_TAINT:
+                return True
+        return False
 
     @property
     def unfit(self) -> str:

@@ -28,10 +28,9 @@ class _Record(Model):
 
 def applied(node: Node, role: Role) -> Node:
     """The Node as a member. It is the very same object if nothing needs to change."""
-    record = _record(node, role)
-    if _conforms(node, role, record):
+    if _conforms(node, role):
         return node
-    record = record or _inherited(node, role)
+    record = _record(node, role)
     prune, metadata = role.spec.prune, node.metadata
     labels, label_marks = _overlay(
         metadata.labels, role.labels, record.labels, _dropped_labels(record, role) if prune else ()
@@ -58,7 +57,7 @@ def applied(node: Node, role: Role) -> Node:
 
 def stripped(node: Node, role: Role) -> Node:
     """The Node without what the role gave it, and with what that had overwritten."""
-    record, metadata = _record(node, role) or _inherited(node, role), node.metadata
+    record, metadata = _record(node, role), node.metadata
     labels, _ = _overlay(metadata.labels, {}, record.labels, record.labels)
     annotations, _ = _overlay(metadata.annotations, {}, record.annotations, record.annotations)
     taints, _ = _overlay(_taint_values(node), {}, record.taints, record.taints)
@@ -69,17 +68,25 @@ def stripped(node: Node, role: Role) -> Node:
     )
 
 
-def _conforms(node: Node, role: Role, record: _Record | None) -> bool:
-    labels, taints = node.metadata.labels, _taint_values(node)
-    if not (
-        node.member_of == role.name
+def _conforms(node: Node, role: Role) -> bool:
+    labels, annotations = node.metadata.labels, node.metadata.annotations
+    return (
+        labels.get(MEMBER_LABEL) == role.name
         and role.labels.items() <= labels.items()
-        and role.annotations.items() <= node.metadata.annotations.items()
+        and role.annotations.items() <= annotations.items()
         and labels.keys().isdisjoint(NEVER_ON_MEMBERS)
-        and all(taints.get(id) == taint.value for id, taint in role.taints.items())
-        and not node.tainted_spare
-    ):
+        and _taints_and_record_conform(node.spec.taints, annotations.get(APPLIED, ""), role)
+    )
+
+
+@lru_cache(maxsize=64)  # every plan asks this of every member, and a role's members are alike
+def _taints_and_record_conform(taints: tuple[Taint, ...], text: str, role: Role) -> bool:
+    wanted = {(taint.id, taint.value) for taint in role.taints.values()}
+    if not wanted <= {(taint.id, taint.value) for taint in taints}:
         return False
+    if any(taint.key == SPARE_TAINT for taint in taints):
+        return False
+    record = _decode(text, role)
     if record is None:  # only worth a write of its own if it is going to be needed
         return not (role.spec.prune or role.spec.scale_down)
     return not role.spec.prune or (
@@ -162,14 +169,13 @@ def _checksum(value: str) -> int:
     return zlib.crc32(value.encode())
 
 
-def _record(node: Node, role: Role) -> _Record | None:
-    record = _decode(node.metadata.annotations.get(APPLIED, ""))
-    return record if record and record.template == role.name else None
+def _record(node: Node, role: Role) -> _Record:
+    return _decode(node.metadata.annotations.get(APPLIED, ""), role) or _inherited(node, role)
 
 
-@lru_cache(maxsize=512)  # the members of a role mostly have the same record
-def _decode(text: str) -> _Record | None:
+def _decode(text: str, role: Role) -> _Record | None:
     try:
-        return msgspec.json.decode(text, type=_Record)
+        record = msgspec.json.decode(text, type=_Record)
     except msgspec.DecodeError:
         return None
+    return record if record.template == role.name else None

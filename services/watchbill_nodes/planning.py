@@ -13,7 +13,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from watchbill_nodes import changes, remediation, spread
-from watchbill_nodes.api import REPLACED, REPLACES, NodeTemplate
+from watchbill_nodes.api import RELEASING, REPLACED, REPLACES, NodeTemplate
 from watchbill_nodes.changes import Action, Change
 from watchbill_nodes.node import Node
 from watchbill_nodes.ownership import applied
@@ -238,7 +238,10 @@ class _Turn:
 
     def _update(self, members: list[Node]) -> None:
         for node in members:
-            after = changes.kept(applied(node, self._role))
+            after = applied(node, self._role)
+            if after is node and node.metadata.annotations.keys().isdisjoint((RELEASING, REPLACES)):
+                continue
+            after = changes.kept(after)
             why = "it is needed after all" if changes.is_releasing(node) else "the template differs"
             record = remediation.replaces(node)
             if record and not record.done and record.node not in self._outcome.unhealthy:
