@@ -16,7 +16,7 @@ tests:
               action: Run `watchbill nodes status` for the cause, then add spares that match or lower spec.nodes.
   - input_series:
       - series: 'nyallocator_reconcile_success{nodetemplate="db"}'
-        values: 0x70
+        values: 0+0x70
       - series: 'nyallocator_reconcile_success{nodetemplate="web"}'
         values: 1x70
     alert_rule_test:
@@ -32,7 +32,7 @@ tests:
       - series: 'watchbill_nodes_eviction_blocked{nodetemplate="db"}'
         values: 1x70
       - series: 'watchbill_nodes_eviction_blocked{nodetemplate="web"}'
-        values: 0x70
+        values: 0+0x70
     alert_rule_test:
       - {alertname: NodeEvictionBlocked, eval_time: 29m}
       - alertname: NodeEvictionBlocked
