@@ -1,6 +1,7 @@
 rule_files: [../../../charts/nodes/files/alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'watchbill_nodes_missing{nodetemplate="db", reason="NoSpareNodesFound"}'
         values: 2x70
       - series: 'watchbill_nodes_missing{nodetemplate="trial", reason="DryRun"}'
@@ -14,7 +15,8 @@ tests:
             exp_annotations:
               summary: The role db has too few Nodes.
               action: Run `watchbill nodes status` for the cause, then add spares that match or lower spec.nodes.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'nyallocator_reconcile_success{nodetemplate="db"}'
         values: 0+0x70
       - series: 'nyallocator_reconcile_success{nodetemplate="web"}'
@@ -28,7 +30,8 @@ tests:
             exp_annotations:
               summary: The NodeTemplate db is faulty, or its Nodes cannot be written.
               action: Mend what its ReconcileSuccess condition names.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'watchbill_nodes_eviction_blocked{nodetemplate="db"}'
         values: 1x70
       - series: 'watchbill_nodes_eviction_blocked{nodetemplate="web"}'
@@ -42,7 +45,8 @@ tests:
             exp_annotations:
               summary: A surplus Node of db cannot be drained.
               action: Its ScaledDown condition names the Pod. Make room in that Pod's disruption budget.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'watchbill_nodes_unhealthy{nodetemplate="db", reason="TooManyUnhealthy"}'
         values: 3x70
       - series: 'watchbill_nodes_unhealthy{nodetemplate="web", reason="Waiting"}'
@@ -56,7 +60,8 @@ tests:
             exp_annotations:
               summary: Too many members of db are unhealthy, so none is replaced.
               action: Look for a cause that they share, such as storage, the network or a rollout.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'watchbill_nodes_unhealthy{nodetemplate="db", reason="FaultFollowsRole"}'
         values: 1x70
       - series: 'watchbill_nodes_unhealthy{nodetemplate="web", reason="Waiting"}'
@@ -70,7 +75,8 @@ tests:
             exp_annotations:
               summary: An unhealthy member of db is not being replaced.
               action: Its MembersHealthy condition says why. Add a spare, or mend a fault that follows the role.
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: 'watchbill_nodes_last_replacement_timestamp_seconds{nodetemplate="db"}'
         values: 60x70
     alert_rule_test:
