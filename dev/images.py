@@ -1,6 +1,7 @@
 """Building the services' images, and getting them to a registry or a local cluster."""
 
 import asyncio
+import fcntl
 import json
 import re
 import subprocess
@@ -16,7 +17,7 @@ from localkube import LocalKubeError
 from localkube.node import load_images
 from localkube.node.images import socket_in
 from localkube.plane import CONTEXT
-from localkube.programs import KUBECTL, fetch
+from localkube.programs import KUBECTL, cache_folder, fetch
 
 SERVICES = sorted(chart.parent.name for chart in ROOT.glob("charts/*/Chart.yaml"))
 VERSION: str = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
@@ -57,8 +58,7 @@ class LocalCluster:
         flags = [f"--target={target}"] if target else []
         if self._context == CONTEXT:
             own_name = f"localhost/watchbill-{service}:{target or 'test'}"
-            buildah().build(own_name, dockerfile, *flags, BASE=local_base(), SERVICE=service)
-            self._load_into_node(own_name, image)
+            self._add_to_node(image, own_name, dockerfile, *flags, SERVICE=service)
         else:
             Engine("docker").build(image, dockerfile, *flags, SERVICE=service)
             tool, _, cluster = self._context.partition("-")
@@ -79,14 +79,19 @@ class LocalCluster:
             own_name, flags = f"localhost/watchbill-stand-in-{name}", []
             if specs := header.get("conda-forge", "").split():
                 flags.append(f"--build-context=conda={asyncio.run(fetch(*specs)).parent}")
-            buildah().build(own_name, dockerfile, *flags, BASE=local_base())
-            self._load_into_node(own_name, image)
+            self._add_to_node(image, own_name, dockerfile, *flags)
         return image
 
-    def _load_into_node(self, image: str, name: str) -> None:
-        """Only the node knows `image` as `name`, so no test build shadows a real image here."""
+    def _add_to_node(
+        self, image: str, own_name: str, dockerfile: Path, *flags: str, **arguments: str
+    ) -> None:
+        """Only the node knows the result as `image`, so it shadows no real image here."""
         with tempfile.TemporaryDirectory() as layout:
-            buildah().run("push", "--quiet", "--disable-compression", image, f"oci:{layout}:{name}")
+            # Tilt starts several builds at once, and each would make the shared layers itself.
+            with (cache_folder() / "build.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                buildah().build(own_name, dockerfile, *flags, BASE=local_base(), **arguments)
+                buildah().run("push", "--quiet", own_name, f"oci:{layout}:{image}")
             asyncio.run(load_images(self._directory, Path(layout)))
 
 
