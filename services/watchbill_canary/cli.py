@@ -41,6 +41,8 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @k8score.bool_option("--disable-postgrest", hidden=True, expose_value=False)
 @k8score.bool_option("--db-migrations", hidden=True, expose_value=False)
 @k8score.bool_option("--debug", hidden=True, expose_value=False)
+@flags.mission_control("--upstream-host", "--upstream-user", "--upstream-password")
+@flags.mission_control("--agent-name", "--artifact-connection")
 @flags.ignored("--name")
 @flags.ignored("--default-window")
 @flags.ignored("--allowed-cors")

@@ -55,6 +55,8 @@ class CanaryController:
                     status = replace(status, error_message=f"invalid {NEXT_RUNTIME}: {asked[:200]}")
         if status:
             canary = job.state.canary = await self._client.patch_status(canary, status)
+            if canary.status == job.status:
+                job.status = canary.status  # so that memory holds one copy
         if served:  # last, so that whoever waits for this finds the run's status
             await self._client.patch(canary, {"metadata": {"annotations": {NEXT_RUNTIME: None}}})
             job.requested = job.served = ""

@@ -32,6 +32,21 @@ def ignored(*names: str, **options: Any) -> Decorator:
     return click.option(*names, hidden=True, expose_value=False, **options)
 
 
+def mission_control(*names: str) -> Decorator:
+    """Flags of the original that would be dangerous to ignore: results would silently stay here."""
+
+    def refuse(context: click.Context, option: click.Parameter, value: str | None) -> None:
+        if value:
+            raise click.UsageError(f"{option.opts[0]} needs Mission Control, which Watchbill lacks")
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for name in names:
+            function = ignored(name, callback=refuse)(function)
+        return function
+
+    return decorate
+
+
 def policy_options(default: Policy) -> Decorator:
     """Passes the flags on as the argument `policy`. What `default` allows needs no flag."""
     askable = [permission for permission in PERMISSIONS if permission not in default.allowed]
@@ -107,7 +122,7 @@ def _properties(path: str | None, pairs: tuple[str, ...]) -> dict[str, str]:
         if line and not line.startswith(("#", "!")):
             if not equals:
                 raise ValueError(f"the property {line[:60]!r} is not of the form key=value")
-            found[key.strip()] = value.strip()
+            found[key.strip()] = value.strip().strip("\"'")
     return found
 
 

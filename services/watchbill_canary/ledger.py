@@ -27,15 +27,15 @@ _HOUR = 3600
 
 
 class LastHour:
-    """Twelve bytes a result: its time, and its duration with the verdict as the sign."""
+    """Eight bytes a result: its time, and its duration with the verdict as the sign."""
 
     __slots__ = ("_times", "_values")
 
     def __init__(self) -> None:
-        self._times, self._values = array("d"), array("f")
+        self._times, self._values = array("I"), array("f")
 
     def add(self, at: float, passed: bool, milliseconds: float) -> None:
-        self._times.append(at)
+        self._times.append(int(at))
         self._values.append((milliseconds + 1) * (1 if passed else -1))
         self._trim(at)
 

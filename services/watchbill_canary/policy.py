@@ -26,13 +26,20 @@ PERMISSIONS: dict[Permission, str] = {
 # Where clouds hand out a machine's credentials.
 METADATA_NETWORKS = ("169.254.0.0/16", "fd00:ec2::/32", "100.100.100.200/32")
 
+
+def _is_on(text: str) -> bool:
+    if text.lower() not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError(f"{text[:60]!r} is neither true nor false")
+    return text.lower() in ("true", "on", "yes", "1")
+
+
 _PROPERTIES: dict[str, tuple[str, Any]] = {
     "canary.status.max.message": ("max_message", units.size),
     "canary.status.max.error": ("max_error", units.size),
     "checks.kubernetesResource.maxResources": ("max_resources", int),
     "envvar.cache.timeout": ("lookup_cache_seconds", units.seconds),
     "envvar.lookup.timeout": ("lookup_seconds", units.seconds),
-    "job.jitter.disable": ("jitter", lambda text: text.lower() != "true"),
+    "job.jitter.disable": ("jitter", lambda text: not _is_on(text)),
 }
 
 
@@ -55,17 +62,16 @@ class Policy:
     def with_properties(self, properties: Mapping[str, str]) -> Self:
         """Applies the keys of `canary-checker.properties`. Raises ValueError for a bad value."""
         changes: dict[str, Any] = {}
-        for key in properties.keys() & _PROPERTIES:
-            name, parse = _PROPERTIES[key]
+        disabled = set()
+        for key, value in properties.items():
             try:
-                changes[name] = parse(properties[key])
+                if key in _PROPERTIES:
+                    name, parse = _PROPERTIES[key]
+                    changes[name] = parse(value)
+                elif key.startswith("check.disabled.") and _is_on(value):
+                    disabled.add(key.rpartition(".")[2].lower())
             except ValueError as error:
                 raise ValueError(f"{key}: {error}") from None
-        disabled = {
-            key.rpartition(".")[2].lower()
-            for key, value in properties.items()
-            if key.startswith("check.disabled.") and value.lower() == "true"
-        }
         return replace(
             self, disabled_types=self.disabled_types | disabled, properties=properties, **changes
         )

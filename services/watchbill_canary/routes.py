@@ -45,10 +45,14 @@ def application(scheduler: Scheduler, runtime: Runtime) -> web.Application:
             )
         return web.json_response({"message": "ok"})
 
+    async def database(_: web.Request) -> web.Response:
+        raise _error(web.HTTPNotFound, "/db is Mission Control's database, which Watchbill lacks")
+
     app = web.Application(client_max_size=MAX_BODY_BYTES)
     app.add_routes([web.get("/health", health), web.get("/about", about)])
     app.add_routes([web.post("/webhook/{name}", webhook)])
     app.add_routes([web.post("/webhook/{namespace}/{name}", webhook)])
+    app.add_routes([web.route("*", "/db/{rest:.*}", database)])
     return app
 
 

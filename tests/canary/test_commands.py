@@ -64,6 +64,22 @@ async def test_a_bad_file_or_graph_fails_the_run_and_hides_nothing(command, targ
     assert (await command("run"))[0] == (await command("run", "good", "-o", "no/where"))[0] == 1
 
 
+async def test_a_switch_in_the_properties_works_or_is_refused(command):
+    files = {
+        "a": "exec: [{script: 'true'}]",
+        "canary-checker.properties": 'check.disabled.exec = "true"',
+    }
+    code, out, _ = await command("run", "a", **files)
+    assert (code, "exec checks are disabled" in out) == (1, True)
+    code, _, err = await command("run", "a", "-P", "check.disabled.exec=ture")
+    assert (code, "neither true nor false" in err) == (2, True)
+
+
+async def test_the_originals_flags_are_taken_or_explained(command):
+    code, _, err = await command("operator", "--name=x", "-vv", "--upstream-host=elsewhere")
+    assert (code, "--upstream-host needs Mission Control" in err) == (2, True)
+
+
 async def test_reports(command, target, tmp_path):
     async def slow(_):
         await asyncio.sleep(0.1)

@@ -179,3 +179,15 @@ async def test_a_cancelled_caller_leaves_no_stale_answer(evaluator):
     task.cancel()
     answers = [evaluator.evaluate(Expression("cel", "n"), {"n": n}) for n in range(50)]
     assert await asyncio.gather(*answers) == [str(n) for n in range(50)]
+
+
+async def test_a_crowd_of_runaways_leaves_room_for_what_is_known_to_finish():
+    known, endless = Expression("javascript", "1 + 1"), Expression("javascript", "for (;;) {}")
+    async with Evaluator(cpu_seconds=30) as evaluator:
+        await evaluator.evaluate(known, {})
+        crowd = [asyncio.create_task(evaluator.evaluate(endless, {}, str(n))) for n in range(20)]
+        await asyncio.sleep(0)
+        assert await evaluator.evaluate(known, {}) == "2"
+        assert not any(task.done() for task in crowd)
+        for task in crowd:
+            task.cancel()

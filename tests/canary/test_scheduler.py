@@ -1,0 +1,102 @@
+"""The scheduler in the test's own process, for what a cluster cannot easily be made to do."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+import k8score
+from tests.canary.bench import ALLOWED, canary, no_cluster
+from tests.canary.objects import from_secret, http
+from tests.canary.sites import never
+from tests.harness import until
+from watchbill_canary import runner
+from watchbill_canary.context import Runtime
+from watchbill_canary.ledger import LastHour, Ledger
+from watchbill_canary.lookups import Lookups
+from watchbill_canary.policy import Policy
+from watchbill_canary.scheduler import Scheduler
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+@asynccontextmanager
+async def scheduling(evaluator, connect=no_cluster):
+    """Gives the scheduler, and the list of the results that it records."""
+    policy, results = Policy(allowed=ALLOWED), []
+    ledger = Ledger(policy, [lambda _, result: results.append(result)])
+    async with Lookups(connect, policy) as lookups, asyncio.TaskGroup() as tasks:
+        scheduler = Scheduler(Runtime(policy, evaluator, lookups), ledger)
+        running = tasks.create_task(scheduler.run())
+        await scheduler.started.wait()
+        yield scheduler, results
+        running.cancel()
+
+
+async def test_the_same_canary_again_neither_runs_nor_resets_the_timer(evaluator, site):
+    spec = {"schedule": "@every 1h", "http": [http(site)]}
+    async with scheduling(evaluator) as (scheduler, results):
+        job = scheduler.follow(canary(spec))
+        await until(lambda: results)
+        task, timer = job.task, job.wake
+        for metadata in ({}, {"resourceVersion": "2"}, {"labels": {"a": "b"}}):
+            scheduler.follow(canary(spec, **metadata))
+        await asyncio.sleep(0)
+        assert (job.task, job.wake, timer.done(), len(results)) == (task, timer, False, 1)
+
+
+async def test_many_runs_beside_a_hanging_one_leave_no_descriptor(evaluator, site):
+    site.routes["/hang"] = never
+    checks = {"http": [http(site)], "tcp": [{"name": "t", "endpoint": f"127.0.0.1:{site.port}"}]}
+
+    def descriptors():
+        return len(list(Path("/dev/fd").iterdir()))
+
+    before = descriptors()
+    async with scheduling(evaluator) as (scheduler, results):
+        scheduler.follow(canary({"interval": 1, "http": [http(site, "/hang")]}))
+        for number in range(100):
+            scheduler.follow(canary({"interval": 3600, **checks}, uid=str(number)))
+        await until(lambda: len(results) == 200)
+    assert all(result.passed for result in results)
+    assert site.hits("/hang") == 1
+    await until(lambda: descriptors() <= before)
+
+
+async def test_our_own_fault_fails_one_canary_and_spares_the_rest(evaluator, site, monkeypatch):
+    real = runner.run
+    monkeypatch.setattr(
+        runner, "run", lambda r, c, s: real(r, c, s) if c.metadata.uid == "u" else None
+    )
+    spec = {"interval": 3600, "http": [http(site)]}
+    async with scheduling(evaluator) as (scheduler, results):
+        jobs = [scheduler.follow(canary(spec, uid=uid)) for uid in ("unlucky", "u")]
+        await until(lambda: all(job.status for job in jobs))
+    assert [job.status.status for job in jobs] == ["Failed", "Passed"]
+    assert results[0].internal
+
+
+async def test_a_throttled_lookup_drops_fifty_results_and_then_speaks(evaluator, site):
+    site.routes["/api/v1/namespaces/default/secrets/s"] = 429
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": site.url}}],
+    }
+    checks = [http(site, f"/{n}", password=from_secret("s", "k")) for n in range(51)]
+    credentials = k8score.credentials_from(config)
+    async with scheduling(evaluator, lambda: k8score.connect(credentials)) as (scheduler, results):
+        scheduler.follow(canary({"interval": 3600, "http": checks}))
+        [result] = await until(lambda: results)
+    assert (result.check.name, result.invalid) == ("/50", True)
+
+
+async def test_uptime_and_latency_cover_the_last_hour():
+    hour = LastHour()
+    hour.add(0, False, 9000)
+    for number in range(1, 101):
+        hour.add(100 + number, number % 10 != 0, number)
+    assert hour.summary(3000) == (90, 101, 96)
+    assert hour.summary(3650) == (90, 100, 95)
+    assert hour.summary(9000) == (0, 0, 0)
