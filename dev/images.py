@@ -37,7 +37,7 @@ class LocalCluster:
             raise LocalKubeError(f"there is no kubeconfig at {kubeconfig}")
         kubectl = asyncio.run(fetch(*KUBECTL)) / "kubectl"
         view = [str(kubectl), f"--kubeconfig={kubeconfig}", "config", "view", "--output=json"]
-        result = subprocess.run(view, capture_output=True, text=True)
+        result = subprocess.run(view, capture_output=True, encoding="utf-8", errors="replace")
         if result.returncode:
             raise LocalKubeError(f"cannot read {kubeconfig}: {' '.join(result.stderr.split())}")
         self._context: str = json.loads(result.stdout)["current-context"]
