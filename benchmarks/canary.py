@@ -5,6 +5,7 @@ The service runs on one core against a real API server, so its figures include s
 
 import asyncio
 import os
+import socket
 import time
 from collections import defaultdict
 from itertools import pairwise
@@ -38,6 +39,11 @@ class Target(asyncio.Protocol):
         self.transport.write(REPLY)
 
 
+def listening(port):
+    with socket.socket() as trial:
+        return trial.connect_ex(("127.0.0.1", port)) == 0
+
+
 def count(arrivals):
     return sum(map(len, arrivals.values()))
 
@@ -46,13 +52,13 @@ async def blackbox(bench, url, rate, seconds):
     """Milliseconds of CPU per probe, at the rate of the checks and over kept-alive connections."""
     install_missing({EXPORTER: EXPORTER})
     (config := bench.folder / "blackbox.yaml").write_text(MODULES)
-    address, log = f"127.0.0.1:{free_port()}", bench.folder / "blackbox.log"
+    address, log = f"127.0.0.1:{(port := free_port())}", bench.folder / "blackbox.log"
     argv = [EXPORTER, f"--config.file={config}", f"--web.listen-address={address}"]
     async with (
         running(argv, log=log, env=os.environ | {"GOMAXPROCS": "1"}) as process,
         aiohttp.ClientSession(headers={"Accept-Encoding": "identity"}) as session,
     ):
-        await until(lambda: "Listening" in log.read_text())
+        await until(lambda: listening(port))
         meter, probes = Service(process, bench.folder, 0, 0), int(rate * seconds)
 
         async def probe():

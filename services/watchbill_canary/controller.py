@@ -20,7 +20,7 @@ class CanaryController:
         self._scheduler, self._selection = scheduler, selection
         self._uids: dict[Key, str] = {}
         controller = manager.controller(
-            "canary", manager.cache(Canary), self.reconcile, gone=self.gone
+            "canary", manager.cache(Canary), self.reconcile, changed=self._is_news, gone=self.gone
         )
         scheduler.on_status = lambda canary: controller.enqueue(canary.key)
         manager.controller("topology", manager.cache(Topology, optional=True), self.release)
@@ -69,6 +69,12 @@ class CanaryController:
     async def release(self, topology: Topology) -> None:
         if topology.deleting:
             await remove_finalizer(self._client, topology, TOPOLOGY_FINALIZER)
+
+    def _is_news(self, old: Canary, new: Canary) -> bool:
+        """Most changes are our own status writes coming back."""
+        job = self._scheduler.jobs.get(new.metadata.uid)
+        only_status = replace(old.metadata, resource_version=new.metadata.resource_version)
+        return not (job and job.status == new.status and only_status == new.metadata)
 
     async def _finalize(self, canary: Canary) -> None:
         await self._scheduler.stop(self._uids.pop(canary.key, ""))

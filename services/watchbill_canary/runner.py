@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from k8score import Error, first_cause, mark_failed, working_on
+from k8score import ApiError, Error, first_cause, mark_failed, working_on
 from watchbill_canary import plan, series, transforms
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Context, Runtime
@@ -66,6 +66,8 @@ async def clean_up(runtime: Runtime, canary: Canary, step: Step) -> None:
     except (Invalid, ValueError):
         return  # it cannot reach its objects, now or later
     except Exception as error:
+        if isinstance(error, ApiError) and error.status == 403:
+            return
         cause = context.redactor.text(str(error) or repr(error))
         raise Error(f"cannot clean up after {step.check.name}: {cause}") from None
 

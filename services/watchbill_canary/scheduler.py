@@ -261,7 +261,8 @@ class Scheduler:
         finally:
             if early:
                 early.cancel()
-        extra, job.served = job.served != requested, requested
+        extra = job.served != requested
+        job.served = job.requested and requested  # unless the request was withdrawn meanwhile
         if recorded or extra:
             self._publish(job, force=force_status or extra)
 

@@ -208,6 +208,13 @@ async def test_static_objects_go_with_the_canary(kube, target, service):
     assert await ours(kube) == []
 
 
+async def test_a_kind_that_the_chart_does_not_grant_fails_and_blocks_no_deletion(kube, service):
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "r"}}
+    await kube.create(canary(kubernetesResource=[{"name": "r", "resources": [role]}]))
+    assert "forbidden" in (await status(kube, "Failed"))["errorMessage"]
+    await delete(kube)
+
+
 def conditions(**statuses):
     return {"conditions": [{"type": type, "status": value} for type, value in statuses.items()]}
 
