@@ -22,7 +22,7 @@ from k8score.finalizers import add_finalizer, remove_finalizer
 from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_command
 from k8score.logs import printable
 from k8score.manager import Manager, Settings
-from k8score.manifests import Manifest, read_manifests, unknown_fields
+from k8score.manifests import Manifest, read_manifests, unknown_fields, without_nulls
 from k8score.metrics import Gauges
 from k8score.objects import (
     Column,
@@ -114,5 +114,6 @@ __all__ = [
     "serve_command",
     "set_conditions",
     "unknown_fields",
+    "without_nulls",
     "working_on",
 ]

@@ -87,8 +87,10 @@ class Cache(Generic[T]):
         self._unreadable_listeners.append(listener)
 
     def _observe_reply(self, obj: T) -> None:
-        if self.fields or self.namespace not in ("", obj.metadata.namespace):
+        if self.namespace not in ("", obj.metadata.namespace):
             return
+        if self.fields not in ("", f"metadata.name={obj.metadata.name}"):
+            return  # only the server can evaluate other field selectors
         key, version = obj.key, version_number(obj.metadata.resource_version)
         # A slow reply must not bring back what the watch has since changed or deleted.
         if self.available and version > self._ahead.get(key, 0) and version > self._position:

@@ -68,7 +68,9 @@ class Client:
     ) -> bytes:
         """Any call that has no method of its own, such as an eviction or a Pod's log."""
         encoded = None if body is None else msgspec.json.encode(body)
-        return await self._transport.request(method, path, params, encoded, content_type)
+        return await self._transport.request(
+            method, path, params, encoded, {"Content-Type": content_type}
+        )
 
     async def resources(self, api_version: str) -> builtins.list[Resource]:
         """What the server offers in one group and version; empty if that is not installed."""
@@ -93,12 +95,20 @@ class Client:
         return [_decode(kind, item) async for page in pages for item in page.items or ()]
 
     async def pages(
-        self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> AsyncIterator[Page]:
         """A consistent list of undecoded items. A 410 means that it must be started again."""
         params = {"limit": str(_PAGE_SIZE), **selector_params(labels, fields)}
+        path = resource.path(namespace)
+        headers = accepting("PartialObjectMetadataList") if metadata_only else {}
         while True:
-            payload = await self.request("GET", resource.path(namespace), params=params)
+            payload = await self._transport.request("GET", path, params, None, headers)
             try:
                 page = msgspec.json.decode(payload, type=Page)
             except msgspec.DecodeError as error:
@@ -201,6 +211,10 @@ async def connect(
         yield Client(transport, name)
     finally:
         await transport.close()
+
+
+def accepting(kind: str) -> dict[str, str]:
+    return {"Accept": f"application/json;as={kind};g=meta.k8s.io;v=v1,application/json"}
 
 
 def selector_params(labels: str, fields: str) -> dict[str, str]:

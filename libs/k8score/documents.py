@@ -125,17 +125,16 @@ def _dumper() -> Any:
 
     import yaml
 
-    class Dumper(yaml.SafeDumper):
-        pass
+    dumper_class: Any = type("Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {})
 
     # Go's parser reads these as booleans or numbers, though PyYAML does not.
     ambiguous = re.compile(r"[yYnN]|[-+]?[0-9_.]+([eE][-+]?[0-9]+)?|0o[0-7]+")
 
-    def text(dumper: Dumper, value: str) -> yaml.Node:
+    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
         style = "|" if "\n" in value else "'" if ambiguous.fullmatch(value) else None
         if not value.replace("\n", "").isprintable():
             style = '"'  # the only style that keeps line breaks such as U+0085
         return dumper.represent_scalar(_TAG + "str", value, style)
 
-    Dumper.add_representer(str, text)
-    return Dumper
+    dumper_class.add_representer(str, text)
+    return dumper_class

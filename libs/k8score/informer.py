@@ -11,7 +11,7 @@ import msgspec
 
 from k8score import metrics
 from k8score.cache import Cache, Unreadable, version_number
-from k8score.client import Client, selector_params
+from k8score.client import Client, accepting, selector_params
 from k8score.errors import ApiError, Error, api_error
 from k8score.objects import Key, Object, T
 
@@ -41,6 +41,8 @@ class Informer(Generic[T]):
         self._client = client
         self._resource = cache.kind.resource
         self._decode = msgspec.json.Decoder(cache.kind).decode
+        # Spares us the content of, say, every Secret when only their versions matter.
+        self._metadata_only = cache.kind.__struct_fields__ == ("metadata",)
         self._version = ""
         self._relist = asyncio.Event()
         client._observers[cache.kind].append(cache._observe_reply)
@@ -99,7 +101,11 @@ class Informer(Generic[T]):
         listed: dict[Key, T | Unreadable] = {}
         version = ""
         async for page in self._client.pages(
-            self._resource, cache.namespace, labels=cache.labels, fields=cache.fields
+            self._resource,
+            cache.namespace,
+            labels=cache.labels,
+            fields=cache.fields,
+            metadata_only=self._metadata_only,
         ):
             version = page.metadata.resource_version
             for item in page.items or ():
@@ -125,10 +131,11 @@ class Informer(Generic[T]):
             **selector_params(self.cache.labels, self.cache.fields),
         }
         path = self._resource.path(self.cache.namespace)
+        headers = accepting("PartialObjectMetadata") if self._metadata_only else {}
         started, first_version, accepted = time.monotonic(), self._version, False
         try:
             async with aclosing(
-                self._client._transport.lines(path, params, seconds + 30)
+                self._client._transport.lines(path, params, headers, seconds + 30)
             ) as stream:
                 async for lines in stream:
                     accepted, self.failure = True, ""

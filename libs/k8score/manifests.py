@@ -107,7 +107,7 @@ def _unknown(value: Any, info: types.Type, path: str) -> Iterator[str]:
                 else:
                     close = difflib.get_close_matches(key[:100], fields, 1)
                     hint = f" (did you mean `{close[0]}`?)" if close else ""
-                    yield f"unknown field `{f'{path}.{key}'[1:]}`{hint}"
+                    yield f"unknown field `{f'{path}.{key}'.removeprefix('.')}`{hint}"
 
 
 def _unpack(document: Any, source: str) -> Iterator[Manifest]:
@@ -123,11 +123,11 @@ def _unpack(document: Any, source: str) -> Iterator[Manifest]:
             whole = implied | item if isinstance(item, dict) else item
             yield from _unpack(whole, f"{source}: items[{index}]")
     else:
-        yield Manifest(source, _without_nulls(document))
+        yield Manifest(source, without_nulls(document))
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """As in the API server, a key with no value counts as absent."""
     if isinstance(value, Mapping):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value

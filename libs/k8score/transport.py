@@ -46,7 +46,7 @@ class Transport:
         path: str,
         params: Mapping[str, str] | None,
         body: bytes | None,
-        content_type: str,
+        headers: Mapping[str, str],
     ) -> bytes:
         may_have_landed = reauthenticated = False
         attempt = 0
@@ -58,7 +58,7 @@ class Transport:
                     if method != "GET":
                         self.before_write()
                     with self._network_errors(method):
-                        reply = await self._send(access, method, path, params, body, content_type)
+                        reply = await self._send(access, method, path, params, body, headers)
                         async with reply:
                             payload = await reply.read()
                 if reply.status < 300:
@@ -77,13 +77,15 @@ class Transport:
                 await asyncio.sleep(min(int(delay), REQUEST_SECONDS))
 
     async def lines(
-        self, path: str, params: Mapping[str, str], seconds: float
+        self, path: str, params: Mapping[str, str], headers: Mapping[str, str], seconds: float
     ) -> AsyncGenerator[list[bytes], None]:
         """The complete lines of a streamed reply, in the batches in which they arrive."""
         access = await self.fresh_access()
         timeout = aiohttp.ClientTimeout(seconds, sock_connect=10, sock_read=_SILENCE_SECONDS)
         with self._network_errors("GET"):
-            async with await self._send(access, "GET", path, params, timeout=timeout) as reply:
+            async with await self._send(
+                access, "GET", path, params, None, headers, timeout
+            ) as reply:
                 if reply.status != 200:
                     if reply.status == 401:
                         await self._refresh(access)
@@ -102,13 +104,12 @@ class Transport:
         method: str,
         path: str,
         params: Mapping[str, str] | None,
-        body: bytes | None = None,
-        content_type: str = "application/json",
+        body: bytes | None,
+        headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout | None = None,
     ) -> aiohttp.ClientResponse:
-        headers = {"Content-Type": content_type}
         if access.authorization:
-            headers["Authorization"] = access.authorization
+            headers = {**headers, "Authorization": access.authorization}
         reply = await self._session.request(
             method,
             URL(access.server + path, encoded=True),
