@@ -36,7 +36,7 @@ from k8score.objects import (
     now,
 )
 from k8score.process import run
-from k8score.schedules import Schedule, parse_schedule
+from k8score.schedules import Cron, Every, Schedule, parse_schedule
 from k8score.selectors import Requirement, Selector, check_label
 from k8score.servers import forward
 from k8score.tracing import mark_failed, working_on
@@ -54,8 +54,10 @@ __all__ = [
     "Conditions",
     "Conflict",
     "Controller",
+    "Cron",
     "Error",
     "Events",
+    "Every",
     "Gauges",
     "GoCommand",
     "Index",
