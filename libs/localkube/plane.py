@@ -92,10 +92,14 @@ class ControlPlane:
         The garbage collector looks for new kinds every 30 s. Restarting the controller manager
         after installing CRDs spares that wait.
         """
-        await self._components[component].lifetime.aclose()
+        await self.stop(component)
         await self._start(component)
         if component == "etcd":
             await self._wait_for("kube-apiserver")
+
+    async def stop(self, component: str) -> None:
+        """Stop a component until `restart`."""
+        await self._components[component].lifetime.aclose()
 
     async def _start(self, name: str) -> None:
         component = self._components[name]

@@ -1,0 +1,1 @@
+"""Keeps a Prometheus stack for each managed cluster."""

@@ -5,11 +5,11 @@ tests:
   - name: all is well
     interval: 1m
     input_series:
-      - {series: 'watchbill_lease_double_booked{namespace="ci"}', values: 0x90}
-      - {series: 'watchbill_lease_pool_overdrawn{namespace="ci", pool="a"}', values: 0x90}
+      - {series: 'watchbill_lease_double_booked{namespace="ci"}', values: 0+0x90}
+      - {series: 'watchbill_lease_pool_overdrawn{namespace="ci", pool="a"}', values: 0+0x90}
       - {series: 'lease_age_seconds{namespace="ci", networkType="single-tenant", lease="x", pool="a"}', values: 0+60x90}
       - {series: 'watchbill_leading{job="watchbill-lease", instance="1"}', values: 1x90}
-      - {series: 'watchbill_leading{job="watchbill-lease", instance="2"}', values: 0x90}
+      - {series: 'watchbill_leading{job="watchbill-lease", instance="2"}', values: 0+0x90}
       - {series: 'controller_runtime_reconcile_errors_total{job="watchbill-lease", controller="lease"}', values: 3x90}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 80m, exp_samples: []}
@@ -22,7 +22,7 @@ tests:
       - {series: 'watchbill_lease_pool_gated{namespace="ci", pool="a"}', values: 1x90}
       - {series: 'watchbill_lease_pool_gate_unknown{namespace="ci", pool="a"}', values: 1x90}
       - {series: 'watchbill_lease_waiting{namespace="ci", reason="NoAvailablePool"}', values: 1x90}
-      - {series: 'watchbill_leading{job="watchbill-lease", instance="1"}', values: 0x90}
+      - {series: 'watchbill_leading{job="watchbill-lease", instance="1"}', values: 0+0x90}
       - {series: 'controller_runtime_reconcile_errors_total{job="watchbill-lease", controller="lease"}', values: 0+1x90}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -1,0 +1,301 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustermonitors.monitoring.watchbill.dev
+spec:
+  group: monitoring.watchbill.dev
+  names:
+    kind: ClusterMonitor
+    listKind: ClusterMonitorList
+    plural: clustermonitors
+    singular: clustermonitor
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Reconciled
+      jsonPath: .status.conditions[?(@.type=="Reconciled")].status
+      type: string
+    - name: Reason
+      jsonPath: .status.conditions[?(@.type=="Reconciled")].reason
+      type: string
+    - name: Ready
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: A Prometheus and a kube-state-metrics for any cluster that has
+          a kubeconfig Secret.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              kubeconfig:
+                type: object
+                properties:
+                  secretName:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: A Secret in this namespace. Its current context is
+                      used, and only inline credentials.
+                  key:
+                    type: string
+                    default: value
+                  server:
+                    type: string
+                    description: Replaces the kubeconfig's address.
+                  tlsServerName:
+                    type: string
+                    description: Replaces the name that the server's certificate must
+                      have.
+                required:
+                - secretName
+              paused:
+                type: boolean
+                description: Leaves the stack as it is.
+              externalLabels:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Added to cluster=NAME.
+              alertmanagers:
+                type: array
+                items:
+                  type: string
+                  pattern: ^[^/\s]+:[0-9]+$
+                description: As host:port.
+              etcd:
+                type: object
+                properties:
+                  endpoints:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[^/\s]+:[0-9]+$
+                    minItems: 1
+                    description: As host:port.
+                  secretName:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: A Secret with ca.crt, tls.crt and tls.key.
+                required:
+                - endpoints
+                - secretName
+              prometheus:
+                type: object
+                properties:
+                  replicas:
+                    type: integer
+                    minimum: 0
+                  resources:
+                    type: object
+                    properties:
+                      requests:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9.]+([KMGTPE]i?|[numk]|e[0-9]+)?$
+                      limits:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9.]+([KMGTPE]i?|[numk]|e[0-9]+)?$
+                    description: Requests and limits each replace the defaults whole.
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        value:
+                          type: string
+                        effect:
+                          type: string
+                        tolerationSeconds:
+                          type: integer
+                  hostAntiAffinity:
+                    type: string
+                    enum:
+                    - ''
+                    - preferred
+                    - required
+                  zoneAntiAffinity:
+                    type: string
+                    enum:
+                    - ''
+                    - preferred
+                    - required
+              kubeStateMetrics:
+                type: object
+                properties:
+                  replicas:
+                    type: integer
+                    minimum: 0
+                  resources:
+                    type: object
+                    properties:
+                      requests:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9.]+([KMGTPE]i?|[numk]|e[0-9]+)?$
+                      limits:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9.]+([KMGTPE]i?|[numk]|e[0-9]+)?$
+                    description: Requests and limits each replace the defaults whole.
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        value:
+                          type: string
+                        effect:
+                          type: string
+                        tolerationSeconds:
+                          type: integer
+                  hostAntiAffinity:
+                    type: string
+                    enum:
+                    - ''
+                    - preferred
+                    - required
+                  zoneAntiAffinity:
+                    type: string
+                    enum:
+                    - ''
+                    - preferred
+                    - required
+              monitoring:
+                type: object
+                properties:
+                  disableDefaultRules:
+                    type: boolean
+                  disableDefaultScrapingConfigs:
+                    type: boolean
+                  scrapeAnnotationPrefix:
+                    type: string
+                    description: Pods annotated PREFIX/port are scraped. Empty means
+                      monitoring.kubermatic.io.
+                  customRules:
+                    type: string
+                    description: A Prometheus rule file.
+                  customScrapingConfigs:
+                    type: string
+                    description: A YAML list of Prometheus jobs.
+                description: Taken literally, with no templating.
+              retention:
+                type: string
+                pattern: ^[1-9][0-9]{0,3}[hdw]$
+                description: How long Prometheus keeps samples, such as 12h or 15d.
+              volumeClaim:
+                type: object
+                properties:
+                  size:
+                    type: string
+                    pattern: ^[0-9.]+[KMGTPE]i?$
+                  storageClassName:
+                    type: string
+                required:
+                - size
+                description: Keeps the samples on a volume, so that they outlive the
+                  Pod.
+              remoteWrite:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    url:
+                      type: string
+                    headers:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    bearerToken:
+                      type: object
+                      properties:
+                        secretName:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                        key:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                      - secretName
+                      - key
+                    writeRelabelConfigs:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: In Prometheus' own spelling, such as source_labels.
+                  required:
+                  - url
+            required:
+            - kubeconfig
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,39}[a-z0-9])?$')
+          message: the name must be a DNS label of at most 41 characters that starts
+            with a letter

@@ -1,0 +1,73 @@
+{{/* What sets this service apart. The shared templates include these. */}}
+
+{{- define "service.args" -}}
+{{- with .Values.kubermatic -}}
+- --seed-name={{ .seedName }}
+- --namespace={{ .namespace }}
+- --kubermatic-version={{ .version }}
+- --worker-name={{ .workerName }}
+- --feature-gates=VerticalPodAutoscaler={{ .verticalPodAutoscaler }}
+- --alertmanager={{ .alertmanager }}
+{{- end }}
+- --max-parallel-reconcile={{ .Values.maxParallelReconcile }}
+- --worker-count={{ .Values.workerCount }}
+- --overwrite-registry={{ .Values.overwriteRegistry }}
+- --prometheus-image={{ .Values.prometheusImage }}
+- --kube-state-metrics-image={{ .Values.kubeStateMetricsImage }}
+- --reloader-image={{ include "watchbill.image" . }}
+{{- if .Values.stackPullSecret }}
+- --docker-pull-config-json-file=/etc/pull-secret/.dockerconfigjson
+{{- end }}
+{{- end }}
+
+{{- define "service.rules" -}}
+- apiGroups: [monitoring.watchbill.dev]
+  resources: [clustermonitors]
+  verbs: [list, watch]
+- apiGroups: [monitoring.watchbill.dev]
+  resources: [clustermonitors/status]
+  verbs: [patch]
+# Setting ownerReferences needs `delete` too, where owner permissions are enforced.
+- apiGroups: [""]
+  resources: [serviceaccounts, secrets, configmaps, services]
+  verbs: &manage [get, list, watch, create, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: *manage
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: *manage
+# We may grant Prometheus only what we have ourselves.
+- apiGroups: [""]
+  resources: [nodes, endpoints, pods]
+  verbs: [get, list, watch]
+{{- if .Values.kubermatic.seedName }}
+- apiGroups: [kubermatic.k8c.io]
+  resources: [clusters, seeds, kubermaticconfigurations]
+  verbs: [list, watch]
+- apiGroups: [kubermatic.k8c.io]
+  resources: [clusters/status]
+  verbs: [patch]
+- apiGroups: [autoscaling.k8s.io]
+  resources: [verticalpodautoscalers]
+  verbs: *manage
+{{- end }}
+{{- end }}
+
+{{- define "service.volumes" }}
+{{- with .Values.stackPullSecret -}}
+- {name: pull-secret, secret: {secretName: {{ quote . }}}}
+{{- end }}
+{{- end }}
+
+{{- define "service.volumeMounts" }}
+{{- if .Values.stackPullSecret -}}
+- {name: pull-secret, mountPath: /etc/pull-secret, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "service.ports" }}{{ end }}
+{{- define "service.env" }}{{ end }}
+{{- define "service.deployment" }}{{ end }}
+{{- define "service.pod" }}{{ end }}
+{{- define "service.scrape" }}{{ end }}

@@ -1,0 +1,65 @@
+kubermatic:
+  # Set this to serve that Seed's Clusters too. ClusterMonitors are always served.
+  seedName: ""
+  namespace: kubermatic
+  # Empty copies the version from each Cluster's own controller.
+  version: ""
+  workerName: ""
+  verticalPodAutoscaler: false
+  alertmanager: alertmanager.monitoring.svc.cluster.local:9093
+# How many clusters may have their Pods replaced at once; 0 is no limit.
+maxParallelReconcile: 10
+workerCount: 4
+# Replaces the registry of every image in the stacks, this service's own included.
+overwriteRegistry: ""
+prometheusImage: quay.io/prometheus/prometheus:v2.51.1
+kubeStateMetricsImage: registry.k8s.io/kube-state-metrics/kube-state-metrics:v2.12.0
+# A pull Secret in this namespace, which is copied for each ClusterMonitor.
+stackPullSecret: ""
+
+# The values below mean the same in every Watchbill chart.
+
+replicaCount: 2
+image:
+  repository: watchbill-monitoring
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+crds:
+  # false leaves the cluster's CRDs alone.
+  install: true
+logLevel: info
+extraArgs: []
+# For instance OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: []
+resources:
+  requests: {cpu: 20m, memory: 128Mi}
+  limits: {memory: 384Mi}
+# On OpenShift, which assigns the ids itself, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: true
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

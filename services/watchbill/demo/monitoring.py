@@ -1,0 +1,39 @@
+import json
+
+from k8score import Error, Key, find_condition
+from watchbill.demo import Demo
+from watchbill_monitoring.api import RECONCILED, ClusterMonitor
+from watchbill_monitoring.kinds import StatefulSet
+
+TRY = ("kubectl get clustermonitors,statefulsets,deployments",)
+
+# No Pod runs here, so nothing ever connects to this.
+_KUBECONFIG = {
+    "current-context": "lab",
+    "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+    "clusters": [{"name": "lab", "cluster": {"server": "https://127.0.0.1:6443"}}],
+    "users": [{"name": "lab", "user": {"token": "demo"}}],
+}
+
+
+def flags(demo: Demo) -> list[str]:
+    return []
+
+
+async def show(demo: Demo) -> str:
+    secret = {
+        "metadata": {"name": "lab-kubeconfig"},
+        "stringData": {"value": json.dumps(_KUBECONFIG)},
+    }
+    await demo.apply({"apiVersion": "v1", "kind": "Secret", **secret})
+    await demo.apply_file("monitoring.yaml")
+    monitor = await demo.until(
+        ClusterMonitor, Key("default", "lab"), lambda it: it.status.conditions
+    )
+    reconciled = find_condition(monitor.status.conditions, RECONCILED)
+    if not reconciled or reconciled.status != "True":
+        raise Error(f"ClusterMonitor lab is not reconciled: {reconciled and reconciled.message}")
+    prometheus = await demo.client.get(StatefulSet, Key("default", "lab-prometheus"))
+    return (
+        f"ClusterMonitor lab is {RECONCILED}: StatefulSet {prometheus.key.name} (no Pod runs here)"
+    )

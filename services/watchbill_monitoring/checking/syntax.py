@@ -1,0 +1,77 @@
+"""What rules and jobs have in common: strict YAML, durations, names and regular expressions."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+import promql_parser
+
+from k8score import Error, ManifestError, load_yaml, unknown_fields, without_nulls
+
+LARGEST_CONTENT = 400 * 1024  # rules and jobs together must fit a ConfigMap
+LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+METRIC_NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
+_UNITS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_DURATION = re.compile("".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in _UNITS))
+
+Text = str | int | float | bool
+"""Go reads any YAML scalar into a string field."""
+T = TypeVar("T")
+
+
+class InvalidContent(Error):
+    """Names the field, the place in it and the fault."""
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, InvalidContent) as error:
+        raise InvalidContent(f"{place}: {error}") from None
+
+
+def read(text: str, name: str, kind: type[T]) -> T | None:
+    """None if the text holds only comments."""
+    if len(text.encode()) > LARGEST_CONTENT:
+        raise InvalidContent(f"{name}: larger than {LARGEST_CONTENT // 1024} KiB")
+    try:
+        documents = load_yaml(text, name)
+    except ManifestError as error:
+        raise InvalidContent(str(error)) from None
+    with within(name):
+        if len(documents) > 1:
+            raise ValueError("holds more than one YAML document")
+        return strictly(documents[0], kind) if documents else None
+
+
+def strictly(value: Any, kind: type[T]) -> T:
+    value = without_nulls(value)
+    for problem in unknown_fields(value, kind):
+        raise ValueError(problem)
+    return msgspec.convert(value, kind)
+
+
+def seconds(duration: Text) -> float:
+    if duration in ("0", 0):
+        return 0
+    if not (duration and (match := _DURATION.fullmatch(str(duration)))):
+        raise ValueError(f"{duration!r} is not a duration such as 30s or 1h30m")
+    return sum(int(n or 0) * unit for n, unit in zip(match.groups(), _UNITS.values(), strict=True))
+
+
+def check_labels(names: Iterable[str]) -> None:
+    for name in names:
+        if not LABEL_NAME.fullmatch(name):
+            raise ValueError(f"{name!r} is not a valid label name")
+
+
+def check_regex(pattern: Text) -> None:
+    # Python's engine accepts lookarounds and backreferences, which Go's refuses. This one does too.
+    try:
+        promql_parser.parse(f"x{{a=~{json.dumps(str(pattern), ensure_ascii=False)}}}")
+    except ValueError:
+        raise ValueError(f"{pattern!r} is not a valid RE2 regular expression") from None

@@ -1,0 +1,142 @@
+"""ClusterMonitors, in a cluster without Kubermatic."""
+
+from functools import partial
+
+import pytest
+
+from tests.harness import KubeError, until
+from tests.monitoring.objects import (
+    DEPLOYMENT,
+    MONITOR,
+    RULES,
+    STATEFUL_SET,
+    decoded,
+    encoded,
+    kubeconfig,
+    make,
+    monitor,
+    start_pods,
+)
+
+
+@pytest.fixture(scope="session")
+def release(installed):
+    return installed("monitoring")
+
+
+@pytest.fixture
+async def start(release, serve, kube):
+    await kube.create(make("v1/Secret", "admin", data=encoded({"value": kubeconfig()})))
+    yield partial(serve, release)
+    await kube.delete(MONITOR)  # the service watches all namespaces
+
+
+async def shows(kube, name, reason="Reconciled", saying="", type="Reconciled"):
+    async def shown():
+        if type == "Ready":
+            await start_pods(kube)
+        obj = await kube.get(MONITOR, name)
+        condition = {it["type"]: it for it in obj["status"]["conditions"]}[type]
+        assert (condition["reason"], saying in condition.get("message", "")) == (reason, True), (
+            condition
+        )
+        return obj["status"]["observedGeneration"] == obj["metadata"]["generation"]
+
+    await until(shown)
+
+
+async def generations(kube):
+    workloads = await kube.list(STATEFUL_SET) + await kube.list(DEPLOYMENT)
+    return [workload["metadata"]["generation"] for workload in workloads]
+
+
+async def become(kube, *expected):
+    async def reached():
+        assert await generations(kube) == list(expected)
+        return True
+
+    await until(reached)
+
+
+def rotate(kube, **user):
+    return kube.patch("v1/Secret", "admin", {"data": encoded({"value": kubeconfig(**user)})})
+
+
+async def test_each_monitor_has_its_own_stack_and_adopts_nothing(start, kube):
+    await start()
+    await kube.create(make("v1/ConfigMap", "c-prometheus", data={"theirs": "kept"}))
+    for name in "abc":
+        await kube.create(monitor(name))
+    for name in "ab":
+        await shows(kube, name, "Ready", type="Ready")
+    await shows(kube, "c", "ReconcilingError", "is not this ClusterMonitor's")
+    assert (await kube.get("v1/ConfigMap", "c-prometheus"))["data"] == {"theirs": "kept"}
+    rules = (await kube.get("v1/ConfigMap", "a-prometheus"))["data"]["rules.yaml"]
+    assert ("KubernetesApiserverDown" in rules, "Machine" in rules, "Etcd" in rules) == (
+        True,
+        False,
+        False,
+    )
+
+    await kube.delete(MONITOR, "a")
+    await until(lambda: kube.absent(STATEFUL_SET, "a-prometheus"))
+    assert await kube.get(STATEFUL_SET, "b-prometheus")
+    with pytest.raises(KubeError, match="at most 41 characters"):
+        await kube.create(monitor("x" * 42))
+
+
+async def test_rules_change_in_place_and_credentials_roll(start, kube, tmp_path):
+    service = await start()
+    await kube.create(monitor("a"))
+    await shows(kube, "a")
+    await kube.patch(MONITOR, "a", {"spec": {"monitoring": {"customRules": RULES}}})
+    await shows(kube, "a")
+    await kube.patch(MONITOR, "a", {"spec": {"monitoring": {"customRules": "groups: ["}}})
+    await shows(kube, "a", "InvalidCustomContent", "customRules:")
+    assert (await kube.get("v1/ConfigMap", "a-prometheus"))["data"]["rules-custom.yaml"] == RULES
+    assert await generations(kube) == [1, 1]
+
+    await rotate(kube, token="r0tated")
+    await become(kube, 2, 2)
+    await rotate(kube, exec={"command": "touch", "args": [str(tmp_path / "ran")]})
+    await shows(kube, "a", "ReconcilingError", "uses exec")
+    await until(lambda: kube.events("a", "ReconcilingError"))
+    assert decoded(await kube.get("v1/Secret", "a-prometheus"))["token"] == b"r0tated"
+    assert not (tmp_path / "ran").exists()
+    assert "r0tated" not in service.log
+
+
+async def test_a_volume_claim_can_be_added_later(start, kube):
+    await start()
+    await kube.create(monitor("a"))
+    await shows(kube, "a")
+    await kube.patch(
+        MONITOR, "a", {"spec": {"volumeClaim": {"size": "1024Mi"}, "retention": "15d"}}
+    )
+    await shows(kube, "a")
+    spec = (await kube.get(STATEFUL_SET, "a-prometheus"))["spec"]
+    assert spec["volumeClaimTemplates"][0]["spec"]["resources"] == {"requests": {"storage": "1Gi"}}
+    assert "--storage.tsdb.retention.time=15d" in spec["template"]["spec"]["containers"][0]["args"]
+
+
+async def test_a_change_to_all_rolls_one_at_a_time_also_across_a_crash(start, kube):
+    service = await start("--max-parallel-reconcile=1")
+    for name in "abc":
+        await kube.create(monitor(name))
+        await shows(kube, name, "Ready", type="Ready")
+    await rotate(kube, token="r0tated")
+
+    async def two_wait():
+        return await service.metric("watchbill_monitoring_rollouts_waiting") == 2
+
+    await until(two_wait)
+    await service.kill()
+    service = await start("--max-parallel-reconcile=1")
+    await until(two_wait)
+    assert sorted(await generations(kube)) == [1, 1, 1, 1, 2, 2]
+
+    async def all_rolled():
+        await start_pods(kube)
+        return await generations(kube) == [2] * 6
+
+    await until(all_rolled)
