@@ -1,0 +1,1 @@
+"""Proves that volumes provision, mount and perform."""

@@ -1,0 +1,312 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pieprobes.pie.topolvm.io
+spec:
+  group: pie.topolvm.io
+  names:
+    kind: PieProbe
+    listKind: PieProbeList
+    plural: pieprobes
+    singular: pieprobe
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Class
+      jsonPath: .spec.monitoringStorageClass
+      type: string
+    - name: Ready
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      type: string
+    - name: Healthy
+      jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      type: string
+    - name: Reason
+      jsonPath: .status.conditions[?(@.type=="Healthy")].reason
+      type: string
+    - name: Passing
+      jsonPath: .status.passing
+      type: integer
+    - name: Failing
+      jsonPath: .status.failing
+      type: integer
+    - name: Last probe
+      jsonPath: .status.lastProbeTime
+      type: date
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    - name: Message
+      jsonPath: .status.conditions[?(@.type=="Healthy")].message
+      type: string
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: Probes one StorageClass from a set of Nodes.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              monitoringStorageClass:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+                description: The StorageClass to probe.
+              nodeSelector:
+                type: object
+                properties:
+                  nodeSelectorTerms:
+                    type: array
+                    items:
+                      description: Every requirement must match. A term without any
+                        matches nothing.
+                      type: object
+                      properties:
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                description: In, NotIn, Exists, DoesNotExist, Gt or
+                                  Lt.
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - key
+                            - operator
+                        matchFields:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                                description: In, NotIn, Exists, DoesNotExist, Gt or
+                                  Lt.
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                            - key
+                            - operator
+                    description: A Node is selected if any term matches.
+                required:
+                - nodeSelectorTerms
+                description: The Nodes to probe it from.
+              probePeriod:
+                type: integer
+                minimum: 1
+                maximum: 59
+                default: 1
+                description: Minutes between probes.
+              probeThreshold:
+                type: string
+                default: 1m
+                pattern: ^\+?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                maxLength: 64
+                description: A probe Pod that takes this long to start is late. At
+                  most the period; zero means 1m.
+              pvcCapacity:
+                x-kubernetes-int-or-string: true
+                pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
+                default: 100Mi
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+                description: The size of each volume.
+              disableProvisionProbe:
+                type: boolean
+                default: false
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+                description: Do not provision a new volume each period.
+              disableMountProbes:
+                type: boolean
+                default: false
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+                description: Do not keep, mount and test a volume on each Node.
+              resources:
+                type: object
+                properties:
+                  limits:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                      pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
+                  requests:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                      pattern: ^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
+                  claims:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        request:
+                          type: string
+                      required:
+                      - name
+                description: For the probe containers.
+              tolerations:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                      enum:
+                      - ''
+                      - Equal
+                      - Exists
+                    value:
+                      type: string
+                    effect:
+                      type: string
+                      enum:
+                      - ''
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                    tolerationSeconds:
+                      type: integer
+                description: For the probe Pods. A Node with a taint that they do
+                  not tolerate is not probed.
+              imagePullSecrets:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                description: For the probe Pods.
+              suspend:
+                type: boolean
+                description: Start no probes, and keep the volumes.
+              nodeCondition:
+                type: object
+                properties:
+                  failureThreshold:
+                    type: integer
+                    minimum: 1
+                    default: 3
+                    description: How many mount probes in a row must fail.
+                description: Publish the condition StorageProbeFailed on Nodes whose
+                  mount probe keeps failing.
+            required:
+            - monitoringStorageClass
+            - nodeSelector
+            x-kubernetes-validations:
+            - rule: duration(self.probeThreshold).getSeconds() <= self.probePeriod
+                * 60
+              message: must not be longer than probePeriod
+              fieldPath: .probeThreshold
+          status:
+            description: 'The counts are of probes: one for each Node, and the provision
+              probe.'
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Ready says that the probes are set up, and Healthy that
+                  none fails.
+              lastProbeTime:
+                type: string
+                format: date-time
+                description: When a result last arrived, to within 20 seconds.
+              passing:
+                type: integer
+              failing:
+                type: integer
+              pending:
+                type: integer
+                description: Those without a recent result.
+              notProbed:
+                type: integer
+              failures:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node:
+                      type: string
+                      description: Empty for the provision probe.
+                    stage:
+                      type: string
+                      description: schedule, provision, mount (which includes attaching),
+                        start, io or integrity.
+                    message:
+                      type: string
+                    since:
+                      type: string
+                      format: date-time
+                description: The first 20 that fail, by name.
+              skipped:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    node:
+                      type: string
+                    reason:
+                      type: string
+                description: The first 20 that are not probed, by name.

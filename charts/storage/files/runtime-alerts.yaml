@@ -1,0 +1,18 @@
+# Generated from dev/chart/runtime-alerts.yml by `make charts`.
+groups:
+  - name: watchbill-storage-runtime
+    rules:
+      - alert: WatchbillHasNoLeader
+        expr: absent(watchbill_leading{job="watchbill-storage"} == 1)
+        for: 5m
+        labels: {severity: critical, service: storage}
+        annotations:
+          summary: No replica of the storage service is at work.
+          action: Read its Pods' logs and /readyz, which name what it cannot reach or may not do.
+      - alert: WatchbillReconcilesFail
+        expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="watchbill-storage"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning, service: storage}
+        annotations:
+          summary: The {{ $labels.controller }} controller keeps failing.
+          action: Look for errors in the leader's log; each names the object and the cause.

@@ -1,0 +1,60 @@
+# Lets PieProbes publish the Node condition StorageProbeFailed. This grants patching Nodes' status.
+nodeConditions: false
+# `none` also takes the reports of pie's own probe Pods, and of anyone else who reaches the port.
+receiverAuth: token
+# Probes without a PieProbe, as pie had them up to v0.10. Naming a class grants patching Nodes and
+# StorageClasses, for the finalizers.
+controller:
+  monitoringStorageClasses: []
+  nodeSelector: ""
+  probePeriod: 1
+  createProbeThreshold: 1m
+
+# The values below mean the same in every Watchbill chart.
+
+replicaCount: 2
+image:
+  repository: watchbill-storage
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+crds:
+  # false leaves the cluster's CRDs alone.
+  install: true
+# Watch only this namespace; empty means all.
+watchNamespace: ""
+logLevel: info
+extraArgs: []
+# For instance OTEL_EXPORTER_OTLP_ENDPOINT.
+extraEnv: []
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+  limits: {memory: 256Mi}
+# On OpenShift, which assigns the ids itself, set the three numbers to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: true
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

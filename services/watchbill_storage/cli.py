@@ -1,0 +1,90 @@
+"""`watchbill storage`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import click
+from yarl import URL
+
+import k8score
+from watchbill_storage.api import KINDS
+from watchbill_storage.check import check
+from watchbill_storage.cleanup import cleanup
+from watchbill_storage.plans import Options
+from watchbill_storage.probe import probe, provision_probe
+from watchbill_storage.service import setup
+from watchbill_storage.status import status
+
+_GO_SWITCHES = (
+    "enable-pprof zap-devel add_dir_header alsologtostderr logtostderr one_output skip_headers "
+    "skip_log_headers"
+)
+_GO_VALUES = (
+    "zap-encoder zap-log-level zap-stacktrace-level zap-time-encoding log_backtrace_at log_dir "
+    "log_file log_file_max_size stderrthreshold v vmodule"
+)
+
+
+def _ignored_go_flags(function: Callable[..., None]) -> Callable[..., None]:
+    """pie's flags for Go's profiler and loggers, so that its arguments still start the service."""
+    for name in _GO_SWITCHES.split():
+        function = k8score.bool_option(f"--{name}", hidden=True, expose_value=False)(function)
+    for name in _GO_VALUES.split():
+        function = click.option(f"--{name}", hidden=True, expose_value=False)(function)
+    return function
+
+
+def _url(text: str) -> str:
+    if (url := URL(text)).scheme not in ("http", "https") or not url.host:
+        raise ValueError(f"{text!r} is not a URL such as http://NAME.NAMESPACE.svc:8082")
+    return text
+
+
+@k8score.serve_command("watchbill-storage", election_id="650e0359.topolvm.io")
+@click.option("--container-image", required=True, help="The image for probe Pods.")
+@click.option(
+    "--controller-url", required=True, type=_url, metavar="URL", help="Where they send reports."
+)
+@click.option("--receiver-bind-address", type=k8score.ADDRESS, default=":8082", help="0 is off.")
+@click.option(
+    "--receiver-auth",
+    type=click.Choice(["token", "none"]),
+    default="token",
+    help="`none` also takes the reports of pie's own probe Pods.",
+)
+@k8score.bool_option("--node-conditions", help="Let PieProbes publish StorageProbeFailed.")
+@click.option(
+    "--monitoring-storage-class", multiple=True, help="Probe this class without a PieProbe."
+)
+@click.option(
+    "--node-selector",
+    type=k8score.Selector.parse,
+    default="",
+    metavar="SELECTOR",
+    help="The Nodes for those classes; empty means all.",
+)
+@click.option("--probe-period", type=click.IntRange(1, 59), default=1, help="Their minutes apart.")
+@click.option(
+    "--create-probe-threshold",
+    type=k8score.DURATION,
+    default="1m",
+    help="When their Pods are late.",
+)
+@_ignored_go_flags
+def serve(settings: k8score.Settings, **flags: Any) -> None:
+    """Run the storage controllers and the receiver."""
+    options = Options(**flags)
+    if not 0 < options.create_probe_threshold <= options.probe_period * 60:
+        raise click.UsageError(
+            "--create-probe-threshold must be above zero, and not longer than --probe-period"
+        )
+    k8score.run(settings, partial(setup, options=options), KINDS)
+
+
+_ADOPT = k8score.adopt_command("storage", KINDS)
+
+
+@click.group(commands=[serve, _ADOPT, status, check, cleanup, probe, provision_probe])
+def main() -> None:
+    """Prove that volumes provision, mount and perform."""

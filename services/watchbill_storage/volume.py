@@ -1,0 +1,86 @@
+"""The tests that run inside a probe Pod: checksummed data, and fio."""
+
+import hashlib
+import os
+import secrets
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from k8score import Error
+from watchbill_storage.reports import NO_DATA
+
+DATA_FILE = ".watchbill-data"
+_DATA_BYTES = 256 * 1024
+_FIO = (
+    *("fio", "--name=run1", "--filename=.iotest", "--direct=1", "--rw=readwrite", "--bs=4k"),
+    *("--size=50M", "--numjobs=1", "--runtime=1", "--group_reporting", "--output-format=json"),
+)
+
+
+class Corrupt(Error):
+    """The data does not match its checksum."""
+
+
+def read_mark(folder: Path) -> str:
+    """Verifies the data that a probe left, and returns its mark."""
+    try:
+        with (folder / DATA_FILE).open("rb") as file:
+            if hasattr(os, "posix_fadvise"):  # the device must answer, not the page cache
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            content = file.read(2 * _DATA_BYTES)
+    except FileNotFoundError:
+        return NO_DATA
+    checksum, _, body = content.partition(b"\n")
+    if checksum != hashlib.sha256(body).hexdigest().encode():
+        raise Corrupt("the data on the volume does not match its checksum")
+    return body.partition(b"\n")[0].decode()
+
+
+def write_after(folder: Path, found: str) -> str:
+    """Replaces the data in one step, so that a probe that is killed leaves nothing torn."""
+    series, _, number = found.partition(":")
+    mark = f"{series}:{int(number) + 1}" if number else f"{secrets.token_hex(8)}:1"
+    body = mark.encode() + b"\n" + os.urandom(_DATA_BYTES)
+    draft = folder / f"{DATA_FILE}.new"
+    with draft.open("wb") as file:
+        file.write(hashlib.sha256(body).hexdigest().encode() + b"\n" + body)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / DATA_FILE)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+    return mark
+
+
+def run_fio(folder: Path, timeout: float) -> dict[str, float]:
+    """The measurements, under their keys in a report."""
+    try:
+        # fio splits a file name at colons, so the folder is not made part of it.
+        done = subprocess.run(
+            _FIO, cwd=folder, capture_output=True, text=True, errors="replace", timeout=timeout
+        )
+    except FileNotFoundError as error:
+        raise Error(f"cannot run fio: {error}") from error
+    complaints, brace, rest = done.stdout.partition("{")  # errors come before the JSON
+    try:
+        job: dict[str, Any] = msgspec.json.decode(brace + rest)["jobs"][0]
+    except (msgspec.DecodeError, LookupError):
+        job = {}
+    if done.returncode or not job or job["error"]:
+        cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}"
+        raise Error(f"fio failed: {cause}")
+    measured: dict[str, float] = {}
+    for way in ("read", "write"):
+        measured |= {
+            f"{way}_latency": job[way]["lat_ns"]["mean"] / 1e9,
+            f"{way}_p99": job[way]["clat_ns"].get("percentile", {}).get("99.000000", 0) / 1e9,
+            f"{way}_iops": job[way]["iops"],
+            f"{way}_bandwidth": job[way]["bw_bytes"],
+        }
+    return measured
