@@ -22,8 +22,9 @@ RUN python -m pip install --no-deps --no-build-isolation --target /app /src
 FROM runtime AS service
 ARG SERVICE
 RUN --mount=type=secret,id=ca python /src/requirements.py extra "$SERVICE" \
-    && if [ "$SERVICE" = storage ]; then \
-        apt-get update && apt-get install -y --no-install-recommends fio \
+    && program=$(case "$SERVICE" in storage) echo fio ;; canary) echo restic ;; esac) \
+    && if [ -n "$program" ]; then \
+        apt-get update && apt-get install -y --no-install-recommends "$program" \
         && rm -rf /var/lib/apt/lists/* /var/cache/apt; \
     fi
 COPY --from=code /app /app
