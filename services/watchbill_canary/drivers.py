@@ -2,8 +2,11 @@
 
 import asyncio
 import importlib
+import warnings
 
 _loaded: set[str] = set()
+# On import it names algorithms that cryptography has deprecated, which no user can act on.
+warnings.filterwarnings("ignore", module=r"asyncssh\.crypto\.")
 
 
 async def load(*modules: str) -> None:

@@ -1,5 +1,6 @@
 """Looks at the files in a folder: how many, how old and how large."""
 
+import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -11,9 +12,11 @@ from k8score import Model
 from watchbill_canary import listings, units
 from watchbill_canary.context import Context, deadline, is_template
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.fields import Check, Open
+from watchbill_canary.fields import Open
 from watchbill_canary.listings import File, Listing
-from watchbill_canary.results import Invalid, Result
+from watchbill_canary.results import Failure, Invalid, Result
+from watchbill_canary.stores import aws, buckets, sftp, smb, trees
+from watchbill_canary.stores.servers import Timed
 
 SECONDS = 120
 
@@ -34,9 +37,9 @@ class Filter(Limits):
     """A time, or arithmetic such as now-1d."""
 
 
-class Folder(Check):
+class Folder(Timed):
     path: str = ""
-    """May hold * and **."""
+    """Local, s3://BUCKET/PATH or smb://HOST/SHARE/PATH. May hold * and **."""
     recursive: bool = False
     filter: Filter = Filter()
     min_count: int | None = None
@@ -51,10 +54,10 @@ class Folder(Check):
     """The least free space, as a size or a percentage."""
     total_size: str = ""
     """The least size of the file system."""
-    aws_connection: Open | None = None
+    aws_connection: aws.Bucket | None = None
     gcp_connection: Open | None = None
-    smb_connection: Open | None = None
-    sftp_connection: Open | None = None
+    smb_connection: smb.Smb | None = None
+    sftp_connection: sftp.Sftp | None = None
 
     @property
     def target(self) -> str:
@@ -71,8 +74,11 @@ class Folder(Check):
         return {"filter.regex": Expression("regex", self.filter.regex)} if plain else {}
 
     def validate(self) -> None:
+        super().validate()
         if not self.path:
             raise ValueError("path is missing")
+        if self.path.startswith(("gcs://", "gs://")):
+            raise ValueError("Watchbill does not run folder checks on GCS")
         for limits in (self, self.filter):
             for name in Limits.__struct_fields__:
                 if (text := getattr(limits, name)) and not is_template(text):
@@ -86,13 +92,13 @@ async def probe(spec: Folder, context: Context, result: Result) -> None:
     try:
         result.data["errorType"] = "configuration_error"
         spec = await _rendered(spec, context)
-        if spec.sftp_connection or "://" in spec.path or spec.path.startswith("\\\\"):
-            raise Invalid("Watchbill lists only local folders")
-        context.policy.require("local-files", "a folder check of a local path")
-        result.data["errorType"] = "listing_error"
-        async with deadline(SECONDS, f"listing {spec.path}"):
-            sizes = bool(spec.available_size or spec.total_size)
-            listing = await listings.local(spec.path, recursive=spec.recursive, sizes=sizes)
+        try:
+            async with deadline(spec.timeout or SECONDS, f"listing {spec.path}"):
+                listing = await _listing(spec, context)
+        except Failure as failure:
+            unreached = _is_remote(spec) and not re.search("cannot list|limit of", str(failure))
+            result.data["errorType"] = "connection_error" if unreached else "listing_error"
+            raise
         result.data["errorType"] = "configuration_error"
         now = time.time()
         files = _filtered(listing.files, spec.filter, now)
@@ -105,6 +111,30 @@ async def probe(spec: Folder, context: Context, result: Result) -> None:
     result.data |= {"errorType": broken[0] if broken else "", "results": _described(files)}
     if broken:
         result.fail(broken[1])
+
+
+def _is_remote(spec: Folder) -> bool:
+    return bool(spec.sftp_connection or "://" in spec.path or spec.path.startswith("\\\\"))
+
+
+async def _listing(spec: Folder, context: Context) -> Listing:
+    path, recursive = spec.path, spec.recursive
+    sizes = bool(spec.available_size or spec.total_size)
+    if not _is_remote(spec):
+        context.policy.require("local-files", "a folder check of a local path")
+        return await listings.local(path, recursive=recursive, sizes=sizes)
+    if path.startswith("s3://"):
+        if sizes:
+            raise Invalid("a bucket has no availableSize or totalSize")
+        account = spec.aws_connection or aws.Bucket()
+        return await buckets.listing(path, account, context, recursive=recursive)
+    if path.startswith(("smb://", "\\\\")):
+        server = spec.smb_connection or smb.Smb()
+        return await smb.listing(path, server, context, recursive=recursive, sizes=sizes)
+    if "://" in path or not spec.sftp_connection:
+        raise Invalid("Watchbill lists only local, S3, SMB and SFTP folders")
+    glob = trees.Glob.of(path, recursive=recursive)
+    return await sftp.listing(glob, spec.sftp_connection, context, sizes=sizes)
 
 
 async def _rendered(spec: Folder, context: Context) -> Folder:

@@ -1,0 +1,84 @@
+"""Counts the hits of a search in Elasticsearch or OpenSearch."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from multidict import CIMultiDict
+
+from watchbill_canary.context import Context, deadline
+from watchbill_canary.fields import Connected, Tls
+from watchbill_canary.results import Failure, Invalid, Result
+from watchbill_canary.web import logins
+from watchbill_canary.web.tls import Trust
+from watchbill_canary.web.visit import Request, Visit, parse_url
+
+SECONDS = 60
+
+
+class Search(Connected):
+    index: str = ""
+    query: str = ""
+    """The body of the search, as JSON."""
+    results: int = 0
+    """The exact number of hits."""
+    timeout: int = 0
+    """Seconds for the whole attempt."""
+    tls_config: Tls | None = None
+
+    @property
+    def target(self) -> str:
+        return self.url or self.connection
+
+    def templates(self) -> list[str]:
+        return [self.url]
+
+    def body(self) -> dict[str, Any]:
+        try:
+            body = json.loads(self.query.strip() or "{}")
+        except ValueError as error:
+            raise ValueError(f"query is not JSON: {error}") from None
+        if not isinstance(body, dict):
+            raise ValueError("query must be a JSON object")
+        return {"track_total_hits": True} | body  # or the count would stop at 10,000
+
+    def validate(self) -> None:
+        if not (self.url or self.connection):
+            raise ValueError("url is missing")
+        if self.timeout < 0:
+            raise ValueError("timeout must not be negative")
+        self.body()
+
+
+async def probe(spec: Search, context: Context, result: Result) -> None:
+    text, username, password = await context.connection(spec)
+    if not text:
+        raise Invalid(f"{spec.connection} has no url")
+    url, username, password = logins.credentials(parse_url(text), username, password, context)
+    url = url.joinpath(quote(spec.index or "_all", safe="*,:"), "_search", encoded=True)
+    headers = CIMultiDict({"Content-Type": "application/json"})
+    request = Request(url, "POST", headers, json.dumps(spec.body()).encode())
+    login = await logins.with_password(username, password, context, digest=False, ntlm=False)
+    with Visit(context, await Trust.of(spec.tls_config, context)) as visit:
+        async with deadline(spec.timeout or SECONDS):
+            reply = await visit.fetch(request, login)
+    try:
+        answer = reply.json()
+        if error := answer.get("error"):
+            cause = error if isinstance(error, str) else (error.get("root_cause") or [error])[0]
+            cause = cause if isinstance(cause, str) else cause["reason"]
+            raise Failure(f"the search failed with {reply.status}: {cause}")
+        total = answer["hits"].get("total")
+        count = total["value"] if isinstance(total, dict) else total
+        partial = answer.get("timed_out") or answer.get("_shards", {}).get("failed")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Failure(f"{url.host} answered {reply.status}: {reply.text[:200]}") from None
+    result.data["results"] = answer
+    if partial:
+        result.fail("the count is incomplete: shards failed or timed out")
+    elif count is None:
+        result.fail("the reply has no hits.total")
+    elif count != spec.results:
+        result.fail(f"the search found {count} hits, and {spec.results} are expected")
+    elif spec.mark_fail_on_empty and not count:
+        result.fail("the search found no hits")
