@@ -105,6 +105,8 @@ class Books:
 
     def tally(self, plan: Plan) -> Tally:
         """Counted in full at first use, and from then on one probe at a time."""
+        if self.plans.get(plan.key) is not plan:
+            return Tally()  # it was edited or deleted while the caller waited
         if plan.key not in self._tallies:
             tally = self._tallies[plan.key] = Tally()
             for name in [*(node.metadata.name for node in self.nodes), ""]:

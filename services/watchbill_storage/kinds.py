@@ -56,6 +56,7 @@ class Phase(Model):
     reason: str = ""
     message: str = ""
     started_at: datetime | None = None
+    finished_at: datetime | None = None
     exit_code: int = 0
 
 

@@ -3,8 +3,6 @@
 import time
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from k8score import Key, Manager, NotFound, format_duration, remove_finalizer
 from watchbill_storage.api import CLASS_LABEL, POD_FINALIZER, PREFIX
 from watchbill_storage.books import Books
@@ -14,7 +12,7 @@ from watchbill_storage.metrics import Metrics
 from watchbill_storage.names import Subject
 from watchbill_storage.plans import Plan, plan_key
 from watchbill_storage.recording import Recorder
-from watchbill_storage.reports import find_report
+from watchbill_storage.reports import Report, find_report
 from watchbill_storage.results import Outcome
 from watchbill_storage.shapes import RUN_SECONDS, VOLUME
 
@@ -115,21 +113,24 @@ class Pods:
         if not ended and (left := pod.started_at.timestamp() + RUN_SECONDS - time.time()) > 0:
             return left
         if node and ended and (report := find_report(ended.message)):
-            report = replace(report, run=run)
-            if self._books.holder(plan, node):
-                await self._recorder.record(plan, node, Outcome.of(report), report)
+            outcome = Outcome.of(report)._replace(run=run, ended=ended.finished_at)
+            await self._record(plan, node, outcome, report)
         elif node and not self._books.skip(plan, node):
             message = f"the probe still runs after {format_duration(RUN_SECONDS)}"
             if ended:
                 message = f"the probe exited with {ended.exit_code} ({ended.reason}) "
                 message += ended.message[-200:]
-            await self._record(plan, node, Outcome(run, "io", message))
+            await self._record(
+                plan, node, Outcome(run, "io", message, ended=ended.finished_at if ended else None)
+            )
         await self._end(pod)  # a failed Pod that stayed would hold on to its volume
         return None
 
-    async def _record(self, plan: Plan, node: str, outcome: Outcome) -> None:
+    async def _record(
+        self, plan: Plan, node: str, outcome: Outcome, report: Report | None = None
+    ) -> None:
         if self._books.holder(plan, node):  # else Ready says why there is none
-            await self._recorder.record(plan, node, outcome)
+            await self._recorder.record(plan, node, outcome, report)
 
     async def _end(self, pod: Pod) -> None:
         if job := pod.job:  # deleting only the Pod would make an older Job start another

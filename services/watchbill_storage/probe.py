@@ -28,18 +28,21 @@ def examine(folder: Path, timeout: float) -> dict[str, Any]:
         if "error" not in findings:
             findings.update(stage=stage, error=str(error)[:LONGEST_MESSAGE])
 
+    def test() -> None:
+        try:
+            findings["data_found"] = volume.read_mark(folder)
+        except volume.Corrupt as error:
+            fail("integrity", error)  # and go on, so that the next run has data to verify
+        findings["data_written"] = volume.write_after(folder, findings.get("data_found", ""))
+        findings.update(volume.run_fio(folder, timeout))
+        if volume.read_mark(folder) != findings["data_written"]:
+            raise volume.Corrupt("the data that was just written did not read back")
+        findings["performance_probe_succeed"] = "error" not in findings
+
     def work() -> None:
         try:
-            try:
-                findings["data_found"] = volume.read_mark(folder)
-            except volume.Corrupt as error:
-                fail("integrity", error)  # and go on, so that the next run has data to verify
-            written = volume.write_after(folder, findings.get("data_found", ""))
-            findings["data_written"] = written
-            findings.update(volume.run_fio(folder, timeout))
-            if volume.read_mark(folder) != written:
-                raise volume.Corrupt("the data that was just written did not read back")
-            findings["performance_probe_succeed"] = "error" not in findings
+            with volume.alone(folder):
+                test()
         except volume.Corrupt as error:
             fail("integrity", error)
         except subprocess.TimeoutExpired:

@@ -22,6 +22,8 @@ class Outcome(NamedTuple):
     message: str = ""
     found: str = ""
     written: str = ""
+    ended: datetime | None = None
+    """Set for a run that may have ended a while ago."""
 
     @classmethod
     def of(cls, report: Report) -> "Outcome":
@@ -59,10 +61,12 @@ def result_of(holder: Object | None) -> Result | None:
 
 def advance(old: Result | None, outcome: Outcome, at: datetime) -> Result:
     """The standing after a run. A run that is heard of twice counts once, and as its worst."""
-    old = old or Result(time=at)
+    old = old or Result(time=min(at, outcome.ended or at))
     if outcome.run and outcome.run == old.run:
         if old.failures or not outcome.stage:
             return old
+    elif outcome.ended and outcome.ended < old.time:
+        return old  # a later run has been heard of, so this one's data would look rolled back
     elif loss := data_loss(old.data, outcome.found):
         outcome = outcome._replace(stage="integrity", message=loss)
     new = Result(time=at, run=outcome.run, last_success=at, data=outcome.written or old.data)

@@ -1,9 +1,12 @@
 """The tests that run inside a probe Pod: checksummed data, and fio."""
 
+import fcntl
 import hashlib
 import os
 import secrets
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,24 @@ _FIO = (
 
 class Corrupt(Error):
     """The data does not match its checksum."""
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def alone(folder: Path) -> Iterator[None]:
+    """Makes a run that was started by hand and a scheduled one take turns."""
+    with _opened(folder) as descriptor:
+        with suppress(OSError):  # not every file system can lock a folder
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def read_mark(folder: Path) -> str:
@@ -50,11 +71,8 @@ def write_after(folder: Path, found: str) -> str:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(folder / DATA_FILE)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with _opened(folder) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
     return mark
 
 
