@@ -87,7 +87,8 @@ async def fleet(bench, url, arrivals, checks, each):
 
     await asyncio.gather(*map(create, range(0, checks, each)))
     arrivals.clear()
-    async with bench.serving(f"--namespace={namespace}", "--api-bind-address=0") as service:
+    flags = f"--namespace={namespace}", "--api-bind-address=0", f"--db={bench.folder / namespace}"
+    async with bench.serving(*flags) as service:
         os.sched_setaffinity(service.process.pid, {max(os.sched_getaffinity(0))})
         await until(lambda: len(arrivals) >= checks, 900)
         await asyncio.sleep(PERIOD)  # the first statuses

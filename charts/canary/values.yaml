@@ -24,6 +24,19 @@ metricLabelsAllowlist: []
 prometheusURL: ""
 # Such as envvar.cache.timeout: 1m.
 properties: {}
+history:
+  # A Secret that holds a postgres:// URL. Without one the history is in SQLite, for one replica.
+  postgres: {secretName: "", key: url}
+  # For SQLite. Without a claim, the history lasts only as long as the Pod.
+  persistence:
+    enabled: false
+    size: 10Gi
+    storageClassName: "" # the cluster's default
+    existingClaim: ""
+# All replicas share the Canaries, instead of one leading. Needs PostgreSQL.
+sharded: false
+# A Secret with the bearer token for /run and /api/push, which are off without one.
+apiToken: {secretName: "", key: token}
 rbac:
   # Let kubernetes checks read every kind, and not only the built-in ones.
   readAll: false
@@ -36,7 +49,7 @@ extraVolumeMounts: []
 
 # The values below mean the same in every Watchbill chart.
 
-replicaCount: 2
+replicaCount: 1
 image:
   repository: watchbill-canary
   tag: "" # the chart's appVersion

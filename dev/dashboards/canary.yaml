@@ -43,3 +43,6 @@ panels:
     unit: s
     queries:
       late: sum(rate(watchbill_canary_lateness_seconds_sum[$__rate_interval])) / sum(rate(watchbill_canary_lateness_seconds_count[$__rate_interval]))
+  - title: Results not yet stored
+    description: Grows while the history's database is down or full.
+    queries: {waiting: sum(watchbill_canary_history_backlog)}

@@ -1,7 +1,6 @@
 """Schedules in the dialect of robfig/cron. croniter loads with the first cron schedule."""
 
 import math
-import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -54,24 +53,6 @@ class Cron:
 
 
 Schedule = Every | Cron
-
-
-def resumed(when: Schedule, last_run: float, now: float) -> float | None:
-    """The tick at which a new process takes a schedule up, or None for at once."""
-    if isinstance(when, Cron):
-        missed = when.after(last_run) <= now
-        return None if missed and when.allows(now) else when.after(now)
-    # The time of the last run is known only to the minute.
-    waiting = when.seconds > 60 and now - last_run < when.seconds
-    return min(last_run, now) + when.seconds if waiting else None
-
-
-def jitter(when: Schedule, tick: float, seed: str) -> float:
-    """Cron fires many Canaries at once. Each gets a steady offset that never leaves the hour."""
-    if isinstance(when, Every):
-        return 0
-    share = zlib.crc32(seed.encode()) / 2**32
-    return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
 
 
 @lru_cache(maxsize=1024)  # callers share a few schedules, and ask in the same minute

@@ -8,6 +8,7 @@ from msgspec import field
 from k8score import Column, Model, Object, Resource, Scale, schema
 from watchbill_canary.checks import CHECK_TYPES
 from watchbill_canary.fields import KeyRef, Open, Retries
+from watchbill_canary.topology.spec import TopologySpec, TopologyStatus
 
 API_VERSION = "canaries.flanksource.com/v1"
 FINALIZER = "canary.canaries.flanksource.com"
@@ -126,11 +127,20 @@ class Canary(Object):
 
 
 class Topology(Object):
-    """A tree of components. It is stored, and not yet built."""
+    """A tree of components. It is built on a schedule, and served by /api/topology."""
 
-    resource: ClassVar[Resource] = Resource(API_VERSION, "Topology", "topologies")
-    spec: Open = {}
-    status: Open = {}
+    resource: ClassVar[Resource] = Resource(
+        API_VERSION,
+        "Topology",
+        "topologies",
+        columns=(
+            Column("Status", ".status.status"),
+            Column("Components", ".status.components", "integer"),
+            Column("Error", ".status.errorMessage"),
+        ),
+    )
+    spec: TopologySpec = TopologySpec()
+    status: TopologyStatus | None = None
 
 
 class Component(Object):

@@ -4,16 +4,20 @@ import os
 from dataclasses import replace
 from functools import partial
 from ipaddress import ip_network
+from pathlib import Path
 
 import click
 
 import k8score
 from watchbill_canary import flags, metrics, once
 from watchbill_canary.api import KINDS
+from watchbill_canary.history import database
+from watchbill_canary.history.upkeep import Retention
 from watchbill_canary.policy import METADATA_NETWORKS, Policy
 from watchbill_canary.selection import Selection
 from watchbill_canary.service import Options, setup
 from watchbill_canary.status import status
+from watchbill_canary.topology.command import topology
 
 _PATTERNS = "Patterns with * and !, separated by commas."
 
@@ -22,8 +26,24 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @k8score.serve_command("canary-checker", election_id="bc88107d.flanksource.com")
 @click.argument("paths", metavar="[FILE...]", nargs=-1)
 @click.option(
-    "--api-bind-address", type=k8score.ADDRESS, default=":8080", help="Webhooks. 0 is off."
+    "--api-bind-address",
+    type=k8score.ADDRESS,
+    default=":8080",
+    help="The page and the API. 0 is off.",
 )
+@click.option(
+    "--api-token-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Holds the bearer token for /run and /api/push, which are off without one.",
+)
+@click.option(
+    "--db",
+    envvar="DB_URL",
+    default="",
+    help="A SQLite path or a postgres:// URL. [default: $DB_URL, or in $XDG_STATE_HOME/watchbill]",
+)
+@k8score.bool_option("--sharded", help="Share the work among all replicas. Needs PostgreSQL.")
+@click.option("--name", "runner_name", default="local", help="The API's runnerName.")
 @click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="API and metrics.")
 @click.option("--include-namespace", multiple=True, help=_PATTERNS)
 @click.option("--include-canary", multiple=True, help=_PATTERNS)
@@ -43,13 +63,17 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @k8score.bool_option("--debug", hidden=True, expose_value=False)
 @flags.mission_control("--upstream-host", "--upstream-user", "--upstream-password")
 @flags.mission_control("--agent-name", "--artifact-connection")
-@flags.ignored("--name")
 @flags.ignored("--default-window")
+@flags.ignored("--junit-results-container-image-name")
 @flags.ignored("--allowed-cors")
 def serve(
     settings: k8score.Settings,
     paths: tuple[str, ...],
     api_bind_address: str,
+    api_token_file: Path | None,
+    db: str,
+    sharded: bool,
+    runner_name: str,
     http_port: int | None,
     include_namespace: tuple[str, ...],
     include_canary: tuple[str, ...],
@@ -72,8 +96,17 @@ def serve(
     try:
         for label in metric_labels:
             metrics.label_name(label)
+        retention = Retention.of(policy.properties)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+    try:  # the original's chart gives the variable's name
+        store = database.at((os.environ.get(db, "") if db == "DB_URL" else db).strip())
+    except ValueError as error:
+        raise click.UsageError(f"--db: {error}") from None
+    if sharded:
+        if paths or not isinstance(store, database.Postgres):
+            raise click.UsageError("--sharded needs a cluster, and a postgres:// URL in --db")
+        settings = replace(settings, leader_elect=False)
 
     if http_port is not None:
         api_bind_address = f":{http_port}"
@@ -91,12 +124,32 @@ def serve(
 
     names = include_canary if executor else ("!*",)
     selection = Selection(include_namespace, names, tuple((k, v) for k, _, v in labels))
-    options = Options(policy, selection, api_bind_address, paths, metric_labels, log_pass, log_fail)
+    options = Options(
+        policy,
+        selection,
+        api_bind_address,
+        store,
+        retention,
+        paths,
+        metric_labels,
+        log_pass,
+        log_fail,
+        runner_name,
+        api_token_file,
+        sharded,
+    )
     k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
 
 
 @click.group(
-    commands=[once.run, once.validate, serve, status, k8score.adopt_command("canary", KINDS)]
+    commands=[
+        once.run,
+        once.validate,
+        serve,
+        status,
+        topology,
+        k8score.adopt_command("canary", KINDS),
+    ]
 )
 def main() -> None:
     """Run synthetic checks, in a cluster or from files."""

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from k8score import Error, Key, Manager, add_finalizer, now, remove_finalizer
 from watchbill_canary import plan, units
-from watchbill_canary.api import FINALIZER, NEXT_RUNTIME, TOPOLOGY_FINALIZER, Canary, Topology
+from watchbill_canary.api import FINALIZER, NEXT_RUNTIME, Canary
 from watchbill_canary.results import Result
 from watchbill_canary.scheduler import Scheduler
 from watchbill_canary.selection import Selection
@@ -19,24 +19,29 @@ class CanaryController:
         self._client, self._events = manager.client, manager.events
         self._scheduler, self._selection = scheduler, selection
         self._uids: dict[Key, str] = {}
-        controller = manager.controller(
-            "canary", manager.cache(Canary), self.reconcile, changed=self._is_news, gone=self.gone
+        self._canaries = manager.cache(Canary)
+        self._controller = controller = manager.controller(
+            "canary", self._canaries, self.reconcile, changed=self._is_news, gone=self.gone
         )
         scheduler.on_status = lambda canary: controller.enqueue(canary.key)
-        manager.controller("topology", manager.cache(Topology, optional=True), self.release)
 
     async def reconcile(self, canary: Canary) -> float | None:
         await self._scheduler.started.wait()
         uid = canary.metadata.uid
         if self._uids.get(canary.key, uid) != uid:
             await self.gone(canary.key)
+        if not self._selection.mine(uid):
+            await self._scheduler.hand_over(self._uids.pop(canary.key, ""))
+            return None
         if canary.deleting:
             await self._finalize(canary)
             return None
-        if not self._selection.runs_here(canary):
+        if not self._selection.includes(canary):
             await self._scheduler.stop(self._uids.pop(canary.key, ""))
             return None
         canary = await add_finalizer(self._client, canary, FINALIZER)
+        if not self._selection.mine(uid):
+            return None  # it has moved during that write
         self._uids[canary.key] = uid
         job = self._scheduler.follow(canary)
 
@@ -66,9 +71,15 @@ class CanaryController:
         """Without the finalizer's help: someone removed it, or another replica did."""
         await self._scheduler.discard(self._uids.pop(key, ""))
 
-    async def release(self, topology: Topology) -> None:
-        if topology.deleting:
-            await remove_finalizer(self._client, topology, TOPOLOGY_FINALIZER)
+    async def rebalance(self) -> None:
+        """Returns when all that has moved to other replicas has stopped here."""
+        for key, uid in list(self._uids.items()):
+            if not self._selection.mine(uid):
+                self._uids.pop(key, None)
+                await self._scheduler.hand_over(uid)
+        for canary in self._canaries:
+            if canary.key not in self._uids:
+                self._controller.enqueue(canary.key)
 
     def _is_news(self, old: Canary, new: Canary) -> bool:
         """Most changes are our own status writes coming back."""

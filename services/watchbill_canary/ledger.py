@@ -1,6 +1,7 @@
 """What is known now of the Canaries that run here. Every result enters through `Ledger.record`."""
 
 import time
+import zlib
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +33,7 @@ class LastHour:
     __slots__ = ("_times", "_values")
 
     def __init__(self) -> None:
-        self._times, self._values = array("I"), array("f")
+        self._times, self._values = array("i"), array("f")
 
     def add(self, at: float, passed: bool, milliseconds: float) -> None:
         self._times.append(int(at))
@@ -46,6 +47,11 @@ class LastHour:
             return 0, 0, 0
         passed = sum(value > 0 for value in self._values)
         return passed, len(ordered), ordered[-(len(ordered) // 20) - 1] - 1
+
+    def results(self, now: float) -> tuple[int, list[float]]:
+        """How many passed, and all the durations."""
+        self._trim(now)
+        return sum(value > 0 for value in self._values), [abs(v) - 1 for v in self._values]
 
     def _trim(self, now: float) -> None:
         # Only a webhook can give more than one result a second.
@@ -68,6 +74,9 @@ class CheckState:
     buckets: list[int] = field(default_factory=lambda: [0] * (len(DURATION_BUCKETS) + 1))
     total_duration: float = 0
     extra: series.Owned = field(default_factory=dict)
+    created: float = 0
+    spec: int = 0
+    """The checksum of the spec that gave the last result."""
 
     @property
     def passed(self) -> bool:
@@ -83,6 +92,10 @@ class CanaryState:
     changed: bool = False
     """A verdict, a message or the set of checks is no longer what the status says."""
     wants_detail: bool = False
+    root: str = ""
+    """The uid of the object that it comes from: its own, unless it was generated."""
+    spec: int = 0
+    """A checksum."""
 
     def in_order(self) -> list[CheckState]:
         place = {id: index for index, id in enumerate(self.order)}
@@ -95,18 +108,26 @@ class CanaryState:
 class Ledger:
     def __init__(self, policy: Policy, sinks: Sequence[Sink] = ()) -> None:
         self.canaries: dict[str, CanaryState] = {}
-        self._policy, self._sinks = policy, sinks
+        self.sinks = list(sinks)
+        self.on_retired: Callable[[CanaryState, CheckState], None] = lambda state, check: None
+        self.on_paused: Callable[[CanaryState], None] = lambda state: None
+        """Also when it is resumed."""
+        self._policy = policy
         self._checks: dict[str, CheckState] = {}
         self._names = series.Names()
 
-    def follow(self, canary: Canary, checks: Iterable[Identity]) -> CanaryState:
+    def follow(self, canary: Canary, checks: Iterable[Identity], root: str = "") -> CanaryState:
         """Takes a Canary's current form, and forgets the checks that it no longer lists."""
         state = self.canaries.setdefault(canary.metadata.uid, CanaryState(canary))
         listed = {identity.id: identity for identity in checks}
         scaled = msgspec.structs.replace(state.canary.spec, replicas=canary.spec.replicas)
         edited = scaled != canary.spec
+        if state.canary.paused != canary.paused:
+            self.on_paused(state)
         state.canary, state.order = canary, tuple(listed)
-        state.wants_detail = b"last_result" in msgspec.json.encode(canary.spec)
+        encoded = msgspec.json.encode(canary.spec)
+        state.wants_detail, state.spec = b"last_result" in encoded, zlib.crc32(encoded)
+        state.root = root or canary.metadata.uid
         for id, check in list(state.checks.items()):
             if (check.identity.parent or id) not in listed:
                 self._forget(state, id)
@@ -139,8 +160,23 @@ class Ledger:
                     stored.error_message,
                     stored.last_check.timestamp(),
                     stored.last_transitioned_time.timestamp(),
+                    spec=state.spec,
                 )
         return status.last_check.timestamp() if state.checks.keys() >= set(state.order) else None
+
+    def recall(self, state: CanaryState, stored: CheckState) -> None:
+        """Takes up a check from the history, which may have missed what the status knows."""
+        id, known = stored.identity.id, state.checks.get(stored.identity.id)
+        if (stored.identity.parent or id) not in state.order:
+            self.on_retired(state, stored)
+        elif known and known.checked > stored.checked:
+            known.created = stored.created
+            if not any(known.counts):
+                known.hour = stored.hour
+        else:
+            if known and not stored.identity.parent:
+                stored.identity = known.identity
+            state.checks[id] = self._checks[id] = stored
 
     def record(self, state: CanaryState, result: Result, *, pushed: bool = False) -> None:
         """A `pushed` result tells only of some generated checks, so the others stay."""
@@ -159,10 +195,11 @@ class Ledger:
                 if check.identity.parent == result.check.id and id not in current:
                     self._retire(state, check.identity)
 
-    def drop(self, uid: str) -> None:
+    def drop(self, uid: str, *, retire: bool = True) -> None:
+        """Without `retire` its checks stay in the history, for the replica that runs it next."""
         if state := self.canaries.pop(uid, None):
             for id in list(state.checks):
-                self._forget(state, id)
+                self._forget(state, id, retire=retire)
 
     def last_result(self, check_id: str) -> dict[str, Any] | None:
         if not (check := self._checks.get(check_id)):
@@ -181,6 +218,7 @@ class Ledger:
         id, now = result.check.id, time.time()
         if not (check := state.checks.get(id)):
             check = state.checks[id] = self._checks[id] = CheckState(result.check, transitioned=now)
+            check.created = now
             state.changed = True
         self._names.observe(check.extra, result, keep_gauges=pushed)
         result.message = shortened(result.message, self._policy.max_message)
@@ -191,7 +229,7 @@ class Ledger:
         if (check.outcome, check.message, check.error) != (outcome, result.message, result.error):
             check.outcome, check.message, check.error = outcome, result.message, result.error
             state.changed = True
-        check.identity, check.checked = result.check, now
+        check.identity, check.checked, check.spec = result.check, now, state.spec
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)
         check.counts[OUTCOMES.index(outcome)] += 1
         if duration:
@@ -200,7 +238,7 @@ class Ledger:
         if not result.invalid:
             check.hour.add(time.monotonic(), result.passed, duration)
         check.detail = result.detail if state.wants_detail else None
-        for sink in self._sinks:
+        for sink in self.sinks:
             sink(state.canary, result)
 
     def _retire(self, state: CanaryState, check: Identity) -> None:
@@ -211,8 +249,11 @@ class Ledger:
             self._record(state, closing, pushed=False)
         self._forget(state, check.id)
 
-    def _forget(self, state: CanaryState, id: str) -> None:
-        self._names.release(state.checks.pop(id).extra)
+    def _forget(self, state: CanaryState, id: str, *, retire: bool = True) -> None:
+        check = state.checks.pop(id)
+        self._names.release(check.extra)
+        if retire:
+            self.on_retired(state, check)
         self._checks.pop(id, None)
         state.changed = True
 

@@ -75,7 +75,7 @@ async def run(
     unread = f"; {len(contents.errors)} could not be read" * bool(contents.errors)
     click.echo(summary + unread, err=aside)
     if form or output_file:
-        _write(_report(form, rows, contents.errors), output_file)
+        write(_report(form, rows, contents.errors), output_file)
     return 1 if failed or contents.errors else 0
 
 
@@ -172,7 +172,7 @@ def _report(form: str | None, rows: reports.Rows, unread: list[str]) -> str:
     return "".join(reports.line(*row) + "\n" for row in rows)
 
 
-def _write(report: str, path: str | None) -> None:
+def write(report: str, path: str | None) -> None:
     encoded = report.encode(errors="replace")
     try:
         if path and path != "-":

@@ -44,6 +44,16 @@ def listed(canary: Canary) -> list[Step]:
     return found
 
 
+def needed_for(ordered: list[Step], check_id: str) -> list[Step]:
+    """One check, after all that it depends on."""
+    needed, names = [], set[str]()
+    for step in reversed(ordered):
+        if step.check.id == check_id or step.check.name in names:
+            needed.append(step)
+            names.update(step.spec.depends_on)
+    return needed[::-1]
+
+
 def problem(canary: Canary) -> str:
     """Why the Canary cannot be scheduled at all; empty if it can."""
     if canary.spec.agent_selector:

@@ -1,6 +1,7 @@
-"""The service's HTTP API."""
+"""The HTTP application, and its webhooks."""
 
 import hmac
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from watchbill_canary import runner, units
+from k8score import forward
+from watchbill_canary import replies, runner, units
+from watchbill_canary.api import Canary
 from watchbill_canary.checks.webhook import Webhook
 from watchbill_canary.context import Runtime
 from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.results import Invalid
 from watchbill_canary.scheduler import Job, Scheduler
+from watchbill_canary.shards import Shards
 
 MAX_BODY_BYTES = 1 << 20
 LOCAL_PATHS = ("/health", "/about")
@@ -22,7 +26,14 @@ LOCAL_PATHS = ("/health", "/about")
 _PRIVATE_HEADERS = {"webhook-token", "authorization", "cookie", "x-watchbill-forwarded"}
 
 
-def application(scheduler: Scheduler, runtime: Runtime) -> web.Application:
+def application(
+    scheduler: Scheduler,
+    runtime: Runtime,
+    shards: Shards | None,
+    canaries: Callable[[], Iterable[Canary]],
+) -> web.Application:
+    """`canaries` gives those of all replicas."""
+
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="OK")
 
@@ -30,25 +41,34 @@ def application(scheduler: Scheduler, runtime: Runtime) -> web.Application:
         now = units.rfc3339(datetime.now(UTC))
         return web.json_response({"Timestamp": now, "Version": version("watchbill")})
 
-    async def webhook(request: web.Request) -> web.Response:
+    async def webhook(request: web.Request) -> web.StreamResponse:
+        if shards and (called := [c for c in canaries() if _is_called(request, c)]):
+            if len(called) > 1:
+                raise _ambiguous(request)
+            if (uid := called[0].metadata.uid) not in scheduler.jobs:
+                return await forward(request, shards.address_of(uid))
         job, step = _addressee(request, scheduler)
         await _authenticate(request, job, step, runtime)
         if job.canary.paused:
-            raise _error(web.HTTPConflict, "the Canary is suspended")
+            raise replies.error(web.HTTPConflict, "the Canary is suspended")
         try:
             result = await scheduler.receive(job, step, await _payload(request))
         except Throttled:
-            raise _error(web.HTTPServiceUnavailable, "the API server is overloaded") from None
+            raise replies.error(
+                web.HTTPServiceUnavailable, "the API server is overloaded"
+            ) from None
         if result.invalid:
-            raise _error(
+            raise replies.error(
                 web.HTTPUnprocessableEntity, "the check is Invalid; see its Canary's status"
             )
         return web.json_response({"message": "ok"})
 
     async def database(_: web.Request) -> web.Response:
-        raise _error(web.HTTPNotFound, "/db is Mission Control's database, which Watchbill lacks")
+        raise replies.error(
+            web.HTTPNotFound, "/db is Mission Control's database, which Watchbill lacks"
+        )
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[replies.without_history])
     app.add_routes([web.get("/health", health), web.get("/about", about)])
     app.add_routes([web.post("/webhook/{name}", webhook)])
     app.add_routes([web.post("/webhook/{namespace}/{name}", webhook)])
@@ -56,21 +76,30 @@ def application(scheduler: Scheduler, runtime: Runtime) -> web.Application:
     return app
 
 
+def _is_called(request: web.Request, canary: Canary) -> bool:
+    hook, namespace = getattr(canary.spec, "webhook", None), request.match_info.get("namespace")
+    named = bool(hook and hook.name == request.match_info["name"])
+    return named and namespace in (None, canary.metadata.namespace) and not canary.deleting
+
+
+def _ambiguous(request: web.Request) -> web.HTTPError:
+    advice = "rename one" if "namespace" in request.match_info else "call /webhook/NAMESPACE/NAME"
+    message = f"several Canaries have a webhook of this name; {advice}"
+    return replies.error(web.HTTPBadRequest, message)
+
+
 def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Job, Step]:
-    name, namespace = request.match_info["name"], request.match_info.get("namespace")
     found = [
         (job, step)
         for job in scheduler.jobs.values()
-        if (hook := getattr(job.canary.spec, "webhook", None)) and hook.name == name
-        if namespace in (None, job.canary.metadata.namespace)
+        if _is_called(request, job.canary)
         for step in job.steps
         if step.kind.single and step.check.id in job.state.order
     ]
     if not found:
-        raise _error(web.HTTPNotFound, "no Canary has a webhook of this name")
+        raise replies.error(web.HTTPNotFound, "no Canary has a webhook of this name")
     if len(found) > 1:
-        advice = "rename one" if namespace else "call /webhook/NAMESPACE/NAME"
-        raise _error(web.HTTPBadRequest, f"several Canaries have a webhook of this name; {advice}")
+        raise _ambiguous(request)
     return found[0]
 
 
@@ -83,11 +112,13 @@ async def _authenticate(request: web.Request, job: Job, step: Step, runtime: Run
             await runner.context_for(runtime, job.canary, step).value(step.spec.token)
         ).strip()
     except (Invalid, Throttled):
-        raise _error(web.HTTPServiceUnavailable, "the webhook's token cannot be read") from None
+        raise replies.error(
+            web.HTTPServiceUnavailable, "the webhook's token cannot be read"
+        ) from None
     given = request.query.get("token") or request.headers.get("Webhook-Token", "")
     same = hmac.compare_digest(*(text.encode(errors="replace") for text in (given, wanted)))
     if not (wanted and same):  # an empty Secret must not open the webhook
-        raise _error(web.HTTPUnauthorized, "the token is wrong")
+        raise replies.error(web.HTTPUnauthorized, "the token is wrong")
 
 
 async def _payload(request: web.Request) -> dict[str, Any]:
@@ -98,10 +129,5 @@ async def _payload(request: web.Request) -> dict[str, Any]:
         if request.content_type.endswith(("/json", "+json")):
             return payload | {"json": msgspec.json.decode(text.removeprefix("\ufeff"))}
     except (msgspec.DecodeError, LookupError, RecursionError) as error:
-        raise _error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
+        raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
     return payload | {"content": text}
-
-
-def _error(kind: type[web.HTTPError], message: str) -> web.HTTPError:
-    text = msgspec.json.encode({"error": message}).decode()
-    return kind(text=text, content_type="application/json")

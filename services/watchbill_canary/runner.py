@@ -73,7 +73,11 @@ async def clean_up(runtime: Runtime, canary: Canary, step: Step) -> None:
 
 
 def context_for(runtime: Runtime, canary: Canary, step: Step) -> Context:
-    return Context(runtime, canary, step.check, Redactor(), _run_inner)
+    return bare_context(runtime, canary, step.check)
+
+
+def bare_context(runtime: Runtime, canary: Canary, check: Identity) -> Context:
+    return Context(runtime, canary, check, Redactor(), _run_inner)
 
 
 def whole_canary(canary: Canary, type: str) -> Identity:
@@ -131,7 +135,8 @@ async def _run_inner(
     if outer.depth >= MAX_DEPTH:
         raise Invalid(f"checks are nested more than {MAX_DEPTH} deep")
     spec = transforms.decode_spec(body, "checks")
-    canary = structs.replace(outer.canary, spec=structs.replace(spec, env=outer.canary.spec.env))
+    env = {**(outer.canary.spec.env or {}), **(spec.env or {})}
+    canary = structs.replace(outer.canary, spec=structs.replace(spec, env=env))
     try:
         steps = plan.steps(canary)
     except ValueError as error:

@@ -5,15 +5,14 @@ import logging
 import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from prometheus_client import Histogram
 
-from k8score import Error, Schedule, parse_schedule
-from k8score.schedules import Cron, Every, jitter, resumed
+from k8score import Cron, Error, Every, Schedule, parse_schedule
 from watchbill_canary import plan, runner, summaries, transforms
 from watchbill_canary.api import Canary, CanaryStatus
 from watchbill_canary.context import Runtime
@@ -21,6 +20,7 @@ from watchbill_canary.ledger import CanaryState, Ledger
 from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.results import Identity, Result
+from watchbill_canary.timing import jitter, resumed
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,9 @@ class Job:
     served: str = ""
     status: CanaryStatus | None = None
     """What the Canary's status should be; None until there is something to say."""
+    recalled: bool = False
+    last_run: float | None = None
+    """In an earlier process, if that ran this very spec."""
     status_at: float = -math.inf
     children: dict[str, dict[str, "Job"]] = field(default_factory=dict)
     """By the id of the check that generated them, and their own."""
@@ -64,6 +67,7 @@ class Scheduler:
     def __init__(self, runtime: Runtime, ledger: Ledger) -> None:
         self.jobs: dict[str, Job] = {}
         self.on_status: Callable[[Canary], None] = lambda canary: None
+        self.recall: Callable[[CanaryState], Awaitable[float | None]] | None = None
         self.started = asyncio.Event()
         self._runtime, self._ledger = runtime, ledger
         self._tasks = asyncio.TaskGroup()
@@ -76,7 +80,7 @@ class Scheduler:
             self.started.set()
             await asyncio.Event().wait()
 
-    def follow(self, canary: Canary, depth: int = 0) -> Job:
+    def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Job:
         """Starts a Canary, or restarts it if its spec has changed. Else its timer is left alone."""
         job = self.jobs.get(uid := canary.metadata.uid)
         old = job.canary if job else None
@@ -88,9 +92,10 @@ class Scheduler:
             steps, problem = plan.steps(canary), plan.problem(canary)
         except ValueError as error:
             steps, problem = plan.listed(canary), str(error)
-        state = self._ledger.follow(canary, _listed(canary, steps, problem))
-        last_run = None if job else self._ledger.restore(state, steps)
-        job = self.jobs[uid] = job or Job(state, [], depth)
+        state = self._ledger.follow(canary, _listed(canary, steps, problem), root)
+        if not job:
+            last_run = self._ledger.restore(state, steps)
+            job = self.jobs[uid] = Job(state, [], depth, last_run=last_run)
         kept = {step.check.id for step in steps}
         removed = [step for step in job.steps if step.check.id not in kept and step.kind.cleanup]
         job.steps = steps
@@ -101,7 +106,7 @@ class Scheduler:
                 job.task.cancel()
             if old and removed:
                 job.leftovers.append((old, removed))
-            life = self._contained(job, problem, last_run, edited=bool(old))
+            life = self._contained(job, problem, edited=bool(old))
             job.task = self._tasks.create_task(life)
         return job
 
@@ -110,7 +115,33 @@ class Scheduler:
         job.requested = name
         _wake(job)
 
+    def job_of(self, check_id: str) -> Job | None:
+        jobs = self.jobs.values()
+        return next(
+            (j for j in jobs if check_id in j.state.checks or check_id in j.state.order), None
+        )
+
+    async def run_check(self, job: Job, id: str) -> Result | None:
+        """Runs one check now, after those that it depends on. None if that gave no result."""
+        await self._recall(job)
+        async with job.turn:
+            canary, found = job.canary, None
+            check = job.state.checks.get(id)
+            steps = plan.needed_for(job.steps, (check and check.identity.parent) or id)
+            if canary.spec.result_mode == "junit":
+                steps = job.steps
+            if runner.whole_canary(canary, "canary").id in job.state.order:
+                return None
+            async for result in runner.run(self._runtime, canary, steps):
+                if self.jobs.get(canary.metadata.uid) is job and job.canary.spec == canary.spec:
+                    self._record(job, result)
+                    found = next((r for r in result.with_generated() if r.check.id == id), found)
+            if found:
+                self._publish(job, force=True)
+            return found
+
     async def receive(self, job: Job, step: Step, request: dict[str, Any] | None) -> Result:
+        await self._recall(job)
         canary = job.canary
         result = await runner.receive(self._runtime, canary, step, request)
         if self.jobs.get(canary.metadata.uid) is job and step.check.id in job.state.order:
@@ -124,6 +155,12 @@ class Scheduler:
         if job := self.jobs.get(uid):
             await self._ended(job, self._unlist(job))
 
+    async def hand_over(self, uid: str) -> None:
+        """Stops a Canary that goes on elsewhere, so its history and its objects stay."""
+        if job := self.jobs.get(uid):
+            for each in self._unlist(job, retire=False):
+                await self._ended(each, [each])
+
     async def discard(self, uid: str) -> None:
         """Stops a Canary that has no finalizer, and tries once to clean up after it."""
         if job := self.jobs.get(uid):
@@ -134,14 +171,14 @@ class Scheduler:
         for step in steps:
             await runner.clean_up(self._runtime, canary, step)
 
-    def _unlist(self, job: Job) -> list[Job]:
+    def _unlist(self, job: Job, *, retire: bool = True) -> list[Job]:
         """The job and its descendants, all cancelled."""
         self.jobs.pop(job.canary.metadata.uid, None)
-        self._ledger.drop(job.canary.metadata.uid)
+        self._ledger.drop(job.canary.metadata.uid, retire=retire)
         if job.task:
             job.task.cancel()
         children = [child for group in job.children.values() for child in group.values()]
-        return [job, *(each for child in children for each in self._unlist(child))]
+        return [job, *(each for child in children for each in self._unlist(child, retire=retire))]
 
     async def _ended(self, keep: Job | None, jobs: list[Job]) -> None:
         for job in jobs:
@@ -157,12 +194,22 @@ class Scheduler:
         except Error as error:
             log.warning("%s: %s", canary.key, error)
 
-    async def _contained(
-        self, job: Job, problem: str, last_run: float | None, *, edited: bool
-    ) -> None:
+    async def _recall(self, job: Job) -> None:
+        if job.recalled or not self.recall:
+            return
+        async with job.turn:
+            if not job.recalled:
+                stored, job.recalled = await self.recall(job.state), True
+                # An object whose status is not current must run, to get one.
+                if stored and (job.last_run or not job.canary.metadata.resource_version):
+                    job.last_run = max(stored, job.last_run or 0)
+
+    async def _contained(self, job: Job, problem: str, *, edited: bool) -> None:
         """A fault of ours that one Canary meets must neither end the others nor leave it Passed."""
         while True:
             try:
+                await self._recall(job)
+                last_run = None if edited else job.last_run
                 return await self._live(job, problem, last_run, edited=edited)
             except Exception as error:
                 # Its text may hold a secret, and the run's redactor is gone.
@@ -174,7 +221,7 @@ class Scheduler:
                     self._record(job, result)
                 self._publish(job, force=True)
             await asyncio.sleep(STATUS_SECONDS)
-            last_run, edited = None, True
+            job.recalled = edited = True
 
     async def _live(self, job: Job, problem: str, last_run: float | None, *, edited: bool) -> None:
         canary = job.canary
@@ -191,7 +238,7 @@ class Scheduler:
             return self._publish(job, force=True)
 
         for step in job.steps:
-            if step.kind.single and (edited or step.check.id not in job.state.checks):
+            if step.kind.single and (last_run is None or step.check.id not in job.state.checks):
                 with suppress(Throttled):
                     await self.receive(job, step, None)
         when = parse_schedule(canary.spec.schedule, canary.spec.interval)
@@ -277,7 +324,7 @@ class Scheduler:
         self, job: Job, check: str, wanted: list[Canary], *, keep_others: bool = False
     ) -> None:
         old = job.children.pop(check, {})
-        new = {child.metadata.uid: self.follow(child, job.depth + 1) for child in wanted}
+        new = {c.metadata.uid: self.follow(c, job.depth + 1, job.state.root) for c in wanted}
         if keep_others:  # the most recent, so that a caller cannot pile them up without end
             new = dict([*old.items(), *new.items()][-transforms.MAX_CHILDREN[0] :])
         for uid in old.keys() - new.keys():

@@ -1,23 +1,28 @@
-"""Which Canaries this replica runs. Nothing else decides that."""
+"""Which Canaries and Topologies this replica runs. Nothing else decides that."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from watchbill_canary.api import Canary
+from k8score import Object
 from watchbill_canary.policy import matches
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Only the leader schedules, so what is left to decide is the `--include` flags."""
-
     namespaces: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
+    mine: Callable[[str], bool] = lambda uid: True
+    """Whether a uid falls to this replica. Without shards, all fall to the leader."""
 
-    def runs_here(self, canary: Canary) -> bool:
-        meta = canary.metadata
+    def includes(self, obj: Object) -> bool:
+        """By the `--include` flags."""
+        meta = obj.metadata
         return (
             matches(meta.namespace, self.namespaces)
             and matches(meta.name, self.names)
             and all(matches(meta.labels.get(key, ""), [pattern]) for key, pattern in self.labels)
         )
+
+    def runs_here(self, obj: Object) -> bool:
+        return self.includes(obj) and self.mine(obj.metadata.uid)

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,18 +14,27 @@ from watchbill_canary import controller, files, reports, routes
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Runtime
 from watchbill_canary.expressions.pool import Evaluator
+from watchbill_canary.history import upkeep
+from watchbill_canary.history.database import Database
+from watchbill_canary.history.journal import Journal
+from watchbill_canary.history.recall import Recall
 from watchbill_canary.ledger import Ledger, Sink
 from watchbill_canary.lookups import Lookups, by_kubeconfig
 from watchbill_canary.metrics import Exporter
 from watchbill_canary.policy import Policy
+from watchbill_canary.reads import Reads
 from watchbill_canary.results import Result
 from watchbill_canary.scheduler import Scheduler
 from watchbill_canary.selection import Selection
+from watchbill_canary.shards import Shards
+from watchbill_canary.topology.controller import TopologyController
+from watchbill_canary.triggers import Triggers
 
 log = logging.getLogger(__name__)
 results_log = logging.getLogger("watchbill_canary.results")
 
 _POLL_SECONDS = 2
+_EXPIRY_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,16 @@ class Options:
     policy: Policy
     selection: Selection
     api_bind_address: str
+    database: Database
+    retention: upkeep.Retention
     paths: tuple[str, ...] = ()
     """Files to take the Canaries from, instead of the cluster."""
     metric_labels: tuple[str, ...] = ()
     log_pass: bool = False
     log_fail: bool = False
+    name: str = "local"
+    token_file: Path | None = None
+    sharded: bool = False
 
 
 def setup(manager: Manager, options: Options) -> None:
@@ -50,18 +65,64 @@ def setup(manager: Manager, options: Options) -> None:
     )
     runtime = Runtime(policy, Evaluator(), lookups, ledger.last_result)
     scheduler = Scheduler(runtime, ledger)
+    database, retention = options.database, options.retention
+    journal = Journal(database, ledger)
+    scheduler.recall = recall = Recall(journal, ledger)
+    shards = Shards(manager) if options.sharded else None
+    selection = replace(options.selection, mine=shards.mine) if shards else options.selection
 
-    async def schedule() -> None:
-        async with runtime.evaluator, lookups:
-            await scheduler.run()
-
-    manager.task(schedule)
+    topologies = None
     if options.paths:
         manager.task(partial(_follow_files, scheduler, options, manager.settings.namespace))
     else:
-        controller.CanaryController(manager, scheduler, options.selection)
-    app = routes.application(scheduler, runtime)
+        canaries = controller.CanaryController(manager, scheduler, selection)
+        topologies = TopologyController(manager, runtime, scheduler, journal, selection)
+    triggers = Triggers(
+        scheduler, ledger, journal, recall, retention, topologies, shards, options.token_file
+    )
+
+    async def rebalance() -> None:
+        assert topologies
+        await canaries.rebalance()
+        await topologies.rebalance()
+        triggers.forget_pushed()
+        await journal.settle()  # the next replica goes on from what is stored
+
+    def missing(uid: str, root: str) -> bool:
+        exists = uid in scheduler.jobs or (topologies and topologies.find(uid))
+        return not exists and selection.mine(root)
+
+    def everywhere() -> Iterator[Canary]:
+        return filter(selection.includes, manager.cache(Canary))
+
+    async def expire_pushed() -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            triggers.forget_pushed()
+
+    async def work() -> None:
+        """The Lease goes last, when the runs have ended and their results are stored."""
+        async with runtime.evaluator, lookups, shards.member() if shards else nullcontext():
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(scheduler.run())
+                    tasks.create_task(journal.run())
+                    tasks.create_task(upkeep.keep_retiring(database, missing))
+                    sweeps = partial(selection.mine, "upkeep")
+                    tasks.create_task(upkeep.keep_sweeping(database, retention, sweeps))
+            finally:
+                await journal.settle()
+                await database.close()
+
+    manager.task(work)
+    manager.task(expire_pushed)
+    if shards:
+        shards.on_change = rebalance
+        manager.export(shards.metrics)
+    app = routes.application(scheduler, runtime, shards, everywhere)
+    app.add_routes([*Reads(runtime, journal, retention, options.name).routes(), *triggers.routes()])
     manager.serve("api", app, options.api_bind_address, local=routes.LOCAL_PATHS)
+    manager.export(journal.metrics)
     exporter = Exporter(ledger, options.metric_labels)
     manager.export(exporter.collect, text=exporter.text)
 

@@ -9,6 +9,19 @@ from tests.canary.bench import Bench
 from watchbill_canary.expressions.pool import Evaluator
 
 
+@pytest.fixture(autouse=True)
+def state_home(tmp_path, monkeypatch):
+    """The replicas of one test share a history, and the developer's own is left alone."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.delenv("DB_URL", raising=False)
+
+
+@pytest.fixture
+def db(tmp_path):
+    """For `--db`. tests/e2e/test_canary_postgres.py runs the same tests with a URL here."""
+    return str(tmp_path / "history.db")
+
+
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def evaluator():
     async with Evaluator() as evaluator:
@@ -50,7 +63,7 @@ def start(release, serve, kube):
 def service(release, session_loop, tmp_path_factory):
     """One replica with the default policy, for the Canaries that `objects.canary` makes."""
     folder = tmp_path_factory.mktemp("canary") / "shared"
-    flags = ("--include-labels=test=shared", "--metric-labels-allowlist=team")
+    flags = ("--include-labels=test=shared", "--metric-labels-allowlist=team", f"--db={folder}/db")
     context = harness.serving(release, folder, *flags, prelude=SHARED_PORT)
     running = session_loop.run_until_complete(context.__aenter__())
     yield running

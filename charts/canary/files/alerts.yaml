@@ -28,3 +28,10 @@ groups:
         annotations:
           summary: Canaries start more than five seconds late on average.
           action: Give the service more CPU, or the Canaries longer schedules.
+      - alert: CanaryHistoryUnavailable
+        expr: min(watchbill_canary_history_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Results are not being stored, so the status page is out of date. Checks go on.
+          action: The service's log says whether the database is down or full.

@@ -1,6 +1,16 @@
 {{/* What sets this service apart. The shared templates include these. */}}
 
 {{- define "service.args" -}}
+{{- if .Values.history.postgres.secretName }}
+- --sharded={{ .Values.sharded }}
+{{- else if or .Values.sharded (gt (int .Values.replicaCount) 1) }}
+{{- fail "sharded and more than one replica need PostgreSQL: set history.postgres.secretName" }}
+{{- else }}
+- --db=/var/lib/watchbill/canary.db
+{{- end }}
+{{- if .Values.apiToken.secretName }}
+- --api-token-file=/etc/watchbill/api/token
+{{- end }}
 {{- range $name, $allowed := .Values.allow }}
 - --allow-{{ kebabcase $name }}={{ $allowed }}
 {{- end }}
@@ -19,7 +29,7 @@
   resources: [canaries, topologies]
   verbs: [get, list, watch, patch]
 - apiGroups: [canaries.flanksource.com]
-  resources: [canaries/status]
+  resources: [canaries/status, topologies/status]
   verbs: [patch]
 # For valueFrom and kubernetes checks. The service keeps each Canary to its own namespace.
 {{- if .Values.rbac.readAll }}
@@ -49,6 +59,14 @@
   verbs: [create, patch, delete]
 {{- end }}
 {{- end }}
+{{- if .Values.allow.junit }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- end }}
 {{- if .Values.allow.serviceAccounts }}
 - apiGroups: [""]
   resources: [serviceaccounts/token]
@@ -59,23 +77,57 @@
 {{- end }}
 {{- end }}
 
-{{/* Webhooks share the port of the metrics, 8080. */}}
+{{/* The page and the API share the port of the metrics, 8080. */}}
 {{- define "service.ports" }}{{ end }}
-{{- define "service.env" }}{{ end }}
+
+{{- define "service.env" }}
+{{- with .Values.history.postgres }}
+{{- if .secretName }}
+- name: DB_URL
+  valueFrom: {secretKeyRef: {name: {{ quote .secretName }}, key: {{ quote .key }}}}
+{{- end }}
+{{- end }}
+{{- end }}
 
 {{- define "service.volumes" }}
+{{- $disk := .Values.history.persistence }}
+{{- if not .Values.history.postgres.secretName }}
+- name: history
+  {{- if or $disk.enabled $disk.existingClaim }}
+  persistentVolumeClaim: {claimName: {{ $disk.existingClaim | default (include "watchbill.name" .) | quote }}}
+  {{- else }}
+  emptyDir: {} {{- /* a sizeLimit would evict the Pod, and so stop the checks */}}
+  {{- end }}
+{{- end }}
+{{- with .Values.apiToken }}
+{{- if .secretName }}
+- name: api-token
+  secret: {secretName: {{ quote .secretName }}, items: [{key: {{ quote .key }}, path: token}]}
+{{- end }}
+{{- end }}
 {{- range .Values.extraVolumes }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}
 
 {{- define "service.volumeMounts" }}
+{{- if not .Values.history.postgres.secretName }}
+- {name: history, mountPath: /var/lib/watchbill}
+{{- end }}
+{{- if .Values.apiToken.secretName }}
+- {name: api-token, mountPath: /etc/watchbill/api, readOnly: true}
+{{- end }}
 {{- range .Values.extraVolumeMounts }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}
 
 {{/* More fields for the Deployment's spec, the Pod's spec and the ServiceMonitor's endpoint. */}}
-{{- define "service.deployment" }}{{ end }}
+{{- define "service.deployment" }}
+{{- if not .Values.history.postgres.secretName }}
+# A new Pod on another node would wait for the old one's volume.
+strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+{{- end }}
+{{- end }}
 {{- define "service.pod" }}{{ end }}
 {{- define "service.scrape" }}{{ end }}

@@ -1,14 +1,22 @@
+from functools import cache
+
 from aiohttp import web
 
 from k8score import Error, Key
+from localkube.processes import free_port
 from watchbill.demo import Demo
-from watchbill_canary.api import Canary
+from watchbill_canary.api import Canary, Topology
 
-TRY = ("kubectl get canaries -o wide",)
+TRY = ("kubectl get canaries,topologies -o wide",)
 
 
 def flags(demo: Demo) -> list[str]:
-    return ["--api-bind-address=127.0.0.1:0"]
+    return [f"--api-bind-address={_address()}", f"--db={demo.directory / 'canary.db'}"]
+
+
+@cache
+def _address() -> str:
+    return f"127.0.0.1:{free_port()}"
 
 
 async def show(demo: Demo) -> str:
@@ -24,17 +32,22 @@ async def show(demo: Demo) -> str:
         if canary.status.status != expected:
             raise Error(f"Canary {name} is {canary.status.status}, not {expected}: {said}")
         lines.append(f"Canary {name} {expected}{', as it should' * (expected == 'Failed')}: {said}")
-    return "\n".join(lines)
+    topology = await demo.until(Topology, Key("default", "shop"), _has_run)
+    assert topology.status
+    if topology.status.status != "Built":
+        raise Error(f"Topology shop is {topology.status.status}: {topology.status.error_message}")
+    lines.append(f"Topology shop Built: {topology.status.components} components")
+    return "\n".join([*lines, f"Status page: http://{_address()}/"])
 
 
-def _has_run(canary: Canary) -> bool:
-    return bool(canary.status and canary.status.status)
+def _has_run(obj: Canary | Topology) -> bool:
+    return bool(obj.status and obj.status.status)
 
 
 async def _open_shop(demo: Demo) -> str:
     """A server to check, whose checkout is broken."""
 
-    async def answer(request: web.Request) -> web.Response:
+    async def answer(request: web.BaseRequest) -> web.Response:
         broken = request.path == "/checkout"
         return web.json_response({"items": ["rope", "lamp", "oar"]}, status=503 if broken else 200)
 

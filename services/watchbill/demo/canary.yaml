@@ -3,6 +3,7 @@ apiVersion: canaries.flanksource.com/v1
 kind: Canary
 metadata:
   name: shop
+  labels: {part: stock}
 spec:
   schedule: "@every 2s"
   env:
@@ -23,6 +24,7 @@ apiVersion: canaries.flanksource.com/v1
 kind: Canary
 metadata:
   name: checkout
+  labels: {part: checkout}
 spec:
   schedule: "@every 2s"
   env:
@@ -31,3 +33,26 @@ spec:
   http:
     - name: checkout
       url: $(shop)/checkout
+---
+apiVersion: canaries.flanksource.com/v1
+kind: Topology
+metadata:
+  name: shop
+spec:
+  components:
+    - name: checkout
+      checks:
+        - selector: {labelSelector: part=checkout}
+    - name: stock
+      checks:
+        - selector: {labelSelector: part=stock}
+      components:
+        - name: items
+          lookup:
+            http:
+              - url: $(shop)/stock
+                display:
+                  expr: "json.items.map(item, {'name': item, 'status': 'healthy'}).toJSON()"
+            env:
+              shop:
+                configMapKeyRef: {name: demo-shop, key: url}

@@ -14,7 +14,15 @@ tests:
         values: 60+0x70
       - {series: watchbill_canary_lateness_seconds_sum, values: 0+90x30}
       - {series: watchbill_canary_lateness_seconds_count, values: 0+10x30}
+      - {series: watchbill_canary_history_up, values: 1 0+0x10}
     alert_rule_test:
+      - eval_time: 8m
+        alertname: CanaryHistoryUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Results are not being stored, so the status page is out of date. Checks go on.
+              action: The service's log says whether the database is down or full.
       - eval_time: 20m
         alertname: CanaryRunsLate
         exp_alerts:

@@ -357,12 +357,493 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    connection:
+                      type: string
+                    accessKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    secretKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    sessionToken:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    assumeRole:
+                      type: string
+                    region:
+                      type: string
+                    endpoint:
+                      type: string
+                    skipTLSVerify:
+                      type: boolean
+                    query:
+                      type: string
+                    aggregatorName:
+                      type: string
               awsConfigRule:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    connection:
+                      type: string
+                    accessKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    secretKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    sessionToken:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    assumeRole:
+                      type: string
+                    region:
+                      type: string
+                    endpoint:
+                      type: string
+                    skipTLSVerify:
+                      type: boolean
+                    rules:
+                      type: array
+                      items:
+                        type: string
+                      description: All by default.
+                    ignoreRules:
+                      type: array
+                      items:
+                        type: string
+                    complianceTypes:
+                      type: array
+                      items:
+                        type: string
               azureDevops:
                 type: array
                 items:
@@ -377,7 +858,250 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    connection:
+                      type: string
+                    accessKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    secretKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    sessionToken:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    assumeRole:
+                      type: string
+                    region:
+                      type: string
+                    endpoint:
+                      type: string
+                    skipTLSVerify:
+                      type: boolean
+                    alarms:
+                      type: array
+                      items:
+                        type: string
+                    alarmPrefix:
+                      type: string
+                    actionPrefix:
+                      type: string
+                    state:
+                      type: string
+                      description: OK, ALARM or INSUFFICIENT_DATA.
               containerd:
                 type: array
                 items:
@@ -551,7 +1275,326 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    index:
+                      type: string
+                    query:
+                      type: string
+                      description: The body of the search, as JSON.
+                    results:
+                      type: integer
+                      description: The exact number of hits.
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
               exec:
                 type: array
                 items:
@@ -1286,9 +2329,13 @@ spec:
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
                     path:
                       type: string
-                      description: May hold * and **.
+                      description: Local, s3://BUCKET/PATH or smb://HOST/SHARE/PATH.
+                        May hold * and **.
                     recursive:
                       type: boolean
                     filter:
@@ -1331,16 +2378,312 @@ spec:
                       description: The least size of the file system.
                     awsConnection:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        connection:
+                          type: string
+                        accessKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        secretKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        sessionToken:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        assumeRole:
+                          type: string
+                        region:
+                          type: string
+                        endpoint:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        usePathStyle:
+                          type: boolean
+                        bucket:
+                          type: string
+                          description: Accepted. The path names the bucket.
+                        objectPath:
+                          type: string
+                          description: Accepted. The path names the objects.
                     gcpConnection:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     smbConnection:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        connection:
+                          type: string
+                        port:
+                          type: integer
+                        username:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        password:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        domain:
+                          type: string
+                        share:
+                          type: string
+                          description: Used if the path names only the host.
                     sftpConnection:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        connection:
+                          type: string
+                        host:
+                          type: string
+                        port:
+                          type: integer
+                        username:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        password:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        hostKey:
+                          type: string
+                          description: The server's public key, as in its .pub file.
+                            Without it, any is accepted.
               gitProtocol:
                 type: array
                 items:
@@ -2098,7 +3441,135 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    spec:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: A Pod spec.
+                    testResults:
+                      type: string
+                      description: The folder of the reports, with a slash at its
+                        end, or a path in it.
+                    timeout:
+                      type: integer
+                      description: Minutes; 5 by default.
+                    artifacts:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Accepted, and not kept.
               kubernetes:
                 type: array
                 items:
@@ -2530,22 +4001,810 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    bindDN:
+                      type: string
+                      description: Where the search starts. The username is what binds.
+                    userSearch:
+                      type: string
+                      description: A filter; (objectClass=*) by default.
+                    skipTLSVerify:
+                      type: boolean
               mongodb:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
               mssql:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    query:
+                      type: string
+                      description: A template. SELECT 1 by default.
+                    results:
+                      type: integer
+                      description: The least number of rows.
               mysql:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    query:
+                      type: string
+                      description: A template. SELECT 1 by default.
+                    results:
+                      type: integer
+                      description: The least number of rows.
               namespace:
                 type: array
                 items:
@@ -2555,7 +4814,326 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    index:
+                      type: string
+                    query:
+                      type: string
+                      description: The body of the search, as JSON.
+                    results:
+                      type: integer
+                      description: The exact number of hits.
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
               pod:
                 type: array
                 items:
@@ -2565,7 +5143,205 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    query:
+                      type: string
+                      description: A template. SELECT 1 by default.
+                    results:
+                      type: integer
+                      description: The least number of rows.
               prometheus:
                 type: array
                 items:
@@ -3186,17 +5962,819 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    addr:
+                      type: string
+                      description: The old name of url.
+                    db:
+                      type: integer
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        enable:
+                          type: boolean
+                          description: Implied by any of ca, cert and insecureSkipVerify.
               restic:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    repository:
+                      type: string
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with the keys url
+                        and password.'
+                    maxAge:
+                      type: string
+                      description: Of the latest snapshot.
+                    checkIntegrity:
+                      type: boolean
+                      description: Also reads and verifies all data.
+                    accessKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    secretKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    awsConnectionName:
+                      type: string
+                    caCert:
+                      type: string
+                      description: PEM, or the path of a file.
               s3:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    connection:
+                      type: string
+                    accessKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    secretKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    sessionToken:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    assumeRole:
+                      type: string
+                    region:
+                      type: string
+                    endpoint:
+                      type: string
+                    skipTLSVerify:
+                      type: boolean
+                    bucketName:
+                      type: string
+                    bucket:
+                      type: string
+                      description: Another name of bucketName.
+                    objectPath:
+                      type: string
+                      description: Overwritten by each run.
+                    usePathStyle:
+                      type: boolean
+                    storageClass:
+                      type: string
               tcp:
                 type: array
                 items:

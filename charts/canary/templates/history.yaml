@@ -1,0 +1,14 @@
+{{- $disk := .Values.history.persistence }}
+{{- if and $disk.enabled (not $disk.existingClaim) (not .Values.history.postgres.secretName) }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "watchbill.metadata" . | nindent 2 }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with $disk.storageClassName }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources: {requests: {storage: {{ quote $disk.size }}}}
+{{- end }}

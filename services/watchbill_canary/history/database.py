@@ -1,0 +1,205 @@
+"""One way to query SQLite and PostgreSQL. Both connect, and migrate, at their first use."""
+
+import asyncio
+import os
+import sqlite3
+import threading
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+from urllib.parse import urlsplit
+
+from watchbill_canary import drivers
+from watchbill_canary.history import schema
+from watchbill_canary.history.schema import Unavailable
+
+R = TypeVar("R")
+
+_READERS = 4
+_CONNECT_SECONDS = 5
+_QUERY_SECONDS = 30
+_ROWS_AT_ONCE = 32
+_MIGRATION_LOCK = 0x7761746368
+
+
+class Batch(NamedTuple):
+    """A statement to run for each row. It has `$1` and so on, or `VALUES (...)` for them all."""
+
+    sql: str
+    rows: Sequence[Sequence[Any]]
+
+
+class Database(Protocol):
+    """`read` and `write` raise Unavailable."""
+
+    async def read(self, sql: str, *arguments: Any) -> list[Any]: ...
+
+    async def write(self, *batches: Batch) -> None:
+        """In one transaction."""
+
+    async def close(self) -> None: ...
+
+
+def default_path() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return Path(state, "watchbill", "canary.db")
+
+
+def at(location: str) -> Database:
+    """Raises ValueError, which never repeats the location: it may hold a password."""
+    if location.startswith(("postgres://", "postgresql://")):
+        try:
+            for host in urlsplit(location).netloc.rpartition("@")[2].split(","):
+                _ = urlsplit(f"//{host}").port
+        except ValueError:
+            raise ValueError("the URL is malformed; is its password percent-encoded?") from None
+        return Postgres(location)
+    if "://" in location or "password=" in location or location == ":memory:":
+        raise ValueError("expected the path of a SQLite file, or a postgres:// URL")
+    return Sqlite(Path(location).expanduser() if location else default_path())
+
+
+class Sqlite:
+    """Works in threads. With a write-ahead log, readers and the writer do not wait in turn."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(_READERS)
+        self._local = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        self._opening = threading.Lock()
+
+    async def read(self, sql: str, *arguments: Any) -> list[Any]:
+        sql = sql.replace("$", "?")
+        return await self._run(self._readers, lambda db: db.execute(sql, arguments).fetchall())
+
+    async def write(self, *batches: Batch) -> None:
+        def transaction(db: sqlite3.Connection) -> None:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                for batch in batches:
+                    _execute(db, batch)
+
+        await self._run(self._writer, transaction)
+
+    async def close(self) -> None:
+        def close() -> None:
+            self._writer.shutdown()
+            self._readers.shutdown(cancel_futures=True)
+            for connection in self._connections:
+                connection.close()
+
+        await asyncio.to_thread(close)
+
+    async def _run(self, threads: ThreadPoolExecutor, work: Callable[[sqlite3.Connection], R]) -> R:
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(_QUERY_SECONDS):
+                return await loop.run_in_executor(threads, lambda: work(self._connection()))
+        except (sqlite3.Error, OSError) as error:
+            raise Unavailable(f"{self._path}: {str(error) or 'timed out'}") from None
+
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            with self._opening:
+                self._local.connection = self._open()
+                self._connections.append(self._local.connection)
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def _open(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.touch(0o660)
+        db = sqlite3.connect(
+            self._path, _CONNECT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            # A commit then survives the process's death. A power cut may undo it, but not corrupt.
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA wal_autocheckpoint = 8192")
+            db.execute("PRAGMA journal_size_limit = 67108864")
+            if not self._connections:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    db.execute(schema.VERSIONS)
+                    [(version,)] = db.execute(schema.VERSION)
+                    for statement in schema.pending(version, "WITHOUT ROWID"):
+                        db.execute(statement)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _execute(db: sqlite3.Connection, batch: Batch) -> None:
+    if "(...)" not in batch.sql:
+        db.executemany(batch.sql.replace("$", "?"), batch.rows)
+        return
+    # Each statement hands the interpreter's lock to the event loop and back, so use few.
+    for start in range(0, len(batch.rows), _ROWS_AT_ONCE):
+        rows = batch.rows[start : start + _ROWS_AT_ONCE]
+        values = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
+        db.execute(batch.sql.replace("(...)", values), list(chain.from_iterable(rows)))
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._pool: Any = None
+        self._migrated = False
+
+    async def read(self, sql: str, *arguments: Any) -> list[Any]:
+        async with self._connection() as db:
+            return list(await db.fetch(sql, *arguments))
+
+    async def write(self, *batches: Batch) -> None:
+        async with self._connection() as db, db.transaction():
+            for sql, rows in batches:
+                if rows:
+                    values = ",".join(f"${n + 1}" for n in range(len(rows[0])))
+                    await db.executemany(sql.replace("(...)", f"({values})"), rows)
+
+    async def close(self) -> None:
+        if self._pool is not None:
+            self._pool.terminate()
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        await drivers.load("asyncpg")
+        import asyncpg  # type: ignore[import-untyped]
+
+        try:
+            if self._pool is None:
+                self._pool = asyncpg.create_pool(
+                    self._url,
+                    min_size=0,
+                    max_size=_READERS + 4,
+                    timeout=_CONNECT_SECONDS,
+                    command_timeout=_QUERY_SECONDS,
+                )
+            async with (await self._pool).acquire(timeout=_CONNECT_SECONDS) as db:
+                if not self._migrated:
+                    await _migrate(db)
+                    self._migrated = True
+                yield db
+        except (
+            asyncpg.PostgresError,
+            asyncpg.InterfaceError,
+            asyncpg.InternalClientError,
+            OSError,
+            ValueError,
+        ) as error:
+            raise Unavailable(f"PostgreSQL: {str(error) or 'timed out'}") from None
+
+
+async def _migrate(db: Any) -> None:
+    async with db.transaction():
+        await db.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        await db.execute(schema.VERSIONS)
+        for statement in schema.pending(await db.fetchval(schema.VERSION), ""):
+            await db.execute(statement)

@@ -1,0 +1,107 @@
+"""A check as `/api/summary` lists it. It is stored like this, so the summary computes nothing."""
+
+import time
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from watchbill_canary.ledger import CanaryState, CheckState, shortened
+from watchbill_canary.results import Identity
+
+_TEXT_BYTES = 512
+
+
+class Uptime(Struct):
+    passed: int
+    failed: int
+
+
+class Latency(Struct):
+    p99: float
+    p97: float
+    p95: float
+    rolling1h: float
+    """The mean."""
+
+    @classmethod
+    def of(cls, milliseconds: list[float]) -> "Latency":
+        ordered = sorted(milliseconds) or [0]
+        high = [ordered[-(len(ordered) * share // 100) - 1] for share in (1, 3, 5)]
+        return cls(*(round(value, 1) for value in (*high, sum(ordered) / len(ordered))))
+
+
+class Item(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    canary_id: str
+    canary_name: str
+    canary_namespace: str
+    name: str
+    namespace: str
+    type: str
+    description: str
+    icon: str
+    labels: dict[str, str]
+    owner: str
+    severity: str
+    status: str
+    uptime: Uptime
+    latency: Latency
+    last_runtime: datetime
+    last_transition_time: datetime
+    created_at: datetime
+    updated_at: datetime
+    endpoint: str = ""
+    message: str = ""
+    error: str = ""
+    invalid: bool = False
+    paused: bool = False
+    parent_id: str = ""
+    delete_strategy: str = ""
+
+    @classmethod
+    def of(cls, state: CanaryState, check: CheckState) -> "Item":
+        identity, canary = check.identity, state.canary
+        passed, durations = check.hour.results(time.monotonic())
+        checked = datetime.fromtimestamp(check.checked, UTC)
+        return cls(
+            id=identity.id,
+            canary_id=canary.metadata.uid,
+            canary_name=canary.metadata.name,
+            canary_namespace=canary.metadata.namespace,
+            name=identity.name,
+            namespace=identity.namespace,
+            type=identity.type,
+            description=identity.description,
+            icon=identity.icon,
+            labels=identity.labels,
+            owner=canary.spec.owner,
+            severity=canary.spec.severity,
+            status="healthy" if check.passed else "unhealthy",
+            uptime=Uptime(passed, len(durations) - passed),
+            latency=Latency.of(durations),
+            last_runtime=checked,
+            last_transition_time=datetime.fromtimestamp(check.transitioned, UTC),
+            created_at=datetime.fromtimestamp(check.created or check.transitioned, UTC),
+            updated_at=checked,
+            endpoint=identity.endpoint,
+            message=shortened(check.message, _TEXT_BYTES),
+            error=shortened(check.error, _TEXT_BYTES),
+            invalid=check.outcome == "invalid",
+            paused=canary.paused,
+            parent_id=identity.parent,
+            delete_strategy=identity.delete_strategy,
+        )
+
+    def identity(self) -> Identity:
+        return Identity(
+            self.id,
+            self.type,
+            self.name,
+            self.namespace,
+            self.endpoint,
+            self.description,
+            self.icon,
+            self.labels,
+            self.parent_id,
+            self.delete_strategy,
+        )

@@ -1,0 +1,76 @@
+"""The tables, in SQL that SQLite and PostgreSQL both take. Times are microseconds since 1970."""
+
+import uuid
+
+from k8score import Error
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+VERSIONS = "CREATE TABLE IF NOT EXISTS watchbill_migrations (version INTEGER PRIMARY KEY)"
+VERSION = "SELECT COALESCE(MAX(version), 0) FROM watchbill_migrations"
+
+# Append only. The prefix keeps clear of canary-checker's tables, should --db name its database.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE watchbill_checks (
+            key BIGINT PRIMARY KEY, canary TEXT NOT NULL, root TEXT NOT NULL,
+            spec BIGINT NOT NULL, checked BIGINT NOT NULL, retired BIGINT, item TEXT NOT NULL
+        )""",
+        "CREATE INDEX watchbill_checks_by_canary ON watchbill_checks (canary)",
+        """CREATE TABLE watchbill_results (
+            key BIGINT NOT NULL, at BIGINT NOT NULL, outcome SMALLINT NOT NULL,
+            duration BIGINT NOT NULL, message TEXT NOT NULL, error TEXT NOT NULL, detail TEXT,
+            PRIMARY KEY (key, at)
+        ) {clustered}""",
+        """CREATE TABLE watchbill_rollups (
+            key BIGINT NOT NULL, span BIGINT NOT NULL, at BIGINT NOT NULL,
+            passed BIGINT NOT NULL, failed BIGINT NOT NULL, duration BIGINT NOT NULL,
+            PRIMARY KEY (key, span, at)
+        ) {clustered}""",
+        "CREATE TABLE watchbill_trees (id TEXT PRIMARY KEY, tree TEXT NOT NULL)",
+    ),
+)
+
+# `outcome` is an index into the ledger's OUTCOMES. Invalid results count neither way.
+PASSED, INVALID = 0, 2
+_TOTALS = f"""SUM(CASE WHEN outcome = {PASSED} THEN 1 ELSE 0 END),
+    SUM(CASE WHEN outcome = {PASSED} THEN 0 ELSE 1 END), SUM(duration)"""
+
+
+class Unavailable(Error):
+    """The database is down, full or of a newer version."""
+
+
+def key_of(check_id: str) -> int:
+    """63 bits of a check's id, which is a hash already. Raises ValueError for other text."""
+    number = uuid.UUID(check_id).int
+    return (number ^ number >> 64) & (2**63 - 1)
+
+
+def pending(version: int, clustered: str) -> list[str]:
+    """The statements that bring a database of this version up to date."""
+    if version > len(MIGRATIONS):
+        raise Unavailable(f"its schema is version {version}, and ours is {len(MIGRATIONS)}")
+    return [
+        statement.format(clustered=clustered)
+        for number, migration in enumerate(MIGRATIONS[version:], version + 1)
+        for statement in (*migration, f"INSERT INTO watchbill_migrations VALUES ({number})")
+    ]
+
+
+def totals_of_results(window: int, where: str) -> str:
+    """The start, passes, failures and total duration of each window of the check `$1`."""
+    return f"""SELECT at / {window} * {window}, {_TOTALS} FROM watchbill_results
+        WHERE key = $1 AND outcome <> {INVALID} AND {where} GROUP BY 1"""
+
+
+def totals_of_rollups(span: int, window: int, where: str) -> str:
+    return f"""SELECT at / {window} * {window}, SUM(passed), SUM(failed), SUM(duration)
+        FROM watchbill_rollups WHERE key = $1 AND span = {span} AND {where} GROUP BY 1"""
+
+
+def last_rollup(span: int) -> str:
+    """Where the latest roll-up of the check `$1` starts. All before it are complete."""
+    return f"(SELECT COALESCE(MAX(at), 0) FROM watchbill_rollups WHERE key = $1 AND span = {span})"

@@ -1,0 +1,142 @@
+"""Rolls results up, deletes what is too old, and retires what nobody runs any more."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from watchbill_canary import units
+from watchbill_canary.history import schema
+from watchbill_canary.history.database import Batch, Database
+from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable
+
+log = logging.getLogger(__name__)
+
+PUSHED = "pushed"
+"""The root of the checks whose results come from outside."""
+
+_SWEEP_SECONDS = 3600
+_ORPHAN_SECONDS = 15
+_CHECKS_AT_ONCE = 20
+
+
+class Retention(NamedTuple):
+    results: int = 30 * DAY
+    retired: int = 7 * DAY
+
+    @classmethod
+    def of(cls, properties: Mapping[str, str]) -> "Retention":
+        """Raises ValueError."""
+        days = properties.get("check.status.retention.days", "30")
+        if not (days.isdecimal() and 0 < int(days) <= 3650):
+            raise ValueError("check.status.retention.days must be a whole number from 1 to 3650")
+        try:
+            retired = units.seconds(properties.get("check.retention.age", "7d"))
+        except ValueError as error:
+            raise ValueError(f"check.retention.age: {error}") from None
+        return cls(int(days) * DAY, round(max(retired, 0) * SECOND))
+
+    @property
+    def hours(self) -> int:
+        return 3 * self.results
+
+    @property
+    def days(self) -> int:
+        return 9 * self.results
+
+
+def _roll_up(span: int, totals: str) -> str:
+    """Computes the latest roll-up anew, and all after it. So it may run twice, or late."""
+    return f"""INSERT INTO watchbill_rollups (key, span, at, passed, failed, duration)
+        SELECT CAST($1 AS BIGINT), {span}, totals.* FROM ({totals}) totals WHERE true
+        ON CONFLICT (key, span, at) DO UPDATE SET passed = excluded.passed,
+        failed = excluded.failed, duration = excluded.duration"""
+
+
+_HOURLY = _roll_up(HOUR, schema.totals_of_results(HOUR, f"at >= {schema.last_rollup(HOUR)}"))
+_DAILY = _roll_up(DAY, schema.totals_of_rollups(HOUR, DAY, f"at >= {schema.last_rollup(DAY)}"))
+_OLD_RESULTS = "DELETE FROM watchbill_results WHERE key = $1 AND at < $2"
+_OLD_ROLLUPS = "DELETE FROM watchbill_rollups WHERE key = $1 AND span = $2 AND at < $3"
+_EXPIRED = "EXISTS (SELECT 1 FROM watchbill_checks WHERE key = $1 AND retired < $2)"
+
+
+async def sweep(database: Database, retention: Retention, now: int) -> None:
+    """In short transactions, so that new results get their turn."""
+    checks = await database.read("SELECT key, retired FROM watchbill_checks")
+    # Whole days, so that no roll-up is ever computed anew from a part of its rows.
+    results, hours, days = (
+        (now - age) // DAY * DAY for age in (retention.results, retention.hours, retention.days)
+    )
+    expiry = now - retention.retired
+    for start in range(0, len(checks), _CHECKS_AT_ONCE):
+        some = checks[start : start + _CHECKS_AT_ONCE]
+        keys = [(key,) for key, _ in some]
+        expired = [(key, expiry) for key, retired in some if retired and retired < expiry]
+        old = [(key, *limit) for key, _ in some for limit in ((HOUR, hours), (DAY, days))]
+        try:
+            await database.write(Batch(_HOURLY, keys), Batch(_DAILY, keys))
+        finally:  # a full database must still get smaller
+            await database.write(
+                Batch(_OLD_RESULTS, [(key, results) for key, _ in some]),
+                Batch(_OLD_ROLLUPS, old),
+                *(
+                    Batch(f"DELETE FROM watchbill_{table} WHERE key = $1 AND {_EXPIRED}", expired)
+                    for table in ("results", "rollups", "checks")
+                ),
+            )
+    await database.write(
+        Batch(
+            "UPDATE watchbill_checks SET retired = $1 WHERE root = $2 AND checked < $3"
+            " AND retired IS NULL",
+            [(now, PUSHED, expiry)],
+        )
+    )
+
+
+async def keep_sweeping(database: Database, retention: Retention, mine: Callable[[], bool]) -> None:
+    await asyncio.sleep(_ORPHAN_SECONDS)
+    while True:
+        pause = 60
+        try:
+            if mine():
+                await sweep(database, retention, round(time.time() * SECOND))
+                pause = _SWEEP_SECONDS
+        except Unavailable as error:
+            log.warning("cannot roll up and trim the history: %s", error)
+        await asyncio.sleep(pause)
+
+
+async def retire_orphans(
+    database: Database, missing: Callable[[str, str], bool], suspects: set[str]
+) -> set[str]:
+    """For Canaries and Topologies that went while no process was watching.
+
+    `missing(uid, root)` says that one would run here if it existed. It must say so on two
+    passes, as one may just be starting: give each pass the result of the last.
+    """
+    rows = await database.read(
+        "SELECT DISTINCT canary, root FROM watchbill_checks WHERE retired IS NULL AND root <> $1"
+        " UNION ALL SELECT id, id FROM watchbill_trees",
+        PUSHED,
+    )
+    found, now = {uid for uid, root in rows if missing(uid, root)}, round(time.time() * SECOND)
+    if orphans := found & suspects:
+        await database.write(
+            Batch(
+                "UPDATE watchbill_checks SET retired = $2 WHERE canary = $1 AND retired IS NULL",
+                [(uid, now) for uid in orphans],
+            ),
+            Batch("DELETE FROM watchbill_trees WHERE id = $1", [(uid,) for uid in orphans]),
+        )
+    return found
+
+
+async def keep_retiring(database: Database, missing: Callable[[str, str], bool]) -> None:
+    suspects = set[str]()
+    while True:
+        try:
+            suspects = await retire_orphans(database, missing, suspects)
+        except Unavailable:
+            suspects = set()  # the journal reports it
+        await asyncio.sleep(_ORPHAN_SECONDS)

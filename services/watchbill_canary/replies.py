@@ -1,0 +1,43 @@
+"""The forms of the API's replies."""
+
+from collections.abc import Mapping
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from watchbill_canary.history.schema import Unavailable, key_of
+
+
+def json(value: object, status: int = 200) -> web.Response:
+    body = msgspec.json.encode(value, enc_hook=str)
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+def error(kind: type[web.HTTPError], message: str, **headers: str) -> web.HTTPError:
+    text = msgspec.json.encode({"error": message}).decode()
+    return kind(text=text, content_type="application/json", headers=headers)
+
+
+def check_id(text: str, otherwise: type[web.HTTPError] = web.HTTPBadRequest) -> str:
+    try:
+        key_of(text)
+    except ValueError:
+        raise error(otherwise, "expected the id of a check, as /api/summary gives it") from None
+    return text
+
+
+def number(query: Mapping[str, str], name: str, default: int, most: int) -> int:
+    text = query.get(name, str(default))
+    if not (len(text) < 10 and text.isdecimal() and int(text) <= most):
+        raise error(web.HTTPBadRequest, f"{name} must be a whole number up to {most}")
+    return int(text)
+
+
+@web.middleware
+async def without_history(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The cause is in the log: it may name hosts and users."""
+    try:
+        return await handler(request)
+    except Unavailable:
+        raise error(web.HTTPServiceUnavailable, "the history's database is unavailable") from None

@@ -1,0 +1,184 @@
+"""Shares the work among replicas: each holds a Lease, and rendezvous hashing picks one of them.
+
+Nothing runs twice. A newcomer takes its share only when every other member has written on its
+own Lease that it has let go of that share. A member leaves only when its Lease is deleted, which
+others do after a lease duration without a change; by then it has ended itself.
+"""
+
+import asyncio
+import hashlib
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from prometheus_client import Metric
+
+import k8score
+from k8score import Client, Conflict, Error, Gauges, Key, Manager, Model, NotFound, Object, Resource
+
+log = logging.getLogger(__name__)
+
+GROUP = "canary.watchbill.dev/shards"
+_ADDRESS = "canary.watchbill.dev/address"
+_YIELDED_TO = "canary.watchbill.dev/yielded-to"
+
+
+class _LeaseSpec(Model):
+    lease_duration_seconds: int = 0
+    renew_time: str = ""
+
+
+class _Lease(Object):
+    resource = Resource("coordination.k8s.io/v1", "Lease", "leases")
+    spec: _LeaseSpec = _LeaseSpec()
+
+
+def winner(members: Iterable[str], uid: str) -> str | None:
+    """When a member comes or goes, only its own share moves."""
+    return max(members, key=lambda m: hashlib.sha256(f"{m} {uid}".encode()).digest(), default=None)
+
+
+class Shards:
+    def __init__(self, manager: Manager) -> None:
+        settings = manager.settings
+        self.on_change: Callable[[], Awaitable[None]] | None = None
+        """Returns when what is no longer ours has stopped."""
+        self._manager, self._timing = manager, settings.election_timing
+        namespace = settings.leader_election_namespace or k8score.pod_namespace() or "default"
+        group = settings.leader_election_id or settings.name
+        self._key = Key(namespace, f"{group}-{manager.identity[-12:]}")
+        self._labels = {GROUP: hashlib.sha256(group.encode()).hexdigest()[:16]}
+        self._selector = f"{GROUP}={self._labels[GROUP]}"
+        self._leases = manager.cache(_Lease, namespace=namespace, labels=self._selector)
+        self._leases.subscribe(self._observe)
+        self._renewed: dict[str, float] = {}
+        self._members = frozenset[str]()
+        self._yielded_to = frozenset[str]()
+        self._joined = False
+        self._changed, self._to_publish = asyncio.Event(), asyncio.Event()
+
+    def mine(self, uid: str) -> bool:
+        return self._joined and winner(self._members, uid) == self._key.name
+
+    def address_of(self, uid: str) -> str | None:
+        lease = self._leases.get(Key(self._key.namespace, winner(self._members, uid) or ""))
+        return lease.metadata.annotations.get(_ADDRESS) or None if lease else None
+
+    def metrics(self) -> Iterator[Metric]:
+        name = "watchbill_canary_shard_members"
+        gauges = Gauges({name: "The replicas that this one shares with; 0 until it has joined"})
+        gauges.set(name, len(self._members) * self._joined)
+        return iter(gauges)
+
+    @asynccontextmanager
+    async def member(self) -> AsyncIterator[None]:
+        """Holds our Lease for the block, and raises Error if it cannot."""
+        settings = self._manager.settings
+        # A client of its own, so that a renewal never queues behind status writes.
+        credentials = k8score.find_credentials(settings.kubeconfig)
+        async with k8score.connect(credentials, name=settings.name) as client:
+            deadline = time.monotonic() + self._timing.renew_deadline
+            metadata = {**self._key._asdict(), "labels": self._labels}
+            lease = await client.create(_Lease, self._record(metadata))
+            try:
+                async with asyncio.TaskGroup() as group:
+                    jobs = self._renew(client, deadline), self._follow(client), self._expire(client)
+                    tasks = [group.create_task(job) for job in jobs]
+                    yield
+                    for task in tasks:
+                        task.cancel()
+            finally:
+                with suppress(Error, TimeoutError):
+                    async with asyncio.timeout(self._timing.retry_period):
+                        await client.delete(lease)
+
+    def _record(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        annotations = {
+            _ADDRESS: self._manager.addresses.get("api", ""),
+            _YIELDED_TO: " ".join(sorted(self._yielded_to)),
+        }
+        spec = {
+            "holderIdentity": self._manager.identity,
+            "leaseDurationSeconds": math.ceil(self._timing.lease_duration),
+            "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time()))
+            + f".{int(now % 1 * 1e6):06}Z",
+        }
+        return {"metadata": {**metadata, "annotations": annotations}, "spec": spec}
+
+    def _observe(self, old: _Lease | None, new: _Lease | None) -> None:
+        if new and not (old and old.spec == new.spec):
+            self._renewed[new.metadata.name] = time.monotonic()  # its own clock is not trusted
+        elif old and not new:
+            self._renewed.pop(old.metadata.name, None)
+        if not (old and new and self._joined):
+            self._changed.set()
+
+    async def _renew(self, client: Client, deadline: float) -> None:
+        cause = "it was not renewed in time"
+        while True:
+            with suppress(TimeoutError):
+                pause = min(self._timing.retry_period, deadline - time.monotonic())
+                await asyncio.wait_for(self._to_publish.wait(), pause)
+            self._to_publish.clear()
+            if (left := deadline - (started := time.monotonic())) <= 0:
+                self._joined = False
+                raise Error(f"lost the Lease {self._key}: {cause}")
+            try:
+                async with asyncio.timeout(min(left, max(left / 2, self._timing.retry_period))):
+                    await client.request(
+                        "PATCH",
+                        _Lease.resource.path(*self._key),
+                        body=self._record({}),
+                        content_type="application/merge-patch+json",
+                    )
+                deadline = started + self._timing.renew_deadline
+            except NotFound:
+                cause, deadline = "it was deleted", 0
+            except (Error, TimeoutError) as error:
+                cause = str(error) or "the API server did not answer in time"
+
+    async def _follow(self, client: Client) -> None:
+        while True:
+            self._changed.clear()
+            before = self._members, self._joined
+            self._members = frozenset(lease.metadata.name for lease in self._leases)
+            self._joined = self._joined or await self._is_welcome(client)
+            if before != (self._members, self._joined):
+                if self.on_change:
+                    await self.on_change()
+                self._yielded_to = self._members
+                self._to_publish.set()
+                if self._joined:
+                    log.info("sharing the work among %d replicas", len(self._members))
+            await self._changed.wait()
+
+    async def _is_welcome(self, client: Client) -> bool:
+        """Asks the server, since the cache may not show a member that came just before us."""
+        try:
+            leases = await client.list(_Lease, self._key.namespace, labels=self._selector)
+        except Error:
+            return False  # our next renewal makes us try again
+        return all(
+            lease.metadata.name in self._members
+            and self._key.name in lease.metadata.annotations.get(_YIELDED_TO, "").split()
+            for lease in leases
+        )
+
+    async def _expire(self, client: Client) -> None:
+        while True:
+            pause = self._timing.retry_period
+            for lease in list(self._leases):
+                seen = self._renewed.setdefault(lease.metadata.name, time.monotonic())
+                if (left := seen + lease.spec.lease_duration_seconds - time.monotonic()) > 0:
+                    pause = min(pause, left)
+                    continue
+                try:  # conditional, in case it is only our watch that has fallen behind
+                    await client.delete(lease, if_unchanged=True)
+                except Conflict:
+                    pass
+                except Error as error:
+                    log.warning("cannot remove the lapsed Lease %s: %s", lease.key, error)
+            await asyncio.sleep(pause)

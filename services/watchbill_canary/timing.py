@@ -1,0 +1,23 @@
+"""When a schedule is taken up again, and how far a run stands off its tick."""
+
+import zlib
+
+from k8score import Cron, Every, Schedule
+
+
+def resumed(when: Schedule, last_run: float, now: float) -> float | None:
+    """The tick at which a new process takes a schedule up, or None for at once."""
+    if isinstance(when, Cron):
+        missed = when.after(last_run) <= now
+        return None if missed and when.allows(now) else when.after(now)
+    # The time of the last run is known only to the minute.
+    waiting = when.seconds > 60 and now - last_run < when.seconds
+    return min(last_run, now) + when.seconds if waiting else None
+
+
+def jitter(when: Schedule, tick: float, seed: str) -> float:
+    """Cron fires many Canaries at once. Each gets a steady offset that never leaves the hour."""
+    if isinstance(when, Every):
+        return 0
+    share = zlib.crc32(seed.encode()) / 2**32
+    return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
