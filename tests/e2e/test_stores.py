@@ -47,7 +47,9 @@ restic, moto = server(servers.restic), server(servers.moto)
 async def survives_a_stall(check, type, fields, replies):
     """The server falls silent after that many pieces. The check must end, and hang up."""
     own_object = {"objectPath": f"stall/{replies}"} if type == "s3" else {}
-    text = json.dumps(fields | own_object | {"timeout": 2})
+    # asyncio takes 30 s to give up a TLS connection that asyncpg closes during the login.
+    plain = {"url": fields["url"] + "?sslmode=disable"} if type == "postgres" else {}
+    text = json.dumps(fields | own_object | plain | {"timeout": 2})
     port = re.search(r'(?:127.0.0.1:|localhost:|"port": )(\d+)', text)[1]
     async with servers.stalling(int(port), replies) as (front, clients):
         result = await check(type, **json.loads(text.replace(port, str(front))))
@@ -139,6 +141,13 @@ async def test_postgres_takes_pairs_and_verifies_tls(check, postgres, tmp_path):
     other = given(f"host=127.0.0.1 sslmode=verify-full sslrootcert={ca}")
     failed(await check("postgres", **other), "mismatch")
     invalid(await check.under(allowed=frozenset())("postgres", **other), "--allow-local-files")
+
+
+async def test_postgres_without_tls_will_do_unless_it_is_required(check, tmp_path):
+    async with servers.postgres(tmp_path, ssl="off") as fields:
+        passed(await check("postgres", **fields))
+        strict = fields | {"url": fields["url"] + "?sslmode=require"}
+        failed(await check("postgres", **strict), "rejected SSL")
 
 
 async def test_mysql_counts_rows_and_cancels_a_slow_query(check, mysql):
@@ -275,6 +284,12 @@ async def test_restic_wants_a_fresh_and_sound_snapshot(check, restic):
     pack.chmod(0o600)
     pack.write_bytes(bytes(pack.stat().st_size))
     failed(await check("restic", **restic, checkIntegrity=True), "the integrity check failed")
+
+
+async def test_restic_is_killed_if_its_server_stalls(check, restic):
+    async with servers.silent() as port:
+        stalled = {"repository": f"rest:http://127.0.0.1:{port}/", "timeout": 2}
+        failed(await check("restic", **restic | stalled), "timed out after 2s")
 
 
 async def test_restic_on_s3_wants_a_snapshot(check, restic, s3):

@@ -1,6 +1,5 @@
 """Looks at the files in a folder: how many, how old and how large."""
 
-import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -96,7 +95,7 @@ async def probe(spec: Folder, context: Context, result: Result) -> None:
             async with deadline(spec.timeout or SECONDS, f"listing {spec.path}"):
                 listing = await _listing(spec, context)
         except Failure as failure:
-            unreached = _is_remote(spec) and not re.search("cannot list|limit of", str(failure))
+            unreached = _is_remote(spec) and not isinstance(failure, trees.Unlistable)
             result.data["errorType"] = "connection_error" if unreached else "listing_error"
             raise
         result.data["errorType"] = "configuration_error"

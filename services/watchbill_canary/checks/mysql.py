@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from watchbill_canary import drivers
@@ -83,10 +84,22 @@ def _value(kind: int, value: Any) -> Any:
     return value
 
 
-async def _connect(server: dsn.Dsn, ip: str, port: int, tls: object) -> Any:
-    from asyncmy import connection, errors
+@cache
+def _connection_class() -> Any:
+    from asyncmy.connection import Connection
 
-    link: Any = connection.Connection(  # type: ignore[no-untyped-call]
+    def close(link: Any) -> None:
+        if link._transport:
+            link._transport.abort()  # closing TLS would wait for a stalled server
+        Connection.close(link)
+
+    return type("Connection", (Connection,), {"close": close})
+
+
+async def _connect(server: dsn.Dsn, ip: str, port: int, tls: object) -> Any:
+    from asyncmy import errors
+
+    link = _connection_class()(
         host=ip,
         port=port,
         user=server.user,

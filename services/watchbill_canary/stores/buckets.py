@@ -5,9 +5,9 @@ from typing import Any
 
 from watchbill_canary.context import Context
 from watchbill_canary.listings import MAX_FILES, File, Listing
-from watchbill_canary.results import Failure, Invalid
+from watchbill_canary.results import Invalid
 from watchbill_canary.stores import aws
-from watchbill_canary.stores.trees import Glob
+from watchbill_canary.stores.trees import Glob, Unlistable
 
 
 async def listing(path: str, account: aws.Bucket, context: Context, *, recursive: bool) -> Listing:
@@ -25,7 +25,7 @@ async def listing(path: str, account: aws.Bucket, context: Context, *, recursive
         api.path_style = account.use_path_style
         async for item in _objects(api, Bucket=bucket, Prefix=prefix, Delimiter=delimiter):
             if (count := count + 1) > limit:
-                raise Failure(f"{path} has more than the limit of {limit:,} objects")
+                raise Unlistable(f"{path} has more than the limit of {limit:,} objects")
             names = item["Key"].removeprefix(folder).split("/")
             if names[-1] and glob.matches(names):  # a key that ends in / only marks a folder
                 files.append(_file(item))
@@ -43,7 +43,7 @@ async def _objects(api: aws.Api, **parameters: str) -> AsyncIterator[dict[str, A
         if not page.get("IsTruncated"):
             return
         if not page.get("NextContinuationToken"):
-            raise Failure("the listing is cut short, and the server offers no next page")
+            raise Unlistable("the listing is cut short, and the server offers no next page")
         parameters["ContinuationToken"] = page["NextContinuationToken"]
 
 

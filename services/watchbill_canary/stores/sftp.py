@@ -12,7 +12,7 @@ from watchbill_canary import drivers
 from watchbill_canary.context import Context
 from watchbill_canary.fields import EnvVar
 from watchbill_canary.listings import File, Listing
-from watchbill_canary.results import Failure, Invalid
+from watchbill_canary.results import Invalid
 from watchbill_canary.stores import dsn, sockets, trees
 
 if TYPE_CHECKING:
@@ -95,4 +95,4 @@ async def _children(client: "asyncssh.SFTPClient", folder: str) -> AsyncGenerato
         if await client.isfile(folder):
             raise NotADirectoryError from None
         if not isinstance(error, asyncssh.SFTPNoSuchFile | asyncssh.SFTPNoSuchPath):
-            raise Failure(f"cannot list {folder}: {error.reason}") from None
+            raise trees.Unlistable(f"cannot list {folder}: {error.reason}") from None

@@ -114,6 +114,8 @@ async def _children(call: Call, tree: Any, folder: str) -> AsyncGenerator[File |
         return
     except exceptions.StatusNotADirectory:
         raise NotADirectoryError from None
+    except exceptions.AccessDenied:
+        raise trees.Unlistable(f"cannot list {folder or 'the share'}: access denied") from None
     with suppress(exceptions.NoMoreFiles, exceptions.NoSuchFile):
         while True:
             for entry in await call(_page, handle):

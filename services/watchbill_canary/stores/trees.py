@@ -12,6 +12,10 @@ Children = Callable[[str], AsyncGenerator[File | str, None]]
 """The files of a folder, and the names of its folders. May raise NotADirectoryError."""
 
 
+class Unlistable(Failure):
+    """The server was reached, and the fault lies with the folder."""
+
+
 class Glob(NamedTuple):
     root: str
     """The part without patterns."""
@@ -73,4 +77,4 @@ async def _below(glob: Glob, children: Children) -> AsyncIterator[tuple[tuple[st
                     yield (*names, entry.name), entry
                     count += 1
                 if count > MAX_FILES:
-                    raise Failure(f"{glob.root} has more than the limit of {MAX_FILES:,} files")
+                    raise Unlistable(f"{glob.root} has more than the limit of {MAX_FILES:,} files")

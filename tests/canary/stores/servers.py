@@ -92,7 +92,7 @@ async def stalling(port, replies):
 
 
 @asynccontextmanager
-async def postgres(folder):
+async def postgres(folder, ssl="on"):
     programs, port, data = await fetch("postgresql=18.6"), free_port(), folder / "data"
     (folder / "password").write_text(PASSWORD, encoding="utf-8")
     options = ["-Ucanary", "-Ascram-sha-256", f"--pwfile={folder}/password", "-EUTF8", "--no-sync"]
@@ -107,7 +107,7 @@ async def postgres(folder):
         f"-p{port}",
         "-k",
         "",
-        "-l",
+        f"--ssl={ssl}",
     ]
     argv += [f"--ssl_cert_file={tls}", f"--ssl_key_file={tls}"]
     async with listening(argv, folder, port, says="ready to accept"):

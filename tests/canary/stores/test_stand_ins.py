@@ -12,6 +12,7 @@ from aiohttp.test_utils import TestServer
 from tests.canary.bench import cel, failed, passed
 from tests.canary.stores import servers
 from tests.canary.stores.servers import KEYS, LOGIN, PASSWORD
+from watchbill_canary import network
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -73,6 +74,22 @@ async def test_some_other_web_server_does_not_pass_for_aws(check, text):
         failed(await check("awsConfigRule", **account), "not as AWS does")
         failed(await check("cloudwatch", **account), "not as AWS does")
         failed(await check("folder", path="s3://b", awsConnection=account), "not as AWS does")
+
+
+async def test_a_bucket_is_part_of_the_host_unless_the_path_style_is_asked_for(check, monkeypatch):
+    async def loopback(host, policy):
+        return ["127.0.0.1"]
+
+    async def echo(request):
+        text = f"<Error><Message>{request.url.host} {request.path}.</Message></Error>"
+        return web.Response(status=403, text=text)
+
+    monkeypatch.setattr(network, "addresses", loopback)
+    async with answering(echo) as account:
+        account |= {"endpoint": account["endpoint"].replace("127.0.0.1", "s3.test")}
+        fields = account | {"bucketName": "shop", "objectPath": "o"}
+        failed(await check("s3", **fields), ": shop.s3.test /.")
+        failed(await check("s3", **fields, usePathStyle=True), ": s3.test /shop.")
 
 
 def packet(type, body):
