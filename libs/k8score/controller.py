@@ -103,7 +103,8 @@ class Controller:
     async def _work(self) -> None:
         worker = asyncio.current_task()
         assert worker
-        while not self._draining:
+        # A TaskGroup or timeout that fails just as it is cancelled reports only the failure.
+        while not (self._draining or worker.cancelling()):
             self._idle.add(worker)
             key = await self._queue.get()
             self._idle.remove(worker)

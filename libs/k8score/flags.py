@@ -124,7 +124,8 @@ def serve_command(
                 timing = ElectionTiming(lease_duration, renew_deadline, retry_period)
             except ValueError as error:
                 raise click.UsageError(str(error)) from error
-            common = {key: flags.pop(key) for key in flags.keys() & Settings.__annotations__}
+            shared = Settings.__annotations__.keys() - {"name"}  # a service may have a --name
+            common = {key: flags.pop(key) for key in flags.keys() & shared}
             function(Settings(name, election_timing=timing, **common), **flags)
 
         for add in reversed(options):

@@ -17,7 +17,11 @@ from k8score.objects import Key, Object, T
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 15.0  # with jitter, up to twice that
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 5.0  # with jitter, up to twice that
+_ABSENT_PAUSE = 15.0
+# Far shorter than client-go's minutes, since this bounds how long a dead connection can blind us.
+# The server ends each watch with a bookmark, and the next one reuses the connection.
+_WATCH_SECONDS, _WATCH_GRACE = (15, 20), 3
 _QUIET_SECONDS = 120
 
 
@@ -70,12 +74,15 @@ class Informer(Generic[T]):
                     await self._list()
                 await self._watch()
             except Error as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError from error  # a timeout came first and hid it
                 self._failed(error)
                 if time.monotonic() - failed_at > _QUIET_SECONDS:
                     pause = _FIRST_PAUSE
                 failed_at = time.monotonic()
                 await asyncio.sleep(pause * random.uniform(1, 2))
-                pause = min(pause * 2, _LONGEST_PAUSE)
+                absent = self.optional and not self.cache.available
+                pause = min(pause * 2, _ABSENT_PAUSE if absent else _LONGEST_PAUSE)
 
     def _failed(self, error: Error) -> None:
         status = error.status if isinstance(error, ApiError) else 0
@@ -122,7 +129,7 @@ class Informer(Generic[T]):
             self.synced.set()
 
     async def _watch(self) -> None:
-        seconds = random.randint(300, 600)
+        seconds = random.randint(*_WATCH_SECONDS)
         params = {
             "watch": "true",
             "resourceVersion": self._version,
@@ -135,7 +142,7 @@ class Informer(Generic[T]):
         started, first_version, accepted = time.monotonic(), self._version, False
         try:
             async with aclosing(
-                self._client._transport.lines(path, params, headers, seconds + 30)
+                self._client._transport.lines(path, params, headers, seconds + _WATCH_GRACE)
             ) as stream:
                 async for lines in stream:
                     accepted, self.failure = True, ""

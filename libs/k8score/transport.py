@@ -17,8 +17,6 @@ CONCURRENCY = 32
 REQUEST_SECONDS = 30
 _RETRIES = 10
 _LONGEST_FRAME = 64 * 2**20
-# A healthy watch sends a bookmark every minute. Resuming a merely quiet one costs little.
-_SILENCE_SECONDS = 90
 
 
 class Transport:
@@ -81,7 +79,7 @@ class Transport:
     ) -> AsyncGenerator[list[bytes], None]:
         """The complete lines of a streamed reply, in the batches in which they arrive."""
         access = await self.fresh_access()
-        timeout = aiohttp.ClientTimeout(seconds, sock_connect=10, sock_read=_SILENCE_SECONDS)
+        timeout = aiohttp.ClientTimeout(seconds, sock_connect=10)
         with self._network_errors("GET"):
             async with await self._send(
                 access, "GET", path, params, None, headers, timeout

@@ -3,7 +3,16 @@ from collections import Counter
 
 from prometheus_client import REGISTRY
 
-from k8score import Key, Terminal, Watch, add_finalizer, generation_changed, remove_finalizer
+from k8score import (
+    Controller,
+    Error,
+    Key,
+    Terminal,
+    Watch,
+    add_finalizer,
+    generation_changed,
+    remove_finalizer,
+)
 from tests.harness import until
 from tests.k8score.widgets import WIDGET, Widget, widget
 
@@ -98,6 +107,24 @@ async def test_shutdown_lets_a_reconcile_finish(running, kube, caplog):
     async with running(lambda m: m.controller("draining", m.cache(Widget), reconcile)):
         await until(lambda: steps)
     assert steps == ["began", "ended"]
+
+
+async def test_a_worker_ends_though_a_failure_hid_its_cancellation():
+    began = asyncio.Event()
+
+    async def handle(key):
+        began.set()
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            raise Error("as a TaskGroup does before Python 3.13") from None
+
+    controller = Controller("cancelled", handle, workers=1, timeout=60)
+    controller.enqueue(Key("", "a"))
+    task = asyncio.create_task(controller._run())
+    await began.wait()
+    task.cancel()
+    await until(task.done)
 
 
 async def test_events_are_counted_merged_and_limited(running, kube, client):
