@@ -111,7 +111,7 @@ async def long_queue(bench, pools):
             await asyncio.gather(*(here.create(Lease, lease(f"w{n}")) for n in range(count)))
             await until(lambda: all_have_status(here), 600)
             await service.idle()
-            await asyncio.sleep(5)  # for the waiters' Events
+            await until(lambda: has_stopped_writing(service), 600)  # the waiters' Events
             holders = [
                 await here.client.get(Lease, (here.namespace, f"h{n}"))
                 for n in range(min(releases, count))
@@ -128,6 +128,12 @@ async def long_queue(bench, pools):
 async def all_have_status(here):
     await asyncio.sleep(1)
     return all(obj.status for obj in await here.client.list(Lease, here.namespace))
+
+
+async def has_stopped_writing(service):
+    before = await service.writes()
+    await asyncio.sleep(2)
+    return await service.writes() == before
 
 
 def ratios(measured, baseline):

@@ -18,6 +18,7 @@ from k8score.credentials import credentials_from, find_credentials, pod_namespac
 from k8score.documents import dump_yaml, load_yaml
 from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, Terminal, first_cause
 from k8score.events import Events
+from k8score.fencing import fence, fence_once
 from k8score.finalizers import add_finalizer, remove_finalizer
 from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_command
 from k8score.logs import printable
@@ -89,6 +90,8 @@ __all__ = [
     "crd",
     "credentials_from",
     "dump_yaml",
+    "fence",
+    "fence_once",
     "find_condition",
     "find_credentials",
     "first_cause",

@@ -19,7 +19,6 @@ NAMESPACE_LABEL = _PREFIX + "lease-namespace"
 NETWORK_TYPE_LABEL = _PREFIX + "network-type"
 
 GRANT = "watchbill.dev/grant"
-EPOCH = "watchbill.dev/epoch"
 HEARTBEAT = "watchbill.dev/heartbeat"
 COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
 

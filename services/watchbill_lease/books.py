@@ -12,6 +12,7 @@ from watchbill_lease.inventory import Inventory, cooldown_until
 from watchbill_lease.ledger import Grant
 from watchbill_lease.queueing import FRONT
 from watchbill_lease.scheduler import Scheduler
+from watchbill_lease.usage import usage_of
 
 _SUMMARY_SECONDS = 1.0
 
@@ -169,8 +170,11 @@ class Books:
             self.wake[Lease](Key(key.namespace, waiter.name))
         for lease in self._numbered[key.namespace]:  # a higher priority may have pushed them back
             self.wake[Lease](lease.key)
-        for pool in self._pools_in[key.namespace]:
-            self.wake[Pool](pool.key)
+        room = scheduler.room()
+        for offer in scheduler.inventory.offers.values():
+            pool = self.pools.get(offer.pool.key)
+            if pool and (pool.deleting or not usage_of(offer, room).is_shown_by(pool)):
+                self.wake[Pool](pool.key)
 
 
 def stock_changed(old: Pool | Network, new: Pool | Network) -> bool:

@@ -22,33 +22,36 @@ class Wait(NamedTuple):
 
 def why_waiting(scheduler: Scheduler, name: str) -> Wait:
     """Past the front of the queue the answer ignores usage, so that a release rewrites few."""
-    waiter = scheduler.queue.by_name[name]
-    demand, room = waiter.demand, scheduler.room()
-    offers = list(scheduler.inventory.offers.values())
-    position = scheduler.queue.position(name)
-    shown = position if position <= FRONT else None
+    waiter, position = scheduler.queue.by_name[name], scheduler.queue.position(name)
+    if position > FRONT:
+        return Wait(*_explain(scheduler, waiter.demand, "", in_front=False))
+    case = (waiter.demand, waiter.job if waiter.job in scheduler.ledger.of_job else "")
+    if case not in scheduler.explanations:
+        scheduler.explanations[case] = _explain(scheduler, *case, in_front=True)
+    return Wait(*scheduler.explanations[case], position)
+
+
+def _explain(scheduler: Scheduler, demand: Demand, job: str, *, in_front: bool) -> tuple[str, str]:
+    offers, room = list(scheduler.inventory.offers.values()), scheduler.room()
     if never := demand.fault() or _no_match(demand, offers):
-        return Wait(UNSCHEDULABLE, never, shown)
+        return UNSCHEDULABLE, never
     needs = f"needs {demand.describe()}"
-    matching = [offer for offer in offers if not demand.mismatch(offer)]
-    if not shown and sum(not _standing_cause(demand, o) for o in matching) >= demand.pools:
-        return Wait(DELAYED, f"{needs}; at least {FRONT} leases are ahead")
-    try:
-        if shown and room.place(demand, waiter.job):
-            first = scheduler.queue.in_order[0].name
-            return Wait(
-                DELAYED, f"{needs}; what is free is kept for those ahead, from {first}", shown
-            )
-    except SearchTooLong:
-        return Wait(NO_POOL, f"{needs}; found no set of pools in {MOST_STEPS} steps", shown)
     causes = [
-        obstacle(room, demand, waiter.job, offer) if shown else _standing_cause(demand, offer)
-        for offer in matching
+        obstacle(room, demand, job, offer) if in_front else _standing_cause(demand, offer)
+        for offer in offers
+        if not demand.mismatch(offer)
     ]
-    if causes.count("") >= demand.pools:
-        apart = "the pools with room do not share free VLANs on the vCenters asked for"
-        return Wait(NO_POOL, f"{needs}; {apart}", shown)
-    return Wait(NO_POOL, f"{needs}; {_tally(causes)}", shown)
+    if causes.count("") < demand.pools:
+        return NO_POOL, f"{needs}; {_tally(causes)}"
+    if not in_front:
+        return DELAYED, f"{needs}; at least {FRONT} leases are ahead"
+    try:
+        if room.place(demand, job):
+            first = scheduler.queue.in_order[0].name
+            return DELAYED, f"{needs}; what is free is kept for those ahead, from {first}"
+    except SearchTooLong:
+        return NO_POOL, f"{needs}; found no set of pools in {MOST_STEPS} steps"
+    return NO_POOL, f"{needs}; the pools with room share no free VLANs on the vCenters asked for"
 
 
 def obstacle(room: Room, demand: Demand, job: str, offer: Offer) -> str:

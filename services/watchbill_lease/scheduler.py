@@ -35,6 +35,8 @@ class Scheduler:
         self.leases: dict[str, Lease] = {}
         self.cooling: dict[str, datetime] = {}
         """Until when each recently released Network stays out of use."""
+        self.explanations: dict[tuple[Demand, str], tuple[str, str]] = {}
+        """Reasons already worked out since the last change; the front is mostly alike."""
         self._fallback = fallback
         self._benched: set[str] = set()
         self._arrivals: dict[str, int] = {}
@@ -70,11 +72,11 @@ class Scheduler:
         if (grant, waiter) != (self.ledger.grants.get(name), self.queue.by_name.get(name)):
             self.ledger.book(name, grant)
             self.queue.put(name, waiter)
-            self._stale = True
+            self._changed()
 
     def restock(self, inventory: Inventory) -> None:
         self.inventory = inventory
-        self._stale = True
+        self._changed()
         for name, reservation in list(self.reservations.items()):
             if not reservation.may_land:
                 self._cancel(name)
@@ -82,8 +84,9 @@ class Scheduler:
     def cool(self, network: str, until: datetime | None) -> None:
         if until:
             self.cooling[network] = until
+            self.explanations.clear()
         elif self.cooling.pop(network, None):
-            self._stale = True
+            self._changed()
 
     def decide(self, now: datetime) -> list[str]:
         """Reserves a grant for every waiter whose turn it is, and returns their names."""
@@ -99,6 +102,7 @@ class Scheduler:
             )
             self.ledger.book(name, grant)
             self.queue.put(name, None)
+            self.explanations.clear()
             reserved.append(name)
         return reserved
 
@@ -111,6 +115,10 @@ class Scheduler:
         if name in self._benched:
             self._benched.remove(name)
             self.observe(name, self.leases[name])
+
+    def _changed(self) -> None:
+        self._stale = True
+        self.explanations.clear()
 
     def _cancel(self, name: str) -> None:
         self.reservations.pop(name, None)

@@ -1,11 +1,10 @@
 """Puts the lease service together."""
 
-from k8score import Manager, Watch
+from k8score import Manager, Watch, fence
 from watchbill_lease import metrics
-from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.api import FAILED, FULFILLED, Lease, Network, Pool
 from watchbill_lease.books import Books, Options, stock_changed
 from watchbill_lease.expiry import Expiry
-from watchbill_lease.fencing import fence
 from watchbill_lease.leases import Leases
 from watchbill_lease.pruning import add_pruning
 from watchbill_lease.stock import Stock
@@ -18,7 +17,10 @@ def setup(manager: Manager, options: Options) -> None:
     stock = Stock(manager, books)
 
     async def take_over() -> None:
-        await fence(manager, list(books.leases))
+        decided = (FULFILLED, FAILED)
+        await fence(
+            manager, [it for it in books.leases if not (it.deleting or it.phase in decided)]
+        )
         books.open()
 
     manager.before_leading(take_over)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from watchbill_lease.api import Pool, PoolStatus
 from watchbill_lease.inventory import Offer
 from watchbill_lease.placement import Room
 
@@ -17,6 +18,11 @@ class Usage(NamedTuple):
     @property
     def overdrawn(self) -> bool:
         return self.vcpus < 0 or self.memory < 0
+
+    def is_shown_by(self, pool: Pool) -> bool:
+        it = pool.status or PoolStatus()
+        shown = (it.vcpus_available, it.memory_available, it.network_available, it.lease_count)
+        return shown == (self.vcpus, self.memory, self.networks, self.leases)
 
 
 def usage_of(offer: Offer, room: Room, network_type: str | None = None) -> Usage:

@@ -15,6 +15,7 @@ from k8score import (
     NotFound,
     Watch,
     add_finalizer,
+    fence,
     find_condition,
     now,
     remove_finalizer,
@@ -23,7 +24,7 @@ from watchbill_nodes import metrics, remediation, reporting
 from watchbill_nodes.api import FINALIZER, SPARE_LABEL, NodeTemplate
 from watchbill_nodes.changes import Action, Change
 from watchbill_nodes.drains import Drains
-from watchbill_nodes.fencing import fence, undecided
+from watchbill_nodes.fencing import undecided
 from watchbill_nodes.node import Node, node_changed
 from watchbill_nodes.planning import Outcome, Plan, Snapshot, plan
 from watchbill_nodes.reporting import Report

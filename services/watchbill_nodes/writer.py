@@ -11,9 +11,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from k8score import ApiError, Cache, Conflict, Key, Manager, NotFound
+from k8score import ApiError, Cache, Conflict, Key, Manager, NotFound, fence_once
 from watchbill_nodes.changes import Change
-from watchbill_nodes.fencing import REJECTED, fence_once
 from watchbill_nodes.node import Node
 
 log = logging.getLogger(__name__)
@@ -81,7 +80,7 @@ class Writer:
             await self._settle(name)  # the watch is behind, so look for ourselves
             return False
         except ApiError as error:
-            if error.refused and error.status in REJECTED:
+            if error.refused and error.status in (400, 403, 413, 422):
                 del self.doubts[name]
             self._failed(name, f"cannot {change.action} the Node {name}: {error}")
             return False
