@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test e2e bench images tilt lint charts lock
+.PHONY: demo test e2e faults bench images tilt lint charts lock
 
 demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
@@ -13,6 +13,9 @@ test: .venv/.tools ## Decisions, and controllers against a real API server
 e2e: .venv/.tools ## Images and charts on a real node, as root; or on KUBECONFIG=FILE
 	$(if $(filter command line,$(origin KUBECONFIG)),E2E_KUBECONFIG="$(KUBECONFIG)") \
 		$(BIN)/pytest tests/e2e $(ARGS)
+
+faults: .venv/.tools ## The long run of the fault suite; ARGS=--soak=20 is the soak
+	$(BIN)/python -m tests.faults $(ARGS)
 
 bench: .venv/.tools ## Every benchmark beside its baseline
 	$(BIN)/python -m benchmarks $(ARGS)

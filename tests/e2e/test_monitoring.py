@@ -1,6 +1,7 @@
 """Stacks under a real Prometheus and under promtool."""
 
 import json
+import socket
 from base64 import b64encode
 from urllib.parse import quote
 
@@ -9,6 +10,7 @@ import yaml
 
 from localkube import LocalKubeError
 from localkube.processes import output_of
+from localkube.programs import fetch
 from tests.e2e.cluster import until
 from tests.harness.debian import debian_program
 from tests.monitoring import samples
@@ -86,11 +88,27 @@ async def promtool(*arguments):
 
 
 @pytest.mark.parametrize("case", samples.GOOD)
-async def test_promtool_accepts_the_configuration(case, tmp_path):
-    for name, text in samples.files(*samples.GOOD[case]).items():
+async def test_prometheus_and_promtool_accept_the_configuration(case, tmp_path):
+    files = samples.files(*samples.GOOD[case])
+    for name, text in files.items():
         (tmp_path / name).write_text(text)
-        check = ["config", "--syntax-only"] if name == "prometheus.yaml" else ["rules"]
-        assert "SUCCESS" in await promtool("check", *check, tmp_path / name)
+    for name in files.keys() - {"prometheus.yaml"}:
+        assert "SUCCESS" in await promtool("check", "rules", tmp_path / name)
+
+    # Prometheus reads its configuration first. The taken port ends it before it contacts anyone.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        argv = [await fetch("prometheus=2.34.0") / "prometheus"]
+        argv += [f"--config.file={tmp_path}/prometheus.yaml", f"--storage.tsdb.path={tmp_path}"]
+        with pytest.raises(LocalKubeError, match="Unable to start web listener"):
+            await output_of([*argv, f"--web.listen-address=127.0.0.1:{taken.getsockname()[1]}"])
+
+    config = yaml.safe_load(files["prometheus.yaml"])
+    for job in config["scrape_configs"]:
+        job.pop("kubernetes_sd_configs", None)  # Debian builds promtool without it
+    (tmp_path / "reduced.yaml").write_text(yaml.safe_dump(config))
+    assert "SUCCESS" in await promtool(
+        "check", "config", "--syntax-only", tmp_path / "reduced.yaml"
+    )
 
 
 async def test_promtool_refuses_what_we_refuse(tmp_path):

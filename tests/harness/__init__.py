@@ -1,11 +1,12 @@
 """Runs services as real processes against a real API server, for tests and benchmarks."""
 
-from tests.harness.api import Kube, KubeError, admin
+from tests.harness.api import OUTAGES, Kube, KubeError, admin
 from tests.harness.releases import Release, helm, install, install_crd, kubectl
 from tests.harness.services import Service, serving
 from tests.harness.waiting import until
 
 __all__ = [
+    "OUTAGES",
     "Kube",
     "KubeError",
     "Release",

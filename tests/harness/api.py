@@ -3,6 +3,7 @@
 import json
 from contextlib import asynccontextmanager
 
+import aiohttp
 from kubernetes_asyncio import client, config
 
 
@@ -10,6 +11,10 @@ class KubeError(Exception):
     def __init__(self, status, message):
         super().__init__(f"{status}: {message}")
         self.status = status
+
+
+OUTAGES = (KubeError, aiohttp.ClientError, OSError)
+"""What a call may raise while the control plane is disturbed."""
 
 
 class Kube:
@@ -92,7 +97,12 @@ class Kube:
         return await self.list("v1/Event", fields=fields)
 
     async def watch(self, kind, version=""):
-        """Yields (type, object) for every change."""
+        """Yields (type, object) for every change; with no version, for what exists first."""
+        if not version:
+            listed = await self.request("GET", await self.path(kind))
+            version = listed["metadata"]["resourceVersion"]
+            for obj in listed["items"]:
+                yield "ADDED", obj
         reply = await self.api.call_api(
             await self.path(kind),
             "GET",

@@ -131,6 +131,7 @@ async def serving(release, folder, *flags, proxy=None, env=None, prelude="", wai
         argv.append(f"--kubeconfig={kubeconfig}")
     environment = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
     environment |= {"KUBERNETES_SERVICE_HOST": url.host, "KUBERNETES_SERVICE_PORT": str(url.port)}
+    environment["XDG_STATE_HOME"] = str(folder)
     async with running(argv, log=folder / "log", env=environment | (env or {})) as process:
         service = Service(process, folder, metrics_port, probe_port)
         if wait:

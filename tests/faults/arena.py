@@ -1,0 +1,128 @@
+"""Two supervised replicas of one service, each behind a proxy of its own."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from itertools import count
+
+from localkube.programs import fetch
+from localkube.proxy import fault_proxy
+from tests import harness
+from tests.harness import until
+
+ELECTION = (
+    "--leader-elect",
+    "--leader-elect-lease-duration=4s",
+    "--leader-elect-renew-deadline=3s",
+    "--leader-elect-retry-period=500ms",
+)
+
+
+class Violation(Exception):
+    """An invariant does not hold."""
+
+
+class Replica:
+    def __init__(self, proxy):
+        self.proxy = proxy
+        self.service = None
+
+    @property
+    def running(self):
+        return self.service is not None and self.service.process.returncode is None
+
+    @property
+    def leads(self):
+        return self.running and '"msg":"leading"' in self.service.log
+
+    def signal(self, number):
+        if self.running:
+            self.service.process.send_signal(number)
+
+
+class Arena:
+    plane_back_at = 0.0
+    """When the control plane, which all arenas share, last came back; infinite while it is down."""
+    plane_lock = asyncio.Lock()
+
+    def __init__(self, release, workload, folder, rng, prelude):
+        self.release = release
+        self.workload = workload
+        workload.arena = self
+        self.folder = folder
+        self.rng = rng
+        self.replicas = []
+        self.clock = folder / "clock"
+        self._prelude = prelude
+        self._starts = count(1)
+
+    @asynccontextmanager
+    async def running(self, election=ELECTION):
+        self.folder.mkdir()
+        self.clock.write_text("+0")
+        plane = self.release.plane
+        async with fault_proxy(plane) as a, fault_proxy(plane) as b, asyncio.TaskGroup() as tasks:
+            self.replicas = [Replica(a), Replica(b)]
+            started = [tasks.create_task(self._supervise(it, election)) for it in self.replicas]
+            started += [tasks.create_task(watch) for watch in self.workload.watchers()]
+            yield
+            for task in started:
+                task.cancel()
+
+    async def roles(self):
+        """The leader and the standby, once both are up."""
+
+        def settled():
+            leader, standby = sorted(self.replicas, key=lambda it: not it.leads)
+            ready = standby.running and "standing by" in standby.service.log
+            return leader.leads and ready and not standby.leads and (leader, standby)
+
+        return await until(settled, 120)
+
+    async def converged(self, within):
+        """Returns the seconds that it took."""
+        ended = time.monotonic()
+        while True:
+            try:
+                await self.workload.check_converged()
+                return max(time.monotonic() - max(ended, Arena.plane_back_at), 0)
+            except (AssertionError, LookupError, *harness.OUTAGES) as error:
+                if time.monotonic() > max(ended, Arena.plane_back_at) + within:
+                    raise Violation(f"not converged within {within} s: {error!r}") from error
+            await asyncio.sleep(0.2)
+
+    async def silent(self):
+        """Some writes are coalesced and follow a moment later, but then they must stop."""
+        for _ in range(10):
+            for replica in self.replicas:
+                replica.proxy.requests.clear()
+            await asyncio.sleep(1.5)
+            writes = [r.path for it in self.replicas for r in it.proxy.requests if is_work(r)]
+            if not writes:
+                return
+        raise Violation(f"still writing when settled: {writes[:5]}")
+
+    async def _supervise(self, replica, election):
+        [library] = (await fetch("libfaketime=0.9.8")).parent.glob("lib/**/libfaketime.so.1")
+        env = {
+            "LD_PRELOAD": str(library),
+            "FAKETIME_TIMESTAMP_FILE": str(self.clock),
+            "FAKETIME_CACHE_DURATION": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+        }
+        while True:
+            folder = self.folder / str(next(self._starts))
+            flags = (*election, *self.workload.flags(folder))
+            options = {"proxy": replica.proxy, "env": env, "prelude": self._prelude, "wait": False}
+            async with harness.serving(self.release, folder, *flags, **options) as replica.service:
+                status = await replica.service.process.wait()
+            log = replica.service.log
+            if '"stacktrace"' in log or (status > 0 and not replica.service.logged("exiting: ")):
+                raise Violation(f"a crash, or an exit with no reason given:\n{log[-3000:]}")
+
+
+def is_work(request):
+    """A write other than an election's, an Event or a question."""
+    other = ("coordination.k8s.io", "/events", "reviews")
+    return request.is_write and not any(part in request.path for part in other)
