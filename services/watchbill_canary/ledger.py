@@ -165,7 +165,7 @@ class Ledger:
         return status.last_check.timestamp() if state.checks.keys() >= set(state.order) else None
 
     def recall(self, state: CanaryState, stored: CheckState) -> None:
-        """Takes up a check from the history, which may have missed what the status knows."""
+        """Takes up a check from the history, which may be older or newer than the status."""
         id, known = stored.identity.id, state.checks.get(stored.identity.id)
         if (stored.identity.parent or id) not in state.order:
             self.on_retired(state, stored)
@@ -176,6 +176,7 @@ class Ledger:
         else:
             if known and not stored.identity.parent:
                 stored.identity = known.identity
+            state.changed |= bool(known and known.outcome != stored.outcome)
             state.checks[id] = self._checks[id] = stored
 
     def record(self, state: CanaryState, result: Result, *, pushed: bool = False) -> None:

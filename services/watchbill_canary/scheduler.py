@@ -244,9 +244,9 @@ class Scheduler:
         when = parse_schedule(canary.spec.schedule, canary.spec.interval)
         if all(step.kind.single for step in job.steps):
             when = None
-            if last_run is None:
+            if last_run is None or job.state.changed:
                 self._publish(job, force=True)
-        elif when is None and job.state.changed:
+        elif (when is None or last_run is not None) and job.state.changed:
             self._publish(job)
         elif when is None:
             self._announce(job, job.status or canary.status)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.canary.api import Api, token_flag
 from tests.canary.bench import canary, cel
-from tests.canary.objects import annotate, delete, http, own, status
+from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
 from watchbill_canary.history import database, journal, queries, schema, upkeep
 from watchbill_canary.history.database import Batch
@@ -155,8 +155,11 @@ async def test_the_api_and_a_kill(db, store, kube, start, target, tmp_path):
     if "://" not in db:
         assert await store.read("PRAGMA integrity_check") == [("ok",)]
 
+    # As if the process had died between storing the failure and writing the status.
+    unwritten = {"status": "Passed", "checkStatus": {found["/first"]["id"]: {"errorMessage": None}}}
+    await kube.patch(CANARY, "c", {"status": unwritten}, "status")
     api = Api((service := await start(*flags)).metrics_port)
-    await until(lambda: service.metric("canary_check", name="/first"))
+    await status(kube, "Failed")
     assert (await api.call("POST", run))[1]["detail"] == {"n": 3}
     assert target.hits("/other") == 1
     after = await api.lists("/", "/first", "/other", "/fast", "backup")

@@ -71,6 +71,9 @@ def _read(paths: tuple[str, ...], namespace: str | None) -> tuple[list[Topology]
                 errors.append(f"{path}: holds no Topology")
             for manifest in found:
                 meta = (each := manifest.decode(Topology)).metadata
+                if not meta.name:
+                    errors.append(f"{manifest.source}: metadata.name is missing")
+                    continue
                 meta = replace(meta, namespace=namespace or meta.namespace or "default")
                 uid = stable_id(meta.namespace, meta.name, str(len(topologies)))
                 topologies.append(replace(each, metadata=replace(meta, uid=uid)))
