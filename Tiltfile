@@ -53,7 +53,10 @@ def local_flags(service):
         "--metrics-bind-address=" + address(service),
         "--health-probe-bind-address=" + address(service, 1),
     ] + {
-        "canary": ["--api-bind-address=" + address(service)],
+        "canary": [
+            "--api-bind-address=" + address(service),
+            "--db=" + os.path.join(ROOT, ".tilt/canary.db"),
+        ],
         "storage": [
             "--receiver-bind-address=" + address(service, 2),
             "--controller-url=http://" + address(service, 2),
