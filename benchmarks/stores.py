@@ -10,6 +10,7 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import uvloop
@@ -48,6 +49,8 @@ async def measure(check, server, type, fields, runs):
 async def main(names, runs):
     print("| Check | Server | Runs | Descriptors | Threads | Tasks | MiB | CPU ms a run |")
     print("|---" * 8 + "|")
+    # `held` knows the loop's own bounded pool by asyncio's name for it, which uvloop does not use.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(None, "asyncio"))
     clean = True
     async with Evaluator() as evaluator:
         for name in names:
