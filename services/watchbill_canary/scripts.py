@@ -96,8 +96,8 @@ class _Child(asyncio.SubprocessProtocol):
 
 async def run(command: Sequence[str], env: Mapping[str, str], folder: Path) -> Ended:
     """When the program ends or the caller is cancelled, all that it has started is killed."""
-    try:
-        transport, child = await asyncio.get_running_loop().subprocess_exec(
+    starting = asyncio.create_task(
+        asyncio.get_running_loop().subprocess_exec(
             _Child,
             *command,
             stdin=asyncio.subprocess.DEVNULL,
@@ -105,21 +105,33 @@ async def run(command: Sequence[str], env: Mapping[str, str], folder: Path) -> E
             cwd=folder,
             start_new_session=True,
         )
+    )
+    try:
+        # Cancelled halfway, asyncio would kill only the program, and then wait for its children.
+        transport, child = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with contextlib.suppress(OSError, ValueError):
+            await _end(*await starting)
+        raise
     except (OSError, ValueError) as error:
         raise Invalid(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
     try:
         await child.ending.wait()
     finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
-        # A process that has left the group may hold the pipes open for ever.
-        with contextlib.suppress(TimeoutError), contextlib.closing(transport):
-            await asyncio.wait_for(child.closed.wait(), 2)
+        await _end(transport, child)
     if child.overflowed:
         raise Failure(f"the output is larger than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
     stdout, stderr = (child.output[fd].decode(errors="replace").strip() for fd in (1, 2))
     code = transport.get_returncode()
     return Ended(-1 if code is None else code, stdout, stderr)
+
+
+async def _end(transport: asyncio.SubprocessTransport, child: _Child) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(transport.get_pid(), signal.SIGKILL)
+    # A process that has left the group may hold the pipes open for ever.
+    with contextlib.suppress(TimeoutError), contextlib.closing(transport):
+        await asyncio.wait_for(child.closed.wait(), 2)
 
 
 def write(path: Path, text: str) -> str:
