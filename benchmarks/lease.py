@@ -5,8 +5,9 @@ import time
 from contextlib import asynccontextmanager
 
 from benchmarks.report import main
-from tests.harness import until
+from tests.harness import install, until
 from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
+from tests.lease.test_gates import check, gated
 from watchbill_lease.api import Lease, Network, Pool
 
 
@@ -125,6 +126,22 @@ async def long_queue(bench, pools):
     return cpu
 
 
+async def gate(bench):
+    await install(bench.plane, "canary")
+    kube, waits = await bench.kube.new_namespace(), []
+    await kube.create(pool("p", [1], healthGates=[{"kind": "Canary", "name": "vcenter"}]))
+    async with bench.serving(f"--namespace={kube.namespace}"):
+        for verdict, state in [
+            ("Failed", ("True", "GateFailing")),
+            ("Passed", ("False", "GatesPassing")),
+        ] * 10:
+            started = time.perf_counter()
+            await check(kube, verdict)
+            await gated(Lab(kube), "p", *state)
+            waits.append((time.perf_counter() - started) * 1000)
+    bench.figure("A Canary's verdict to the Pool's condition", "ms", waits, 1000)
+
+
 async def all_have_status(here):
     await asyncio.sleep(1)
     return all(obj.status for obj in await here.client.list(Lease, here.namespace))
@@ -148,6 +165,7 @@ async def measure(bench):
     small = await long_queue(bench, max(round(10 * bench.scale), 1))
     large = await long_queue(bench, round(100 * bench.scale))
     bench.figure("CPU a grant, against a tenth of the size", "x", large / small, 2)
+    await gate(bench)
 
 
 if __name__ == "__main__":
