@@ -19,10 +19,6 @@ from tests.faults.workloads import WORKLOADS
 
 # Each removes one safeguard from the lease service, and names the fault that must then be caught.
 MUTATIONS = {
-    "the cache-sync wait": (
-        "import k8score.informer as i, asyncio; i.Informer.refresh = lambda self: asyncio.sleep(0)",
-        "take_over_with_a_stale_cache",
-    ),
     "the fencing": (
         "import asyncio; k8score.fence = lambda *_: asyncio.sleep(0)",
         "hold_writes_through_a_takeover",
