@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from k8score import Selector
 from watchbill_canary.history.items import Item
 from watchbill_canary.policy import matches
@@ -15,7 +17,15 @@ _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")
 @lru_cache(maxsize=4096)
 def compiled(selector: ComponentSelector) -> Callable[[Node | Item], bool]:
     """Raises ValueError. An empty selector is refused, as it would take in everything."""
-    if selector == ComponentSelector():
+    if (
+        selector.health
+        or selector.limit
+        or selector.scope
+        or selector.search
+        or selector.tag_selector
+    ):
+        raise ValueError("health, limit, scope, search and tagSelector are not supported")
+    if replace(selector, agent="", cache="", include_deleted=False) == ComponentSelector():
         raise ValueError("a selector is empty")
     labels = Selector.parse(selector.label_selector)
     fields = []

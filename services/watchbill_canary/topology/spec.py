@@ -1,11 +1,14 @@
 """The fields of a Topology. Points of recursion and Canary specs are open, and checked at a run."""
 
+from typing import Annotated
+
 from msgspec import field
 
-from k8score import Model
+from k8score import Model, schema
 from watchbill_canary.fields import Open
 
 DEFAULT_SCHEDULE = "@every 10m"
+_KEEPS_ALL = schema(preserve_unknown_fields=True)  # as the original's CRD does
 
 
 class Property(Model):
@@ -44,6 +47,16 @@ class ComponentSelector(Model):
     label_selector: str = ""
     field_selector: str = ""
     """Over name, namespace, type, status, owner and external_id."""
+    agent: str = ""
+    """Accepted and ignored, as are cache and includeDeleted."""
+    cache: str = ""
+    include_deleted: bool = False
+    health: str = ""
+    """Not supported and so refused at a run, as are limit, scope, search and tagSelector."""
+    limit: int = 0
+    scope: str = ""
+    search: str = ""
+    tag_selector: str = ""
 
 
 class LinkedCheck(Model):
@@ -87,11 +100,11 @@ class ComponentSpec(Model):
     external_id: str = field(default="", name="externalID")
     id: Open | None = None
     """An expression over self and properties, if there is no externalID."""
-    components: tuple[Open, ...] = ()
+    components: Annotated[tuple[Open, ...], _KEEPS_ALL] = ()
     lookup: Open | None = None
     """A Canary spec whose checks give a JSON list of components, which replace this one."""
-    for_each: ForEach | None = None
-    properties: tuple[Property, ...] = ()
+    for_each: Annotated[ForEach, _KEEPS_ALL] | None = None
+    properties: Annotated[tuple[Property, ...], _KEEPS_ALL] = ()
     selectors: tuple[ComponentSelector, ...] = ()
     """Attaches the components that match as children."""
     checks: tuple[LinkedCheck, ...] = ()

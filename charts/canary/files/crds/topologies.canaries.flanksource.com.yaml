@@ -150,6 +150,7 @@ spec:
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     lookup:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -245,6 +246,26 @@ spec:
                                 type: string
                                 description: Over name, namespace, type, status, owner
                                   and external_id.
+                              agent:
+                                type: string
+                                description: Accepted and ignored, as are cache and
+                                  includeDeleted.
+                              cache:
+                                type: string
+                              includeDeleted:
+                                type: boolean
+                              health:
+                                type: string
+                                description: Not supported and so refused at a run,
+                                  as are limit, scope, search and tagSelector.
+                              limit:
+                                type: integer
+                              scope:
+                                type: string
+                              search:
+                                type: string
+                              tagSelector:
+                                type: string
                         checks:
                           type: array
                           items:
@@ -275,6 +296,26 @@ spec:
                                     type: string
                                     description: Over name, namespace, type, status,
                                       owner and external_id.
+                                  agent:
+                                    type: string
+                                    description: Accepted and ignored, as are cache
+                                      and includeDeleted.
+                                  cache:
+                                    type: string
+                                  includeDeleted:
+                                    type: boolean
+                                  health:
+                                    type: string
+                                    description: Not supported and so refused at a
+                                      run, as are limit, scope, search and tagSelector.
+                                  limit:
+                                    type: integer
+                                  scope:
+                                    type: string
+                                  search:
+                                    type: string
+                                  tagSelector:
+                                    type: string
                               inline:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -289,6 +330,7 @@ spec:
                           items:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     properties:
                       type: array
                       items:
@@ -342,6 +384,7 @@ spec:
                           summary:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     selectors:
                       type: array
                       items:
@@ -369,6 +412,25 @@ spec:
                             type: string
                             description: Over name, namespace, type, status, owner
                               and external_id.
+                          agent:
+                            type: string
+                            description: Accepted and ignored, as are cache and includeDeleted.
+                          cache:
+                            type: string
+                          includeDeleted:
+                            type: boolean
+                          health:
+                            type: string
+                            description: Not supported and so refused at a run, as
+                              are limit, scope, search and tagSelector.
+                          limit:
+                            type: integer
+                          scope:
+                            type: string
+                          search:
+                            type: string
+                          tagSelector:
+                            type: string
                       description: Attaches the components that match as children.
                     checks:
                       type: array
@@ -400,6 +462,26 @@ spec:
                                 type: string
                                 description: Over name, namespace, type, status, owner
                                   and external_id.
+                              agent:
+                                type: string
+                                description: Accepted and ignored, as are cache and
+                                  includeDeleted.
+                              cache:
+                                type: string
+                              includeDeleted:
+                                type: boolean
+                              health:
+                                type: string
+                                description: Not supported and so refused at a run,
+                                  as are limit, scope, search and tagSelector.
+                              limit:
+                                type: integer
+                              scope:
+                                type: string
+                              search:
+                                type: string
+                              tagSelector:
+                                type: string
                           inline:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
