@@ -21,7 +21,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 5.0  # with jitter, up to twice that
 _ABSENT_PAUSE = 15.0
 # Far shorter than client-go's minutes, since this bounds how long a dead connection can blind us.
 # The server ends each watch with a bookmark, and the next one reuses the connection.
-_WATCH_SECONDS, _WATCH_GRACE = (15, 20), 3
+_WATCH_SECONDS, _WATCH_GRACE = (10, 15), 3
 _QUIET_SECONDS = 120
 
 
