@@ -4,6 +4,7 @@ import asyncio
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -118,7 +119,7 @@ class Sqlite:
             self._path, _CONNECT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            db.execute("PRAGMA journal_mode = WAL")
+            _use_write_ahead_log(db)
             # A commit then survives the process's death. A power cut may undo it, but not corrupt.
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA wal_autocheckpoint = 8192")
@@ -203,3 +204,16 @@ async def _migrate(db: Any) -> None:
         await db.execute(schema.VERSIONS)
         for statement in schema.pending(await db.fetchval(schema.VERSION), ""):
             await db.execute(statement)
+
+
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """Unlike other statements, this one fails at once if another process makes the same switch."""
+    deadline = time.monotonic() + _CONNECT_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
