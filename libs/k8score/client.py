@@ -14,6 +14,7 @@ from k8score.objects import Key, Model, Object, Resource, T, api_root
 from k8score.transport import Transport
 
 MERGE_PATCH = "application/merge-patch+json"
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _PAGE_SIZE = 500
 _REMEMBERED_STATUSES = 16384
 
@@ -149,6 +150,23 @@ class Client:
             content_type=MERGE_PATCH,
         )
         return self._decode(type(obj), payload)
+
+    async def patch_blindly(
+        self,
+        kind: type[Object],
+        key: Key,
+        changes: Mapping[str, Any],
+        subresource: str = "",
+        *,
+        strategic: bool = False,
+    ) -> None:
+        """Merges `changes` into whatever has this name. Only for what no read has decided.
+
+        A `strategic` patch merges the lists of built-in kinds item by item.
+        """
+        content_type = _STRATEGIC_PATCH if strategic else MERGE_PATCH
+        path = kind.resource.path(*key, subresource)
+        await self.request("PATCH", path, body=changes, content_type=content_type)
 
     async def patch_status(self, obj: T, status: Model) -> T:
         """Makes the object's status equal `status`, and writes nothing if it already does."""

@@ -41,9 +41,7 @@ async def _steer(demo: Demo) -> str:
     )
     east = Key("default", "east")
     gates = {"spec": {"healthGates": [{"kind": "Canary", "name": "vcenter-east"}]}}
-    await demo.client.request(
-        "PATCH", Pool.resource.path(*east), body=gates, content_type="application/merge-patch+json"
-    )
+    await demo.client.patch_blindly(Pool, east, gates)
     await demo.until(Pool, east, _is_gated)
     spec = {"vcpus": 24, "memory": 96, "networks": 1}
     await demo.apply(

@@ -29,12 +29,8 @@ async def show(demo: Demo) -> str:
 
     since = now() - timedelta(minutes=5)
     failed = {"type": "StorageProbeFailed", "status": "True", "lastTransitionTime": since}
-    await demo.client.request(
-        "PATCH",
-        Node.resource.path(*_SICK, "status"),
-        body={"status": {"conditions": [failed]}},
-        content_type="application/strategic-merge-patch+json",
-    )
+    changes = {"status": {"conditions": [failed]}}
+    await demo.client.patch_blindly(Node, _SICK, changes, "status", strategic=True)
     await demo.until(Node, _SICK, lambda node: OUT_LABEL in node.metadata.labels)
     members = await demo.client.list(Node, labels=f"{MEMBER_LABEL}=storage")
     if sorted(node.metadata.labels[ZONE_LABEL] for node in members) != ["a", "b", "c"]:

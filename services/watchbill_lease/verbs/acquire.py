@@ -170,12 +170,7 @@ async def _beat(client: Client, key: Key, ttl: float) -> None:
         await asyncio.sleep(min(ttl / 4, 10))
         try:
             # With no precondition, since the service writes to the lease as well.
-            await client.request(
-                "PATCH",
-                Lease.resource.path(*key),
-                body={"metadata": {"annotations": _heartbeat()}},
-                content_type="application/merge-patch+json",
-            )
+            await client.patch_blindly(Lease, key, {"metadata": {"annotations": _heartbeat()}})
         except NotFound:
             raise Error(f"{key.name} was deleted, and its network may go to another job") from None
         except ApiError as error:
