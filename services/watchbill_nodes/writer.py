@@ -22,6 +22,7 @@ _MOST_SHUNNED = 64
 
 
 class _Failure(NamedTuple):
+    uid: str
     message: str
     pause: float
     retry_at: float
@@ -43,6 +44,10 @@ class Writer:
                 or node.metadata.resource_version != change.before.metadata.resource_version
             ):
                 del self.doubts[name]
+        for name, failure in list(self.failures.items()):
+            node = self._nodes.get(Key("", name))
+            if not node or node.metadata.uid != failure.uid:  # a namesake starts afresh
+                del self.failures[name]
 
     def shunned(self) -> set[str]:
         """Spares to pass over. If many fail the cause is not theirs, and trying all is waste."""
@@ -82,11 +87,13 @@ class Writer:
         except ApiError as error:
             if error.refused and error.status in (400, 403, 413, 422):
                 del self.doubts[name]
-            self._failed(name, f"cannot {change.action} the Node {name}: {error}")
+            self._failed(change.before, f"cannot {change.action} the Node {name}: {error}")
             return False
         del self.doubts[name]
         if written.metadata.resource_version == change.before.metadata.resource_version:
-            self._failed(name, f"cannot {change.action} the Node {name}: admission undid the write")
+            self._failed(
+                change.before, f"cannot {change.action} the Node {name}: admission undid the write"
+            )
             return False
         self.failures.pop(name, None)
         return True
@@ -107,16 +114,20 @@ class Writer:
                     await fence_once(self._manager, node)
                     return
             await self._manager.client.get(Node, node.key)
+        except NotFound:
+            return  # the watch will end the doubt
         except ApiError as error:
-            self._failed(name, f"cannot learn whether the Node {name} was written: {error}")
+            self._failed(node, f"cannot learn whether the Node {name} was written: {error}")
             return
         cached = self._nodes.get(node.key)
         if cached and cached.metadata.resource_version == node.metadata.resource_version:
-            self._failed(name, f"the Node {name} was not written, for a conflict")
+            self._failed(node, f"the Node {name} was not written, for a conflict")
 
-    def _failed(self, name: str, message: str) -> None:
-        last = self.failures.get(name)
+    def _failed(self, node: Node, message: str) -> None:
+        last = self.failures.get(node.name)
         pause = min(last.pause * 2, _LONGEST_PAUSE) if last else _FIRST_PAUSE
-        self.failures[name] = _Failure(message, pause, time.monotonic() + pause)
+        self.failures[node.name] = _Failure(
+            node.metadata.uid, message, pause, time.monotonic() + pause
+        )
         if not last or last.message != message:
             log.warning("%s", message)

@@ -12,6 +12,7 @@ from tests.nodes.objects import (
     OUT,
     SPARE,
     SPARE_TAINT,
+    TEMPLATE,
     ailment,
     condition,
     labels_of,
@@ -186,3 +187,27 @@ async def test_kill_in_the_middle_of_a_replacement(fleet, start, proxy, step, la
     afresh = step != OUT and not lands
     assert await fleet.members("db") == ["m2", "s1" if afresh else "s2"]
     assert (await fleet.node("m1"))["spec"]["unschedulable"]
+
+
+async def test_a_new_node_does_not_answer_for_a_namesake_that_could_not_be_written(
+    fleet, start, proxy
+):
+    async def refuse(request, forward):
+        return proxy.failure(403) if sets(request, MEMBER) else await forward()
+
+    await fleet.spares("a")
+    await fleet.add(template("old", 1))
+    proxy.intercept = refuse
+    await start(proxy=proxy)
+    await fleet.settled("old", "ReconcileError", current=0)
+    await fleet.kube.delete(TEMPLATE, "old")
+    await until(lambda: fleet.kube.absent(TEMPLATE, "old"))
+    proxy.intercept = None
+
+    await fleet.kube.delete(NODE, "a")
+    await fleet.spares("a", labels={SPARE: "true"})  # so that no write clears its name
+    await fleet.spares("b")
+    await fleet.until_node("b", lambda it: labels_of(it)[SPARE])
+    await fleet.add(template("web", 1))
+    await fleet.settled("web", current=1)
+    assert await fleet.members("web") == ["a"]
