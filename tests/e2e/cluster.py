@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 from asyncio.subprocess import PIPE
+from functools import partial
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,30 +14,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from dev.engines import ROOT
 from dev.images import LocalCluster
 from localkube.programs import HELM, KUBECTL, fetch
+from tests import harness
 
 PATIENCE = 240
+until = partial(harness.until, timeout=PATIENCE, longest_pause=0.5)
 
 
-class CommandFailed(Exception):
-    pass
-
-
-async def until(condition, timeout=PATIENCE):
-    """Call the async `condition` until it returns something true, and return that.
-
-    A failed assertion or command means "not yet"; the last one is reported if time runs out.
-    """
-    deadline = asyncio.get_running_loop().time() + timeout
-    while True:
-        failure = None
-        try:
-            if result := await condition():
-                return result
-        except (AssertionError, CommandFailed, LookupError) as error:
-            failure = error
-        if asyncio.get_running_loop().time() > deadline:
-            raise TimeoutError(f"{condition.__name__} did not hold in {timeout} s") from failure
-        await asyncio.sleep(0.5)
+class CommandFailed(AssertionError):
+    """To `until`, this means "not yet"."""
 
 
 class Cluster:

@@ -12,9 +12,10 @@ from localkube import LocalKubeError
 from localkube.processes import output_of
 from localkube.programs import fetch
 from tests.e2e.cluster import until
+from tests.harness import manifest
 from tests.harness.debian import debian_program
 from tests.monitoring import samples
-from tests.monitoring.objects import RULES, encoded, kubeconfig, make, monitor
+from tests.monitoring.objects import RULES, encoded, kubeconfig, monitor
 
 RBAC = "rbac.authorization.k8s.io"
 READ_ONLY = [
@@ -26,7 +27,7 @@ READ_ONLY = [
 
 async def main_job(release, name):
     idle = {"replicas": 0}
-    secret = make("v1/Secret", "admin", data=encoded({"value": kubeconfig()}))
+    secret = manifest("v1/Secret", "admin", data=encoded({"value": kubeconfig()}))
     await release.apply(secret, monitor(name, prometheus=idle, kubeStateMetrics=idle))
     await release.kubectl(
         "wait", f"clustermonitor/{name}", "--for=condition=Ready", "--timeout=240s"
@@ -43,15 +44,15 @@ async def test_prometheus_scrapes_this_cluster_and_reloads_in_place(cluster):
             "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": name}],
         }
         await release.apply(
-            make(f"{RBAC}/v1/ClusterRole", name, rules=READ_ONLY),
-            make(f"{RBAC}/v1/ClusterRoleBinding", name, **binding),
+            manifest(f"{RBAC}/v1/ClusterRole", name, rules=READ_ONLY),
+            manifest(f"{RBAC}/v1/ClusterRoleBinding", name, **binding),
         )
         token = (await release.kubectl("create", "token", "default")).strip()
         ca = (await release.get("configmap", "kube-root-ca.crt"))["data"]["ca.crt"]
         trust = {"certificate-authority-data": b64encode(ca.encode()).decode()}
         config = kubeconfig("https://kubernetes.default.svc", trust, token=token)
         await release.apply(
-            make("v1/Secret", "admin", data=encoded({"value": config})),
+            manifest("v1/Secret", "admin", data=encoded({"value": config})),
             monitor("self", kubeStateMetrics={"replicas": 0}, volumeClaim={"size": "256Mi"}),
         )
 

@@ -10,10 +10,9 @@ from aiohttp import web
 
 from localkube.processes import free_port
 from tests.faults.arena import Violation
-from tests.harness import OUTAGES
+from tests.harness import OUTAGES, manifest
 from tests.lease import objects as lease
 from tests.monitoring import objects as monitoring
-from tests.monitoring.objects import make
 from tests.nodes import objects as nodes
 from tests.storage import objects as storage
 
@@ -186,7 +185,7 @@ class Storage(Workload):
         if self.rng.random() < 0.5:
             name = f"disks-{self.rng.randrange(3)}"
             labels = {storage.DISKS: "yes", "kubernetes.io/hostname": name}
-            await self.toggle(storage.NODE, storage.manifest(storage.NODE, name, labels))
+            await self.toggle(storage.NODE, manifest(storage.NODE, name, labels))
         elif not await self.start_pods():
             for cron_job in await self.kube.list(storage.CRON_JOB, "storage-class,!node"):
                 job = cron_job["spec"]["jobTemplate"]
@@ -237,7 +236,7 @@ class Canary(Workload):
         await self.server.setup()
         await web.TCPSite(self.server, "127.0.0.1", self.port).start()
         await self.kube.create(
-            make("v1/ConfigMap", "target", data={"url": f"http://127.0.0.1:{self.port}"})
+            manifest("v1/ConfigMap", "target", data={"url": f"http://127.0.0.1:{self.port}"})
         )
         await self.kube.create(self.canary("steady"))
 
@@ -248,7 +247,9 @@ class Canary(Workload):
         # The address comes through the API, so a fault of ours could pass for the target's.
         env = {"target": {"configMapKeyRef": {"name": "target", "key": "url"}}}
         check = {"name": "up", "url": f"$(target)/{name}"}
-        return make(self.KIND, name, spec={"schedule": "@every 1s", "env": env, "http": [check]})
+        return manifest(
+            self.KIND, name, spec={"schedule": "@every 1s", "env": env, "http": [check]}
+        )
 
     async def churn(self):
         await self.toggle(self.KIND, self.canary(f"c{self.rng.randrange(4)}"))
@@ -281,7 +282,7 @@ class Monitoring(Workload):
 
     async def setup(self):
         data = monitoring.encoded({"value": monitoring.kubeconfig()})
-        await self.kube.create(make("v1/Secret", "admin", data=data))
+        await self.kube.create(manifest("v1/Secret", "admin", data=data))
         idle = {"replicas": 0}
         for name in "ab":
             await self.kube.create(monitoring.monitor(name, kubeStateMetrics=idle))

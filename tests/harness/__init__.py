@@ -1,6 +1,6 @@
 """Runs services as real processes against a real API server, for tests and benchmarks."""
 
-from tests.harness.api import OUTAGES, Kube, KubeError, admin
+from tests.harness.api import OUTAGES, Kube, KubeError, admin, manifest
 from tests.harness.releases import Release, helm, install, install_crd, kubectl
 from tests.harness.services import Service, serving
 from tests.harness.waiting import until
@@ -16,6 +16,7 @@ __all__ = [
     "install",
     "install_crd",
     "kubectl",
+    "manifest",
     "serving",
     "until",
 ]

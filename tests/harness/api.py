@@ -17,6 +17,12 @@ OUTAGES = (KubeError, aiohttp.ClientError, OSError)
 """What a call may raise while the control plane is disturbed."""
 
 
+def manifest(kind, name, labels=None, **fields):
+    version, _, kind = kind.rpartition("/")
+    metadata = {"name": name, **({"labels": labels} if labels else {})}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
+
+
 class Kube:
     """Kinds are written with their API version, as in "v1/Pod" and "apps/v1/Deployment"."""
 

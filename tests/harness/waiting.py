@@ -5,7 +5,7 @@ import time
 from tests.harness.api import KubeError
 
 
-async def until(check, timeout=60):
+async def until(check, timeout=60, longest_pause=0.2):
     """Calls `check` until it returns something true, and returns that.
 
     A failed assertion, a missing key or a 404 counts as "not yet" until time runs out.
@@ -21,4 +21,4 @@ async def until(check, timeout=60):
             if time.monotonic() > deadline or getattr(error, "status", 404) != 404:
                 raise
         await asyncio.sleep(pause)
-        pause = min(pause * 1.5, 0.2)
+        pause = min(pause * 1.5, longest_pause)

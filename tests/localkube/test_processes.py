@@ -1,4 +1,3 @@
-import asyncio
 import os
 import signal
 import sys
@@ -8,6 +7,7 @@ import pytest
 
 from localkube import LocalKubeError
 from localkube.processes import free_port, output_of, running, until_ready
+from tests.harness import until
 
 
 def alive(pid):
@@ -15,13 +15,6 @@ def alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (result := condition()):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-    return result
 
 
 async def test_a_child_has_its_own_session_and_is_asked_to_stop(tmp_path):
