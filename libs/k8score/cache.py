@@ -155,4 +155,5 @@ class Cache(Generic[T]):
 
 def version_number(resource_version: str) -> int:
     """Versions of one resource in one cluster are ordered as integers (KEP-5504)."""
-    return int(resource_version) if resource_version.isdecimal() else 0
+    usable = resource_version.isdecimal() and len(resource_version) < 40
+    return int(resource_version) if usable else 0

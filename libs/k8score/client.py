@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from k8score.credentials import Credentials, find_credentials
-from k8score.errors import ApiError, Conflict, NotFound
+from k8score.errors import UNDECODABLE, ApiError, Conflict, NotFound
 from k8score.objects import Key, Model, Object, Resource, T, api_root
 from k8score.transport import Transport
 
@@ -112,7 +112,7 @@ class Client:
             payload = await self._transport.request("GET", path, params, None, headers)
             try:
                 page = msgspec.json.decode(payload, type=Page)
-            except msgspec.DecodeError as error:
+            except UNDECODABLE as error:
                 raise ApiError(f"the list of {resource.name} is unreadable: {error}") from error
             yield page
             if not page.metadata.token:
@@ -243,7 +243,7 @@ def selector_params(labels: str, fields: str) -> dict[str, str]:
 def _decode(kind: type[T], payload: bytes | msgspec.Raw) -> T:
     try:
         return msgspec.json.decode(payload, type=kind)
-    except msgspec.DecodeError as error:
+    except UNDECODABLE as error:
         raise ApiError(f"a {kind.resource.kind} is unreadable: {error}") from error
 
 

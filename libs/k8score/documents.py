@@ -45,7 +45,7 @@ def numbered_documents(data: bytes, name: str) -> Iterator[tuple[int, Any]]:
     text = decode_text(data, name)
     loader_class = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        _check_depth(yaml.parse(text, loader_class))
+        _check_size(yaml.parse(text, loader_class))
         loader = loader_class(text)
         while loader.check_node():
             node: Any = loader.get_node()
@@ -64,12 +64,16 @@ def _refuse(problem: str, place: Any) -> Exception:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
 
 
-def _check_depth(events: Iterable[Any]) -> None:
-    """Runs first because the C composer recurses, and deep nesting would crash it."""
+def _check_size(events: Iterable[Any]) -> None:
+    """Runs before the C composer, which would crash on the depth or fill the memory."""
     import yaml
 
-    depth = 0
+    depth = nodes = 0
     for event in events:
+        nodes = 0 if isinstance(event, yaml.DocumentStartEvent) else nodes
+        nodes += isinstance(event, yaml.NodeEvent)
+        if nodes > 2 * _MOST_VALUES:  # half may be keys
+            raise _refuse("more than a million values", event)
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > _DEEPEST:
@@ -79,12 +83,20 @@ def _check_depth(events: Iterable[Any]) -> None:
 class _Converter:
     def __init__(self, loader: Any) -> None:
         self._loader = loader
-        self._values = 0
+        self._values = self._characters = 0
+
+    def _count(self, node: Any, depth: int) -> None:
+        self._characters += len(node.value) if node.id == "scalar" else 0
+        if self._values > _MOST_VALUES:
+            raise _refuse("more than a million values, with its aliases expanded", node)
+        if self._characters > LARGEST_FILE:
+            raise _refuse(f"over {LARGEST_FILE >> 20} MiB, with its aliases expanded", node)
+        if depth > _DEEPEST:
+            raise _refuse(f"nested more than {_DEEPEST} deep, with its aliases expanded", node)
 
     def convert(self, node: Any, depth: int) -> Any:
         self._values += 1
-        if self._values > _MOST_VALUES or depth > _DEEPEST:
-            raise _refuse("too large or too deep once its aliases are expanded", node)
+        self._count(node, depth)
         if node.id == "sequence":
             return [self.convert(item, depth + 1) for item in node.value]
         if node.id == "mapping":
@@ -107,11 +119,12 @@ class _Converter:
             value = self.convert(item, depth)
             if key.id != "scalar":
                 raise _refuse("a key must be text; quote values that start with {", key)
+            self._count(key, depth)
             if key.tag == _TAG + "merge":
                 for part in value if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
                         raise _refuse("only mappings can be merged", key)
-                    inherited = part | inherited
+                    inherited |= {k: v for k, v in part.items() if k not in inherited}
             elif key.value in own:
                 raise _refuse(f"the key {key.value[:60]!r} is given twice", key)
             else:

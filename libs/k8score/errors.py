@@ -2,6 +2,9 @@
 
 import msgspec
 
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""What decoding JSON from outside may raise."""
+
 
 class Error(Exception):
     """A failure whose text says all there is to say: it is shown as one line, with no traceback."""
@@ -50,7 +53,7 @@ def api_error(body: bytes, status: int = 0) -> ApiError:
     """The error for a failed reply, or for the payload of a watch's ERROR frame."""
     try:
         parsed = msgspec.json.decode(body, type=_Status)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         parsed = _Status(" ".join(body[:200].decode(errors="replace").split()))
     status = status or parsed.code
     kind = {404: NotFound, 409: Conflict}.get(status, ApiError)

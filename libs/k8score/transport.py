@@ -89,10 +89,14 @@ class Transport:
                         await self._refresh(access)
                     raise api_error(await reply.read(), reply.status)
                 yield []  # tells the caller that the server accepted
-                rest = b""
+                unfinished = bytearray()
                 async for chunk in reply.content.iter_any():
-                    *complete, rest = (rest + chunk).split(b"\n")
-                    if len(rest) > _LONGEST_FRAME:
+                    *complete, rest = chunk.split(b"\n")
+                    if complete and unfinished:
+                        complete[0] = bytes(unfinished) + complete[0]
+                        unfinished.clear()
+                    unfinished += rest
+                    if len(unfinished) > _LONGEST_FRAME:
                         raise ApiError(f"a watch event is over {_LONGEST_FRAME >> 20} MiB")
                     yield complete
 

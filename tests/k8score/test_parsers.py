@@ -159,7 +159,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n 
         ("- a\n", "expected an object"),
         ("[" * 101 + "]" * 101, "nested more than 100 deep"),
         ("[" * 100_000, "nest"),
-        (LAUGHS, "too large"),
+        (LAUGHS, "million values"),
         ("#" * (16 * 2**20 + 1), "larger than 16 MiB"),
     ],
     ids=range(11),
