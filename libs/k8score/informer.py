@@ -12,7 +12,7 @@ import msgspec
 from k8score import metrics
 from k8score.cache import Cache, Unreadable, version_number
 from k8score.client import Client, accepting, selector_params
-from k8score.errors import ApiError, Error, api_error
+from k8score.errors import UNDECODABLE, ApiError, Error, api_error
 from k8score.objects import Key, Object, T
 
 log = logging.getLogger(__name__)
@@ -51,11 +51,10 @@ class Informer(Generic[T]):
         self._relist = asyncio.Event()
         client._observers[cache.kind].append(cache._observe_reply)
 
-    async def refresh(self) -> None:
-        """Returns once the cache holds all that was written before this call."""
+    def refresh(self) -> None:
+        """Clears `synced` until the cache holds all that was written before this call."""
         self.synced.clear()
         self._relist.set()
-        await self.synced.wait()
 
     async def run(self) -> None:
         while True:
@@ -116,7 +115,10 @@ class Informer(Generic[T]):
         ):
             version = page.metadata.resource_version
             for item in page.items or ():
-                state = self._read(item)
+                try:
+                    state = self._read(item)
+                except UNDECODABLE as error:  # not even its name can be read
+                    raise ApiError(f"the list is unreadable: {error}") from error
                 listed[Key(state.metadata.namespace, state.metadata.name)] = state
         self._version = version
         cache.available = True
@@ -162,7 +164,7 @@ class Informer(Generic[T]):
                 raise api_error(bytes(frame.object))
             state = self._read(frame.object) if frame.type in ("ADDED", "MODIFIED") else None
             metadata = (state or _decode_metadata(frame.object)).metadata
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except UNDECODABLE as error:
             raise ApiError(f"unreadable watch event: {error}", 410) from error
         self._version = metadata.resource_version
         if frame.type != "BOOKMARK":

@@ -119,7 +119,7 @@ async def _work(manager: Manager, drained: asyncio.Event) -> None:
             group.create_task(election.hold())
         for informer in informers:
             group.create_task(informer.run())
-        await _synced(manager, [informer.synced.wait() for informer in informers])
+        await _synced(manager)
         gc.freeze()  # all that is imported stays for good, so collections need not visit it
         for task in manager._replica_tasks:
             group.create_task(task())
@@ -128,7 +128,9 @@ async def _work(manager: Manager, drained: asyncio.Event) -> None:
             await election.acquire()
             group.create_task(election.hold())
             # Our watches may not have delivered the last leader's final writes yet.
-            await _synced(manager, [informer.refresh() for informer in informers])
+            for informer in informers:
+                informer.refresh()
+            await _synced(manager)
         for prepare in manager._preparations:
             await prepare()
         log.info("leading")
@@ -145,9 +147,11 @@ async def _work(manager: Manager, drained: asyncio.Event) -> None:
             manager.leading = False
 
 
-async def _synced(manager: Manager, waits: Sequence[Awaitable[object]]) -> None:
+async def _synced(manager: Manager) -> None:
     try:
-        await asyncio.wait_for(asyncio.gather(*waits), _SYNC_SECONDS)
+        async with asyncio.timeout(_SYNC_SECONDS):
+            for informer in manager._informers.values():
+                await informer.synced.wait()
     except TimeoutError:
         raise Error(f"not ready after {_SYNC_SECONDS} s: {_trouble(manager)}") from None
 
