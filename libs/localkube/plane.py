@@ -51,7 +51,7 @@ class ControlPlane:
         self._programs = programs
         self._processes: dict[str, Process] = {}
         self._tls = ssl.create_default_context(cafile=self.ca_file)
-        etcd = f"http://127.0.0.1:{free_port()}"
+        self._etcd = etcd = f"http://127.0.0.1:{free_port()}"
         self._components = {
             "etcd": _Component(
                 _etcd_flags(directory, etcd), partial(self._answers, f"{etcd}/health"), grace=5
@@ -100,6 +100,13 @@ class ControlPlane:
     async def stop(self, component: str) -> None:
         """Stop a component until `restart`."""
         await self._components[component].lifetime.aclose()
+
+    async def compact(self) -> None:
+        """Make etcd forget every version but the present one."""
+        async with aiohttp.ClientSession(self._etcd, raise_for_status=True) as session:
+            async with session.post("/v3/maintenance/status", json={}) as status:
+                revision = (await status.json())["header"]["revision"]
+            await session.post("/v3/kv/compaction", json={"revision": revision, "physical": True})
 
     async def _start(self, name: str) -> None:
         component = self._components[name]

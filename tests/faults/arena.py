@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import count
 
 from localkube.programs import fetch
 from localkube.proxy import fault_proxy
 from tests import harness
+from tests.faults import crds
 from tests.harness import until
 
 ELECTION = (
@@ -22,6 +24,11 @@ class Violation(Exception):
     """An invariant does not hold."""
 
 
+def require(holds, complaint):
+    if not holds:
+        raise Violation(complaint)
+
+
 class Replica:
     def __init__(self, proxy):
         self.proxy = proxy
@@ -34,6 +41,14 @@ class Replica:
     @property
     def leads(self):
         return self.running and '"msg":"leading"' in self.service.log
+
+    async def owns_up(self, cause):
+        """Whether it has logged why it cannot work, and fails its probe or has exited."""
+        if not (self.service and (self.service.logged(cause) or not self.running)):
+            return False
+        with suppress(*harness.OUTAGES):
+            return (await self.service.fetch(self.service.probe_port, "/readyz"))[0] == 503
+        return not self.running
 
     def signal(self, number):
         if self.running:
@@ -58,16 +73,51 @@ class Arena:
 
     @asynccontextmanager
     async def running(self, election=ELECTION):
+        """Starts the replicas before the CRDs exist. `begin` installs those."""
         self.folder.mkdir()
         self.clock.write_text("+0")
         plane = self.release.plane
+        self._definitions = await crds.uninstall(self.workload.kube, self.workload.group)
         async with fault_proxy(plane) as a, fault_proxy(plane) as b, asyncio.TaskGroup() as tasks:
-            self.replicas = [Replica(a), Replica(b)]
-            started = [tasks.create_task(self._supervise(it, election)) for it in self.replicas]
-            started += [tasks.create_task(watch) for watch in self.workload.watchers()]
+            self.replicas, self._tasks = [Replica(a), Replica(b)], tasks
+            self._started = [tasks.create_task(self._supervise(r, election)) for r in self.replicas]
+            for replica in self.replicas:
+                await self.expect(partial(replica.owns_up, "is its CRD installed?"), "no CRD")
             yield
-            for task in started:
+            for task in self._started:
                 task.cancel()
+
+    async def begin(self):
+        plane = self.release.plane
+        async with Arena.plane_lock:
+            for definition in self._definitions:
+                await harness.install_crd(plane, crds.with_a_lax_version(definition))
+            await plane.restart("kube-controller-manager")  # for its garbage collector
+            await self.workload.setup()
+        self._started += map(self._tasks.create_task, self.workload.watchers())
+
+    async def expect(self, owns_up, trouble):
+        try:
+            await until(owns_up, 60)
+        except AssertionError:
+            raise Violation(f"with {trouble}, a replica stays ready or does not say why") from None
+
+    @asynccontextmanager
+    async def churning(self):
+        stop = asyncio.Event()
+
+        async def churn():
+            while not stop.is_set():
+                with suppress(*harness.OUTAGES):
+                    await self.workload.churn()
+                await asyncio.sleep(0.15)
+
+        task = asyncio.create_task(churn())
+        try:
+            yield
+        finally:
+            stop.set()
+            await task
 
     async def roles(self):
         """The leader and the standby, once both are up."""
@@ -85,10 +135,14 @@ class Arena:
         while True:
             try:
                 await self.workload.check_converged()
-                return max(time.monotonic() - max(ended, Arena.plane_back_at), 0)
+                unsettled = None
             except (AssertionError, LookupError, *harness.OUTAGES) as error:
-                if time.monotonic() > max(ended, Arena.plane_back_at) + within:
-                    raise Violation(f"not converged within {within} s: {error!r}") from error
+                unsettled = error
+            seconds = max(time.monotonic() - max(ended, Arena.plane_back_at), 0)
+            if seconds > within:
+                raise Violation(f"not converged within {within} s: {unsettled!r}") from unsettled
+            if not unsettled:
+                return seconds
             await asyncio.sleep(0.2)
 
     async def silent(self):

@@ -4,8 +4,11 @@ import asyncio
 import math
 import signal
 import time
+from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
+from tests.faults import crds
 from tests.faults.arena import Arena, is_work
 from tests.harness import until
 
@@ -113,9 +116,27 @@ async def restart_the_control_plane(arena, leader, standby):
         Arena.plane_back_at = time.monotonic()
 
 
+async def compact_past_the_watches(arena, leader, standby):
+    """Only with its own cache gone too does the API server have to refuse an old version."""
+    for replica in arena.replicas:
+        replica.proxy.silence_watches()
+    await asyncio.sleep(1)
+    async with Arena.plane_lock:
+        Arena.plane_back_at = math.inf
+        await arena.release.plane.compact()
+        await arena.release.plane.restart("kube-apiserver")
+        Arena.plane_back_at = time.monotonic()
+
+
 async def expire_the_watches(arena, leader, standby):
+    as_a_status = arena.rng.random() < 0.5
+
     async def gone(request, forward):
-        return leader.proxy.failure(410, "Expired") if request.is_watch else await forward()
+        if request.is_watch and as_a_status:
+            return leader.proxy.failure(410, "Expired")
+        if request.is_watch:
+            request.query["resourceVersion"] = "1"  # the server answers with an ERROR frame
+        return await forward()
 
     leader.proxy.intercept = gone
     leader.proxy.cut_watches()
@@ -182,22 +203,56 @@ async def rotate_the_token(arena, leader, standby):
 
 async def withdraw_rbac(arena, leader, standby):
     kube, name = arena.workload.kube, f"{arena.release.namespace}-{arena.release.namespace}"
+
+    async def owns_up():
+        for replica in arena.replicas:
+            replica.proxy.cut_watches()  # rights are checked only when a watch begins
+        return any([await replica.owns_up("forbidden") for replica in arena.replicas])
+
     async with Arena.plane_lock:
         subjects = (await kube.get(_BINDING, name))["subjects"]
         await kube.patch(_BINDING, name, {"subjects": None})
-        leader.proxy.cut_watches()
-        await asyncio.sleep(1.5)
+        await arena.expect(owns_up, "no rights")
+        await asyncio.sleep(1)
         await kube.patch(_BINDING, name, {"subjects": subjects})
 
 
-async def start_before_the_crd(arena, leader, standby):
-    async def not_served(request, forward):
-        missing = request.path.startswith(f"/apis/{arena.workload.group}")
-        return leader.proxy.failure(404, "NotFound") if missing else await forward()
+async def start_while_lists_are_slow(arena, leader, standby):
+    """The caches of the next leader fill one by one, in any order."""
+    delays = defaultdict(lambda: arena.rng.choice([0, 1.5]))
 
+    async def intercept(request, forward):
+        if "limit" in request.query:
+            await asyncio.sleep(delays[request.path])
+        return await forward()
+
+    old = [replica.service for replica in arena.replicas]
     for replica in (standby, leader):
-        replica.signal(signal.SIGKILL)
-    await _intercepting(arena.replicas, not_served, 5)
+        replica.proxy.intercept = intercept
+        replica.signal(signal.SIGKILL if replica is standby else signal.SIGTERM)
+    await until(lambda: any(it.leads and it.service not in old for it in arena.replicas), 120)
+    await _intercepting(arena.replicas, intercept, 1)
+
+
+async def store_what_our_types_reject(arena, leader, standby):
+    """Half the time, a leader follows that has never seen the object in a readable state."""
+    kube, (kind, field) = arena.workload.kube, arena.workload.spoilable
+    async with Arena.plane_lock:
+        for obj in arena.rng.sample(objects := await kube.list(kind), min(len(objects), 1)):
+            spoil = partial(kube.patch, crds.lax(kind), obj["metadata"]["name"])
+            await spoil({"spec": {field: ["?"]}})
+            if arena.rng.random() < 0.5:
+                await _replace(standby)
+                await terminate(arena, leader, standby)
+                await until(lambda: any(it.leads for it in arena.replicas), 120)
+            await asyncio.sleep(1.5)
+            await spoil({"spec": {field: obj["spec"].get(field)}})
+
+
+async def _replace(replica):
+    old = replica.service
+    replica.signal(signal.SIGKILL)
+    await until(lambda: replica.service is not old and replica.service.log, 120)
 
 
 # With their weights. The rare ones are slow, or hit every service at once.
@@ -209,7 +264,8 @@ FAULTS = {
     take_over_with_a_stale_cache: 3,
     partition_the_leader: 2,
     jump_the_wall_clock: 3,
-    restart_the_control_plane: 0.4,
+    restart_the_control_plane: 0.3,
+    compact_past_the_watches: 0.15,
     expire_the_watches: 4,
     silence_the_watches: 1,
     lag_the_watches: 6,
@@ -219,5 +275,6 @@ FAULTS = {
     _sometimes("lose_replies", _lose_the_reply): 12,
     rotate_the_token: 4,
     withdraw_rbac: 2,
-    start_before_the_crd: 1,
+    start_while_lists_are_slow: 2,
+    store_what_our_types_reject: 2,
 }

@@ -1,0 +1,54 @@
+"""One service's share of a run: fault after fault, each followed by the wait for convergence."""
+
+import asyncio
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from tests import harness
+from tests.faults.arena import Violation
+from tests.faults.kills import Kills
+
+_SECONDS_TO_SETTLE = 30
+
+
+class Outcome(NamedTuple):
+    service: str
+    fault: str
+    seconds: float
+
+
+async def inject(arena, faults, outcomes, *, each_write=False):
+    """`faults` is shared between the arenas, so that none stands idle."""
+    service = arena.release.service
+
+    @contextmanager
+    def blaming(fault):
+        try:
+            yield
+        except Violation as error:
+            raise Violation(f"{service}, {fault}: {error}") from error
+
+    async def settle(fault):
+        outcomes.append(Outcome(service, fault, await arena.converged(_SECONDS_TO_SETTLE)))
+        print(f"{len(outcomes):5} {service:<11}{fault:<32}settled in {outcomes[-1].seconds:.1f} s")
+
+    async with arena.running():
+        kills = Kills(arena) if each_write else None
+        await arena.begin()
+        if kills:
+            async with arena.churning():
+                await kills.finish()
+            print(f"      {service:<11}was killed {len(kills.done)} times: {'; '.join(kills.done)}")
+        with blaming("the start"):
+            await settle("kill_at_each_write" if kills else "install_the_crds_late")
+        while faults:
+            fault = faults.pop()
+            roles = await arena.roles()
+            with blaming(fault.__name__):
+                async with arena.churning():
+                    with suppress(*harness.OUTAGES):
+                        await fault(arena, *roles)
+                    await asyncio.sleep(0.3)
+                await settle(fault.__name__)
+                if not faults or arena.rng.random() < 0.1:
+                    await getattr(arena.workload, "check_at_rest", arena.silent)()

@@ -1,0 +1,38 @@
+"""Safeguards to remove, in order to show that the suite can fail."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.faults import faults
+
+
+class Mutation(NamedTuple):
+    safeguard: str
+    service: str
+    fault: Callable
+    prelude: str
+    """Runs in each replica before it starts."""
+
+
+_NO_WAIT = """
+import asyncio, k8score.process
+k8score.process._synced = lambda _: asyncio.sleep(0)
+"""
+_NO_FENCE = """
+import asyncio
+k8score.fence = lambda *_: asyncio.sleep(0)
+"""
+_NO_PRECONDITIONS = """
+send = k8score.Client.request
+def request(self, method, path, **options):
+    if method == "PATCH" and "splat.io" in path:
+        del options["body"]["metadata"]["resourceVersion"]
+    return send(self, method, path, **options)
+k8score.Client.request = request
+"""
+
+MUTATIONS = [
+    Mutation("the wait for the caches", "storage", faults.start_while_lists_are_slow, _NO_WAIT),
+    Mutation("the fence", "lease", faults.hold_writes_through_a_takeover, _NO_FENCE),
+    Mutation("preconditions", "lease", faults.hold_writes_through_a_takeover, _NO_PRECONDITIONS),
+]

@@ -1,0 +1,12 @@
+"""For each service: its churn, the invariants checked at every event, and what settled means.
+
+Names come from small sets, so objects are often deleted and made again under the same name.
+"""
+
+from tests.faults.workloads.canary import Canary
+from tests.faults.workloads.lease import Lease
+from tests.faults.workloads.monitoring import Monitoring
+from tests.faults.workloads.nodes import Nodes
+from tests.faults.workloads.storage import Storage
+
+WORKLOADS = {it.__name__.lower(): it for it in (Lease, Nodes, Storage, Canary, Monitoring)}

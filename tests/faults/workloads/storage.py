@@ -1,0 +1,73 @@
+"""Nodes come and go, and probe Pods start."""
+
+from tests.faults.arena import require
+from tests.faults.workloads.workload import Workload
+from tests.harness import manifest
+from tests.storage import objects as storage
+
+
+class Storage(Workload):
+    group = "pie.topolvm.io"
+    spoilable = storage.PROBE, "probePeriod"
+
+    async def setup(self):
+        self.lab, self.pods, self.counted = storage.Lab(self.kube), set(), (None, 0, 0)
+        await self.lab.storage_class()
+        await self.lab.node("steady")
+        await self.kube.create(storage.pie_probe())
+        self.volume = None
+
+    def flags(self, folder):
+        return [*super().flags(folder), *storage.FLAGS, "--receiver-bind-address=127.0.0.1:0"]
+
+    async def churn(self):
+        if self.rng.random() < 0.5:
+            name = f"disks-{self.rng.randrange(3)}"
+            labels = {storage.DISKS: "yes", "kubernetes.io/hostname": name}
+            await self.toggle(storage.NODE, manifest(storage.NODE, name, labels))
+        elif not await self.start_pods():
+            for cron_job in await self.kube.list(storage.CRON_JOB, "storage-class,!node"):
+                job = cron_job["spec"]["jobTemplate"]
+                job["metadata"]["generateName"] = "provision-"
+                await self.kube.create({"apiVersion": "batch/v1", "kind": "Job", **job})
+
+    async def start_pods(self):
+        pods = await self.kube.list(storage.POD)
+        self.pods.update(pod["metadata"]["uid"] for pod in pods)
+        for pod in pods:
+            if "containerStatuses" not in pod["status"]:
+                await self.lab.start(pod)
+        return pods
+
+    def watchers(self):
+        return [
+            self.follow(storage.POD, lambda pods, old, new: self.pods.update(pods)),
+            self.follow(storage.CLAIM, self.check_volume),
+        ]
+
+    def check_volume(self, claims, old, new):
+        """The mount probe proves that data lasts, so its volume must."""
+        steady = [
+            uid
+            for uid, claim in claims.items()
+            if "-steady-" in claim["metadata"]["name"]
+            and "deletionTimestamp" not in claim["metadata"]
+        ]
+        self.volume = self.volume or steady
+        require(steady == self.volume, "the volume of a Node that stayed was deleted")
+
+    async def check_converged(self):
+        assert "pie.topolvm.io/pod" not in str(
+            [pod["metadata"].get("finalizers") for pod in await self.start_pods()]
+        )
+        selected = await self.kube.list(storage.NODE, storage.DISKS)
+        assert len(await self.kube.list(storage.CRON_JOB)) == 1 + len(selected)
+        leaders = [replica.service for replica in self.arena.replicas if replica.leads]
+        assert len(leaders) == 1
+        [leader] = leaders
+        count = await leader.metric("pie_provision_probe_total") or 0
+        process, before, known = self.counted
+        if process is leader:  # it may also count those that were under way the last time
+            require(count - before <= len(self.pods) - known, "a probe was counted twice")
+        under_way = await self.kube.list(storage.POD)
+        self.counted = leader, count, len(self.pods - {pod["metadata"]["uid"] for pod in under_way})
