@@ -14,7 +14,7 @@ from localkube.node import DEBIAN_PACKAGES, real_node
 async def serve(directory: Path) -> None:
     task = asyncio.current_task()
     assert task
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     async with real_node(directory) as node:
         click.echo(f"Ready. Ctrl-C removes it.\n  export KUBECONFIG={node.kubeconfig}")
