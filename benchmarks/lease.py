@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from benchmarks.report import main
+from benchmarks.report import main, ratios
 from tests.harness import install, until
 from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
 from tests.lease.test_gates import check, gated
@@ -94,7 +94,6 @@ async def one_by_one(bench):
         async with bench.serving(f"--namespace={here.namespace}") as service:
             await Lab(here.kube).adopted()
             await service.idle()
-            bench.figure("lease, idle in a Pod", "MiB", service.resident_mib(), 50)
             served = [await here.timed([here.create(Lease, lease(f"l{n}"))]) for n in range(50)]
         bare = [await here.timed([here.bare(f"b{n}", here.sample)]) for n in range(50)]
     bench.figure("One lease, create to Fulfilled", "ms", [seconds * 1000 for seconds in served])
@@ -151,10 +150,6 @@ async def has_stopped_writing(service):
     before = await service.writes()
     await asyncio.sleep(2)
     return await service.writes() == before
-
-
-def ratios(measured, baseline):
-    return [ours / bare for ours, bare in zip(measured, baseline, strict=True)]
 
 
 async def measure(bench):

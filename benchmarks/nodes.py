@@ -5,11 +5,22 @@ import hashlib
 import json
 import time
 
-from benchmarks.report import main
-from k8score import Key
+from benchmarks.report import main, ratios
+from k8score import Key, connect, find_credentials
 from tests.harness import until
-from tests.nodes.objects import MEMBER, NODE, ailment, node, remedy, taint, template
+from tests.nodes.objects import (
+    MEMBER,
+    NODE,
+    SPARE,
+    TEMPLATE,
+    ailment,
+    node,
+    remedy,
+    taint,
+    template,
+)
 from watchbill_nodes.api import NodeTemplate
+from watchbill_nodes.changes import Change
 from watchbill_nodes.node import Node
 
 TEMPLATES = 50
@@ -19,6 +30,7 @@ def machine(number, kind):
     """A Node as a kubelet reports it. Most of its size is the list of images."""
     name = f"machine-{number:05}"
     labels = {
+        SPARE: "true",
         "kubernetes.io/hostname": name,
         "example.com/hardware": kind,
         "example.com/rack": f"rack-{number // 40}",
@@ -83,20 +95,70 @@ async def passes(service):
     return await service.metric("controller_runtime_reconcile_total", controller="nodetemplate")
 
 
-async def allocate_all(bench, service, count):
-    """Nine in ten Nodes get a role. The rest get the spare label, which is a write too."""
-    size = max(count * 9 // 10 // TEMPLATES, 1)
+async def against_bare_patches(bench, count):
+    """Each round allocates the same Nodes by the service, and then by hand under its account."""
+    config = bench.plane.write_kubeconfig(bench.folder / "account", token=bench.release.token)
+    client = await bench.stack.enter_async_context(connect(find_credentials(str(config))))
+    spares = {it.name: it for it in await bench.client.list(Node)}
+    served, bare, sizes = [], [], []
+
+    async def patch_all(sources, targets):
+        await asyncio.gather(
+            *(
+                client.patch_blindly(Node, source.key, Change("", "", "", source, target).patch())
+                for source, target in zip(sources, targets, strict=True)
+            )
+        )
+
+    for _ in range(min(bench.rounds, 3)):
+        async with bench.serving() as service:
+            await service.idle()
+            started = time.perf_counter()
+            await bench.kube.create(template("burst", count, taints=[taint("role")], prune=True))
+
+            async def sufficient():
+                status = (await bench.kube.get(TEMPLATE, "burst"))["status"]
+                return status["currentNodes"] == count
+
+            await until(sufficient, 1200)
+            served.append(time.perf_counter() - started)
+            sizes.append(service.resident_mib())
+        await bench.kube.patch(TEMPLATE, "burst", {"metadata": {"finalizers": None}})
+        await bench.kube.delete(TEMPLATE, "burst")
+        members = await bench.client.list(Node, labels=MEMBER)
+        before = [spares[member.name] for member in members]
+        await patch_all(members, before)
+        started = time.perf_counter()
+        await patch_all(before, members)
+        bare.append(time.perf_counter() - started)
+        await patch_all(members, before)
+    name = f"Allocating {count} of {len(spares)} Nodes"
+    bench.figure(name, "s", served)
+    bench.figure(f"{name}, against the bare patches", "x", ratios(served, bare), 1.2)
+    bench.figure(f"{name}, memory", "MiB", sizes, 90)
+
+
+async def allocate_all(bench, service, total):
+    """Nine in ten Nodes get a role."""
+    size = max(total * 9 // 10 // TEMPLATES, 1)
+    count = size * TEMPLATES
+    before = await writes_to_nodes(bench), service.cpu_seconds()
     started = time.perf_counter()
+    for number in range(TEMPLATES):
+        await bench.client.create(NodeTemplate, role(number, size))
 
     async def done():
         await asyncio.sleep(0.5)
-        return await service.metric("watchbill_nodes_changes_total") >= count
+        return await service.metric("nyallocator_current_nodes") == count
 
     await until(done, 1200)
     await service.idle()
-    bench.figure(f"Allocating {size * TEMPLATES} Nodes", "s", time.perf_counter() - started)
-    assert await service.metric("nyallocator_current_nodes") == size * TEMPLATES
-    bench.figure("Writes per Node", "writes", await writes_to_nodes(bench) / count, at_most=1)
+    name = f"Allocating {count} Nodes to {TEMPLATES} roles"
+    bench.figure(name, "s", time.perf_counter() - started)
+    bench.figure(
+        f"{name}, writes a Node", "", (await writes_to_nodes(bench) - before[0]) / count, 1
+    )
+    bench.figure(f"{name}, CPU a Node", "ms", (service.cpu_seconds() - before[1]) * 1000 / count)
 
 
 async def new_spares(bench, service, count, rounds):
@@ -121,12 +183,9 @@ async def new_spares(bench, service, count, rounds):
 
 async def heartbeats(bench, service, count):
     async def beat(number):
-        await bench.client.request(
-            "PATCH",
-            Node.resource.path("", f"machine-{number:05}", "status"),
-            body={"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": beaten}]}},
-            content_type="application/strategic-merge-patch+json",
-        )
+        changes = {"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": beaten}]}}
+        key = Key("", f"machine-{number:05}")
+        await bench.client.patch_blindly(Node, key, changes, "status", strategic=True)
 
     beaten = ailment(ago=0)["lastTransitionTime"]
     await asyncio.sleep(1)  # the last status write may still be on its way
@@ -144,20 +203,19 @@ async def measure(bench):
     await asyncio.gather(
         *(bench.client.create(Node, machine(n, f"kind-{n % 10}")) for n in range(count))
     )
-    for number in range(TEMPLATES):
-        await bench.client.create(NodeTemplate, role(number, max(count * 9 // 10 // TEMPLATES, 1)))
+    await against_bare_patches(bench, count // 5)
     async with bench.serving() as service:
         await allocate_all(bench, service, count)
         await new_spares(bench, service, count, bench.rounds)
         await heartbeats(bench, service, count // 10)
-        bench.figure("Memory after all that", "MiB", service.resident_mib(), at_most=100)
+        bench.figure("Memory after all that", "MiB", service.resident_mib(), at_most=90)
     stored = await bench.client.request("GET", Node.resource.path(*Key("", "machine-00000")))
     bench.figure("Size of a Node", "kB", len(stored) / 1000)
     started = time.perf_counter()
     async with bench.serving() as service:
         await until(lambda: service.samples("nyallocator_current_nodes"))
         bench.figure("Restart, with fencing of the spares", "s", time.perf_counter() - started)
-        bench.figure("Memory after a restart", "MiB", service.resident_mib(), at_most=100)
+        bench.figure("Memory after a restart", "MiB", service.resident_mib(), at_most=90)
 
 
 if __name__ == "__main__":

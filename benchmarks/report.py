@@ -5,6 +5,7 @@ result, and which ends with `if __name__ == "__main__": main(measure)`.
 """
 
 import argparse
+import compileall
 import json
 import statistics
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import uvloop
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 import k8score
@@ -66,6 +68,10 @@ class Bench:
         console.log(f"{name}: {figure.median:.3g} {unit}")
 
 
+def ratios(measured, baseline):
+    return [ours / bare for ours, bare in zip(measured, baseline, strict=True)]
+
+
 def show(figures):
     table = Table("Figure", "Median", "Range", "Target", "Share of the target", box=None)
     for figure in figures:
@@ -98,7 +104,13 @@ def main(measure):
                 await measure(bench)
                 return bench.figures
 
-    figures = uvloop.run(run())
+    # An image has bytecode, so the processes that are measured must have it too.
+    for package in ("libs", "services"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
+    columns = SpinnerColumn(), TextColumn("measuring"), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, refresh_per_second=1) as progress:
+        progress.add_task("")
+        figures = uvloop.run(run())
     if options.json:
         options.json.write_text(json.dumps([asdict(figure) for figure in figures]))
     else:

@@ -2,7 +2,7 @@
 
 from tests.harness.api import OUTAGES, Kube, KubeError, admin, manifest
 from tests.harness.releases import Release, helm, install, install_crd, kubectl
-from tests.harness.services import Service, serving
+from tests.harness.services import Service, cpu_seconds, serving
 from tests.harness.waiting import until
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Release",
     "Service",
     "admin",
+    "cpu_seconds",
     "helm",
     "install",
     "install_crd",
