@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-_QUOTED = r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*(?s:.*?)\*/"""
+# One that is never closed matches too, or each of its like would scan the same text again.
+_QUOTED = r""""(?:[^"\\\n]|\\.)*+"?|`[^`]*+`?|'(?:[^'\\\n]|\\.)*+'?|/\*(?s:.*?)(?:\*/|\Z)"""
 _NAME = re.compile(rf"{_QUOTED}|(?<![\w.$])([A-Za-z_]\w*)(\.\w+)?")
 
 

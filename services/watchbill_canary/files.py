@@ -1,6 +1,6 @@
 """Canaries in files."""
 
-import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ def read(
     paths: Iterable[str], namespace: str | None = None, data: Mapping[str, Any] | None = None
 ) -> Contents:
     """One bad file or document does not hide the others. With `data`, files are templates."""
-    contents, taken = Contents([], [], []), set[str]()
+    contents, taken = Contents([], [], []), Counter[str]()
     for path in paths:
         try:
             manifests = _manifests(path, data)
@@ -58,9 +58,8 @@ def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
         from templating import Template, TemplateError
 
         try:
-            text = content.decode(json.detect_encoding(content))
-            return Template(text, name=path, strict=True).render(data).encode()
-        except (TemplateError, UnicodeDecodeError) as error:
+            return Template(content.decode(), name=path, strict=True).render(data).encode()
+        except (TemplateError, UnicodeError) as error:
             raise ManifestError(f"{path}: {error}") from None
 
     def whole(document: dict[str, Any]) -> dict[str, Any]:
@@ -76,13 +75,12 @@ def _is_foreign(manifest: Manifest) -> bool:
     return kind in ("Topology", "Component", "Connection") if ours else kind != "Canary"
 
 
-def _placed(canary: Canary, namespace: str | None, stem: str, taken: set[str]) -> Canary:
+def _placed(canary: Canary, namespace: str | None, stem: str, taken: Counter[str]) -> Canary:
     meta = canary.metadata
     name, namespace = meta.name or stem, namespace or meta.namespace or "default"
-    uid = stable_id(namespace, name)
-    while uid in taken:  # files need not agree on unique names
-        uid = stable_id(uid)
-    taken.add(uid)
+    first = stable_id(namespace, name)
+    uid = stable_id(first, str(taken[first])) if taken[first] else first  # names may repeat
+    taken[first] += 1
     own = ObjectMeta(
         name=name, namespace=namespace, uid=uid, labels=meta.labels, annotations=meta.annotations
     )

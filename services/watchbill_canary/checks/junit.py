@@ -25,7 +25,8 @@ MINUTE = 60
 LABEL = "canary-checker.flanksource.com/check"
 READER = "junit-results"
 _PODS = Resource("v1", "Pod", "pods")
-_MAX_LOG_BYTES = 9 << 20  # a kubelet rotates a log at 10 MiB
+_MAX_BYTES = 6 << 20
+_MAX_LOG_BYTES = 9 << 20  # holds that as base64; a kubelet rotates a log at 10 MiB
 _CLEANUP_SECONDS = 20
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
 _SAVE_STATUS = '"$@"; echo "exit $?" > /dev/termination-log'
@@ -203,10 +204,14 @@ async def _log(client: Client, path: str, container: str, **options: str) -> str
 
 
 def _files(printed: str) -> dict[str, bytes]:
-    if not (printed.startswith("#begin") and printed.endswith("#end")):
-        raise ValueError("the reports are unreadable, or larger than the limit of 6 MiB")
     parts = (part.partition("\n") for part in printed.removesuffix("#end").split("\n#file ")[1:])
-    return {name: base64.b64decode(content) for name, _, content in parts}
+    with suppress(ValueError):
+        files = {name: base64.b64decode(content) for name, _, content in parts}
+        whole = printed.startswith("#begin") and printed.endswith("#end")
+        if whole and sum(map(len, files.values())) <= _MAX_BYTES:
+            return files
+    limit = f"{_MAX_BYTES >> 20} MiB"
+    raise ValueError(f"the reports are unreadable, or larger than the limit of {limit}")
 
 
 def _judge(spec: Junit, found: Open, result: Result) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from msgspec import field, structs
+from msgspec import convert, field, structs
 
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.fields import Connected, EnvVar, SigV4, Tls
@@ -70,12 +70,13 @@ async def probe(spec: Prometheus, context: Context, result: Result) -> None:
         if answer["status"] != "success":
             raise Failure(f"the query failed: {answer['error']}")
         series = _series(answer["data"]["resultType"], answer["data"]["result"])
-    except (ValueError, LookupError, TypeError):
+        first = series[0] if series else {}
+        named = {name: value for name, value in first.items() if name not in ("value", "values")}
+        labels = convert(named, dict[str, str])
+    except (ValueError, LookupError, TypeError, OverflowError):
         raise Failure(f"{url.host} answered {reply.status}, and not as Prometheus does") from None
 
-    first = series[0] if series else {}
     result.data |= {"results": series, "value": first.get("value", 0.0), "firstResult": first}
-    labels = {name: value for name, value in first.items() if name not in ("value", "values")}
     result.check = structs.replace(result.check, labels=labels | result.check.labels)
     if spec.mark_fail_on_empty and not series:
         result.fail("the query gave no series")

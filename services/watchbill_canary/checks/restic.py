@@ -1,12 +1,13 @@
 """Asks restic how old a repository's latest snapshot is, and whether the repository is sound."""
 
 import asyncio
-import json
 import os
 import tempfile
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+
+import msgspec
 
 from watchbill_canary import network, scripts, units
 from watchbill_canary.context import Context, deadline
@@ -20,6 +21,14 @@ from watchbill_canary.web.visit import parse_url
 
 SECONDS, INTEGRITY_SECONDS = 120, 3600
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+class _Snapshot(msgspec.Struct):
+    time: datetime
+
+
+class _Complaint(msgspec.Struct):
+    message: str
 
 
 class Restic(Timed):
@@ -104,8 +113,9 @@ async def _backend(repository: str, spec: Restic, context: Context) -> dict[str,
 
 def _judge(output: str, max_age: str, result: Result) -> None:
     try:  # there is a latest one for each host and set of paths
-        times = [datetime.fromisoformat(each["time"]) for each in json.loads(output) or ()]
-    except (ValueError, LookupError, TypeError):
+        snapshots = msgspec.json.decode(output, type=list[_Snapshot] | None)
+        times = [each.time.astimezone(UTC) for each in snapshots or ()]
+    except (ValueError, OverflowError, RecursionError):
         raise Failure(f"restic did not list snapshots: {output[:200]}") from None
     if not times:
         return result.fail("the repository has no snapshot")
@@ -118,7 +128,7 @@ def _judge(output: str, max_age: str, result: Result) -> None:
 def _complaint(ended: scripts.Ended) -> str:
     text = ended.stderr or ended.stdout or f"exit status {ended.code}"
     try:
-        text = json.loads(text.splitlines()[-1])["message"]
-    except (ValueError, LookupError, TypeError):
+        text = msgspec.json.decode(text.splitlines()[-1], type=_Complaint).message
+    except (ValueError, RecursionError):
         return " ".join(text.split())[-1000:]
     return " ".join(text.split())

@@ -36,7 +36,7 @@ class Search(Connected):
     def body(self) -> dict[str, Any]:
         try:
             body = json.loads(self.query.strip() or "{}")
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"query is not JSON: {error}") from None
         if not isinstance(body, dict):
             raise ValueError("query must be a JSON object")

@@ -9,18 +9,20 @@ from urllib.parse import parse_qsl, unquote
 from watchbill_canary.redaction import MASK
 
 _URI = re.compile(r"([\w+]+)://(?:([^:/?]*)(?::(.*))?@)?([^/?@]*)(?:/([^?]*))?(?:\?(.*))?", re.S)
-_HOST = re.compile(r"\[([^\]]+)\](?::(\d*))?|([^:\s]*)(?::(\d*))?")
-_MYSQL = re.compile(r"(?:([^:]*)(?::(.*))?@)?(?:(\w+)\((.*)\)|([^/]*))/([^/?]*)(?:\?(.*))?", re.S)
+_HOST = re.compile(r"\[([^\]]+)\](?::(\d{0,20}))?|([^:\s]*)(?::(\d{0,20}))?")
+_MYSQL = re.compile(r"(?:(\w+)\(([^)]*)\)|([^/]*))/([^/?]*)(?:\?(.*))?", re.S)
 _SPACED = re.compile(r"\s*(\w+)\s*=\s*(?:'((?:\\.|[^'\\])*)'|((?:\\.|[^\s'\\])(?:\\.|[^\s\\])*|))")
 _ADO = re.compile(
-    r"""[\s;]*([^=;]+?)\s*=\s*(?:"((?:""|[^"])*)"|\{((?:\}\}|[^}])*)\}|([^;]*?))\s*(?:;[\s;]*|$)"""
+    r"[\s;]*+([^=;]++)=\s*+"
+    r"""(?:"((?:""|[^"]++)*)"|\{((?:\}\}|[^}]++)*)\}|([^;]*+))\s*+(?:;[\s;]*|$)"""
 )
 _ADO_NAMES = {"data source": "server", "address": "server", "network address": "server"}
 _ADO_NAMES |= {"addr": "server", "user": "user id", "uid": "user id", "pwd": "password"}
 _ADO_NAMES |= {"initial catalog": "database"}
 _PASSWORD = re.compile(
-    r"""(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'\\])*'|"(?:""|[^"])*"|\{(?:\}\}|[^}])*\}|.*)"""
+    r"""(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'\\])*'?|"(?:""|[^"]++)*"?|\{(?:\}\}|[^}]++)*\}?|.*)"""
 )
+_MOST_PAIRS = 100  # each quote that is never closed costs a scan of the rest
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,13 @@ class Dsn:
 
 def shown(text: str) -> str:
     """Without its password, in any of the dialects."""
+    is_url, before_semicolon = "://" in text, len(text.partition(";")[0])
 
     def masked(found: re.Match[str]) -> str:
         if found[2][:1] in "'\"{":
             return found[1] + MASK
         # Which character ends a bare password depends on the dialect.
-        end = "&" if "://" in text else ";" if ";" in text[: found.start()] else r"(?<!\\)\s+\w+="
+        end = "&" if is_url else ";" if before_semicolon < found.start() else r"(?<!\\)\s\w+="
         rest = re.search(f"{end}.*", found[2])
         return found[1] + MASK + (rest[0] if rest else "")
 
@@ -101,9 +104,12 @@ def postgres(text: str) -> Dsn:
 
 
 def mysql(text: str) -> Dsn:
-    if not (found := _MYSQL.fullmatch(text.removeprefix("mysql://"))):
+    text = text.removeprefix("mysql://")
+    login = text.rpartition("/")[0].rpartition("@")[0]
+    if not (found := _MYSQL.fullmatch(text[len(login) :].removeprefix("@"))):
         raise ValueError("the connection string must have the form USER:PASSWORD@tcp(HOST:PORT)/DB")
-    user, password, network, inside, bare, database, query = found.groups("")
+    user, _, password = login.partition(":")
+    network, inside, bare, database, query = found.groups("")
     if network not in ("", "tcp", "tcp4", "tcp6") or bare == "unix":
         raise ValueError("only tcp connections are supported")
     host = address(inside or (bare if bare != "tcp" else "") or "127.0.0.1", 3306)
@@ -120,7 +126,8 @@ def mssql(text: str) -> Dsn:
         given, options = Dsn(()), {}
         for m in _pairs(_ADO, text.removeprefix("odbc:"), "a sqlserver:// URL or key=value; pairs"):
             quoted = (m[2] or "").replace('""', '"') or (m[3] or "").replace("}}", "}")
-            options[_ADO_NAMES.get(m[1].lower(), m[1].lower())] = quoted or m[4] or ""
+            name = m[1].strip().lower()
+            options[_ADO_NAMES.get(name, name)] = quoted or (m[4] or "").strip()
         server, _, port = options.pop("server", "").removeprefix("tcp:").partition(",")
         server, _, instance = server.partition("\\")
         has_port = bool(port := options.pop("port", port).strip())
@@ -137,8 +144,10 @@ def _bracketed(host: str) -> str:
 
 
 def _pairs(pattern: re.Pattern[str], text: str, form: str) -> list[re.Match[str]]:
-    pairs, position = [], 0
+    pairs, position = list[re.Match[str]](), 0
     while position < len(text):
+        if len(pairs) == _MOST_PAIRS:
+            raise ValueError(f"the connection string has more than {_MOST_PAIRS} settings")
         if not (found := pattern.match(text, position)):
             raise ValueError(f"the connection string must be {form}")
         pairs.append(found)
