@@ -1,7 +1,9 @@
 """Builds a Topology's tree by running its lookups. Any failure fails the whole build."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, TypeVar
 
 import msgspec
@@ -56,15 +58,17 @@ async def build(runtime: Runtime, topology: Topology) -> Node:
     for node in root.components:
         node.labels = meta.labels | node.labels
     finish(root)
+    size = 0
     for node in root.walk():
+        # One by one, since components may share a text that is large only in its copies.
+        if (size := size + len(msgspec.json.encode(replace(node, components=[])))) > MAX_TREE_BYTES:
+            raise Invalid(f"the tree is larger than {MAX_TREE_BYTES >> 20} MiB")
         for selector in (*node.selectors, *(link.selector for link in node.component_checks)):
             try:
                 if selector:
                     matching.compiled(selector)
             except ValueError as error:
                 raise Invalid(f"{node.name}: {error}") from None
-    if len(msgspec.json.encode(root)) > MAX_TREE_BYTES:
-        raise Invalid(f"the tree is larger than {MAX_TREE_BYTES >> 20} MiB")
     inline_canaries(topology, root)
     return root
 
@@ -258,15 +262,19 @@ def _merge_output(nodes: list[Node], given: Open, output: Any) -> None:
     except (msgspec.DecodeError, RecursionError):
         text = output if isinstance(output, str) else msgspec.json.encode(output).decode()
         entries, nested = [given | {"text": text.strip()}], [[]]
+    by_name = defaultdict[str, list[Node]](list)
+    for node in nodes:
+        by_name[node.name].append(node)
     for entry, properties in zip(entries, nested, strict=True):
         if not isinstance(name := entry.get("name", given.get("name", "")), str):
             raise Failure(f"the lookup of {given.get('name')} gave a name that is not text")
-        for node in nodes:
-            if "properties" not in entry:
-                node.merge((given if name == given.get("name") else {}) | entry | {"name": name})
-            elif node.name == name:
-                for each in properties:
-                    node.merge(each, add=False)
+        if "properties" in entry:
+            for node, each in product(by_name[name], properties):
+                node.merge(each, add=False)
+        else:
+            merged = (given if name == given.get("name") else {}) | entry | {"name": name}
+            for node in nodes:
+                node.merge(merged)
 
 
 def _variables(node: Node) -> Open:

@@ -1,7 +1,9 @@
 """Whether a selector matches a component or a check."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +14,57 @@ from watchbill_canary.topology.spec import ComponentSelector
 from watchbill_canary.topology.tree import Node
 
 _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")
+
+T = TypeVar("T", Node, Item)
+
+
+class Catalog(Generic[T]):
+    """Components or checks. Each of thousands may have a selector, so none looks at them all."""
+
+    def __init__(self, items: Sequence[T]) -> None:
+        self._items: Sequence[T] = items
+        self._found: dict[ComponentSelector, list[T]] = {}
+
+    def select(self, selector: ComponentSelector) -> list[T]:
+        if selector not in self._found:
+            match = compiled(selector)
+            narrowed = [self._items]
+            narrowed += [self._index.get(key, []) for key in _required(selector)]
+            self._found[selector] = [it for it in min(narrowed, key=len) if match(it)]
+        return self._found[selector]
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str], list[T]]:
+        index = defaultdict(list)
+        for it in self._items:
+            for name in ("id", *_FIELDS):
+                index[name, getattr(it, name, "")].append(it)
+            for label, value in it.labels.items():
+                index[f"label {label}", value].append(it)
+        return index
+
+
+def _required(selector: ComponentSelector) -> Iterator[tuple[str, str]]:
+    """Fields and labels, with the value that every match has for each."""
+    types = ",".join(selector.types)
+    for name, text in (("name", selector.name), ("type", types)):
+        if text.strip() and not set(text) & set("*?[!,"):
+            yield name, text.strip()
+    yield from (
+        pair for pair in (("id", selector.id), ("namespace", selector.namespace)) if pair[1]
+    )
+    yield from ((name, value) for name, value, equal in _field_terms(selector) if equal)
+    for it in Selector.parse(selector.label_selector).match_expressions:
+        if it.operator == "In" and len(it.values) == 1:
+            yield f"label {it.key}", it.values[0]
+
+
+def _field_terms(selector: ComponentSelector) -> Iterator[tuple[str, str, bool]]:
+    for term in filter(str.strip, selector.field_selector.split(",")):
+        name, equals, value = term.replace("==", "=").partition("=")
+        if not equals or name.strip(" !") not in _FIELDS:
+            raise ValueError(f"fieldSelector takes FIELD=VALUE, for {', '.join(_FIELDS)}")
+        yield name.strip(" !"), value.strip(), not name.endswith("!")
 
 
 @lru_cache(maxsize=4096)
@@ -27,13 +80,7 @@ def compiled(selector: ComponentSelector) -> Callable[[Node | Item], bool]:
         raise ValueError("health, limit, scope, search and tagSelector are not supported")
     if replace(selector, agent="", cache="", include_deleted=False) == ComponentSelector():
         raise ValueError("a selector is empty")
-    labels = Selector.parse(selector.label_selector)
-    fields = []
-    for term in filter(str.strip, selector.field_selector.split(",")):
-        name, equals, value = term.replace("==", "=").partition("=")
-        if not equals or name.strip(" !") not in _FIELDS:
-            raise ValueError(f"fieldSelector takes FIELD=VALUE, for {', '.join(_FIELDS)}")
-        fields.append((name.strip(" !"), value.strip(), not name.endswith("!")))
+    labels, fields = Selector.parse(selector.label_selector), list(_field_terms(selector))
 
     def match(it: Node | Item) -> bool:
         return (

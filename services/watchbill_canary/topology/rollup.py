@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,8 +13,7 @@ from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.history import queries
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Item
-from watchbill_canary.topology import matching
-from watchbill_canary.topology.spec import ComponentSelector
+from watchbill_canary.topology.matching import Catalog
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node
 
 View = dict[str, Any]
@@ -57,12 +57,11 @@ def problem(shown: View) -> str:
 
 class _Linker:
     def __init__(self, runtime: Runtime, trees: Sequence[Node], checks: Sequence[Item]) -> None:
-        self._runtime, self._checks = runtime, checks
-        self._nodes = [node for tree in trees for node in tree.walk()]
+        self._runtime, self._checks = runtime, Catalog(checks)
+        self._nodes = Catalog([node for tree in trees for node in tree.walk()])
         self._by_canary = defaultdict[str, list[Item]](list)
         for check in checks:
             self._by_canary[check.canary_id].append(check)
-        self._matches: dict[tuple[bool, ComponentSelector], list[Any]] = {}
         self._attached = 0
 
     async def view(self, node: Node, path: tuple[Node, ...], *, attached: bool = False) -> View:
@@ -104,24 +103,21 @@ class _Linker:
         """And whether a selector attached each."""
         children = dict.fromkeys(node.components, False)
         for selector in node.selectors:
-            for found in await self._select(selector, self._nodes):
-                if found is not node:
-                    children.setdefault(found, True)
+            matches = (it for it in self._nodes.select(selector) if it not in children)
+            # One more than may still be attached is enough to show that there are too many.
+            room = max(_MAX_ATTACHED - self._attached, 0) + 1
+            children |= dict.fromkeys(islice((it for it in matches if it is not node), room), True)
+            await asyncio.sleep(0)
         return children
 
     async def _linked(self, node: Node) -> list[Item]:
         found: list[Item] = []
         for index, link in enumerate(node.component_checks):
             if link.selector:
-                found += await self._select(link.selector, self._checks)
+                found += self._checks.select(link.selector)
+                await asyncio.sleep(0)
             found += self._by_canary.get(node.inline_id(index), ())
         return list({check.id: check for check in found}.values())
-
-    async def _select(self, selector: ComponentSelector, among: Sequence[Any]) -> list[Any]:
-        if (key := (among is self._nodes, selector)) not in self._matches:
-            self._matches[key] = list(filter(matching.compiled(selector), among))
-            await asyncio.sleep(0)
-        return self._matches[key]
 
     async def _evaluate(self, node: Node, shown: View) -> None:
         for field, source in (("status", node.status_expr), ("health", node.health_expr)):
