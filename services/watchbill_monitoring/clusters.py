@@ -167,9 +167,7 @@ class Clusters:
         issued = None
         if self._applier.live(kinds.Secret, client):
             issued = await self._secrets.derived(client, certificates.inspect)
-            if not _is_good(
-                issued, authority
-            ):  # which may be the verdict from before our last write
+            if not _is_good(issued, authority):  # perhaps only before our last write
                 issued = certificates.inspect(await self._secrets.read(client))
         if not (issued and _is_good(issued, authority)):
             data = await asyncio.to_thread(certificates.issue, await self._secrets.read(ca), now())
@@ -180,6 +178,8 @@ class Clusters:
 
     async def _report(self, cluster: Cluster, reason: str, message: str) -> None:
         latest = self.cache.get(cluster.key) or cluster
+        if latest.metadata.uid != cluster.metadata.uid:
+            return  # this verdict is not about its successor
         if patch := latest.condition_patch(
             self._options.kubermatic_version, reason, message[:4096], now()
         ):

@@ -1,10 +1,14 @@
 """The service's own metrics."""
 
+from typing import TYPE_CHECKING
+
 from k8score import Gauges
-from watchbill_monitoring.clusters import Clusters
 from watchbill_monitoring.monitors import Monitors
 from watchbill_monitoring.rollouts import Rollouts
 from watchbill_monitoring.status import row_of
+
+if TYPE_CHECKING:
+    from watchbill_monitoring.clusters import Clusters
 
 _PREFIX = "watchbill_monitoring_"
 _GAUGES = {
@@ -17,7 +21,7 @@ _GAUGES = {
 }
 
 
-def collect(monitors: Monitors, clusters: Clusters | None, rollouts: Rollouts) -> Gauges:
+def collect(monitors: Monitors, clusters: "Clusters | None", rollouts: Rollouts) -> Gauges:
     gauges = Gauges(_GAUGES)
     for row in map(row_of, [*monitors.cache, *(clusters.ours() if clusters else ())]):
         labels = {"kind": row.kind, "namespace": row.namespace, "cluster": row.cluster}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from k8score import Key, Manager
 
@@ -54,7 +55,7 @@ class Rollouts:
     async def _wake_next(self, _: Key) -> float | None:
         busy = self.busy()
         # One that is counted among the busy itself needs no further slot.
-        own = [key for key in self.waiting if key in busy and len(busy) <= self.limit]
-        for key in own + list(self.waiting)[: max(self.limit - len(busy), 0)]:
+        own = [key for key in busy if key in self.waiting and len(busy) <= self.limit]
+        for key in [*own, *islice(self.waiting, max(self.limit - len(busy), 0))]:
             self.waiting[key](key)
         return _RECHECK_SECONDS if self.waiting else None

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from templating import Template
 from watchbill_monitoring.api import ClusterMonitor, Customization
 from watchbill_monitoring.checking.syntax import within
 from watchbill_monitoring.jobs import COMMON_JOBS, annotation_prefix
@@ -25,6 +24,9 @@ from watchbill_monitoring.stack import (
     Stack,
     tls_files,
 )
+
+if TYPE_CHECKING:
+    from templating import Template
 
 CA_SECRET = "ca"
 CLIENT_SECRET = "prometheus-apiserver-certificate"
@@ -96,16 +98,22 @@ def templated(stack: Stack, cluster: Cluster) -> Stack:
         "ApiserverTLS": go_names(stack.api_access["tls_config"]),
         "ScrapingAnnotationPrefix": annotation_prefix(stack),
     }
+
+    def render(source: str) -> str:
+        return _template(source).render(data) if "{{" in source else source
+
     with within("customRules"):
-        rules = _template(stack.custom.custom_rules).render(data)
+        rules = render(stack.custom.custom_rules)
     with within("customScrapingConfigs"):
-        jobs = _template(stack.custom.custom_scraping_configs).render(data)
+        jobs = render(stack.custom.custom_scraping_configs)
     custom = msgspec.structs.replace(stack.custom, custom_rules=rules, custom_scraping_configs=jobs)
     return replace(stack, custom=custom)
 
 
 @lru_cache(maxsize=4)
-def _template(source: str) -> Template:
+def _template(source: str) -> "Template":
+    from templating import Template
+
     return Template(source, strict=True)
 
 

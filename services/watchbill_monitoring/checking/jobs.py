@@ -19,6 +19,8 @@ from watchbill_monitoring.checking.syntax import (
     within,
 )
 
+# The one that `read` uses. The other refuses some tabs that Prometheus accepts.
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 _TARGET_LABEL = re.compile(r"(?:[a-zA-Z_]|\$(?:\{\w+\}|\w+))(?:\w|\$\{\w+\}|\$\w)*", re.ASCII)
 _NEED_TARGET = {"replace", "hashmod", "lowercase", "uppercase", "keepequal", "dropequal"}
@@ -178,10 +180,9 @@ def checked_jobs(text: str, default_names: Collection[str]) -> str:
             names.add(str(job.job_name))
             _check_job(job)
     # Through nodes and not values, which would turn `regex: on` into true and 1.10 into 1.1.
-    node = next(
-        n for n in yaml.compose_all(text, yaml.SafeLoader) if isinstance(n, yaml.SequenceNode)
-    )
-    node.flow_style = False
+    documents = yaml.compose_all(text.replace("\n\ufeff", "\n"), _LOADER)
+    node = next(it for it in documents if isinstance(it, yaml.SequenceNode))
+    node.flow_style, node.tag = False, "tag:yaml.org,2002:seq"
     return str(yaml.serialize(node, allow_unicode=True))
 
 

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import msgspec
 
-from templating import Template
 from watchbill_monitoring.checking.promql import check_expression
 from watchbill_monitoring.checking.syntax import (
     METRIC_NAME,
@@ -16,9 +15,7 @@ from watchbill_monitoring.checking.syntax import (
     within,
 )
 
-_VARIABLES = "".join(
-    f"{{{{${name} := .}}}}" for name in ("labels", "externalLabels", "externalURL", "value")
-)
+_VARIABLES = ("$labels", "$externalLabels", "$externalURL", "$value")
 _FUNCTIONS = dict.fromkeys(
     [
         "args",
@@ -108,4 +105,13 @@ def _check(rule: _Rule) -> None:
     with within("expr"):
         check_expression(str(rule.expr))
     for name, value in (*rule.labels.items(), *rule.annotations.items()) if rule.alert else ():
-        Template(_VARIABLES + str(value), name=name, functions=_FUNCTIONS)
+        if "{{" in str(value):
+            _check_template(name, str(value))
+
+
+@lru_cache(maxsize=4096)  # most are the same for every cluster
+def _check_template(name: str, source: str) -> None:
+    from templating import Template
+
+    declarations = "".join(f"{{{{{it} := .}}}}" for it in _VARIABLES if it in source)
+    Template(declarations + source, name=name, functions=_FUNCTIONS)

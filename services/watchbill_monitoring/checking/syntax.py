@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
-import promql_parser
 
 from k8score import Error, ManifestError, load_yaml, unknown_fields, without_nulls
 
 LARGEST_CONTENT = 400 * 1024  # rules and jobs together must fit a ConfigMap
+_LARGEST_EXPANDED = 2 * 2**20  # the time that the checks take depends on this
 LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 METRIC_NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _UNITS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
@@ -45,6 +45,8 @@ def read(text: str, name: str, kind: type[T]) -> T | None:
     with within(name):
         if len(documents) > 1:
             raise ValueError("holds more than one YAML document")
+        if len(msgspec.json.encode(documents)) > _LARGEST_EXPANDED:
+            raise ValueError(f"over {_LARGEST_EXPANDED >> 20} MiB, with its aliases expanded")
         return strictly(documents[0], kind) if documents else None
 
 
@@ -70,8 +72,10 @@ def check_labels(names: Iterable[str]) -> None:
 
 
 def check_regex(pattern: Text) -> None:
+    import promql_parser
+
     # Python's engine accepts lookarounds and backreferences, which Go's refuses. This one does too.
     try:
         promql_parser.parse(f"x{{a=~{json.dumps(str(pattern), ensure_ascii=False)}}}")
     except ValueError:
-        raise ValueError(f"{pattern!r} is not a valid RE2 regular expression") from None
+        raise ValueError(f"{pattern!r:.200} is not a valid RE2 regular expression") from None
