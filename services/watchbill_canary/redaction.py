@@ -3,8 +3,13 @@
 import base64
 import json
 import re
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
+
+from msgspec import structs
+
+from watchbill_canary.results import Result
 
 MASK = "***"
 _SHORT = 6  # a shorter secret is masked only as a whole word, or it would shred every message
@@ -70,3 +75,24 @@ class Redactor:
             case list():
                 return [self.value(item) for item in value]
         return value
+
+    def result(self, result: Result) -> Result:
+        """A copy, since `outputs` keeps the real values for the checks that follow."""
+        if not self:
+            return result
+        text, check = self.text, result.check
+        texts = {name: text(getattr(check, name)) for name in ("endpoint", "description", "icon")}
+        if check.parent:  # the rest is the author's own text
+            texts |= {name: text(getattr(check, name)) for name in ("name", "namespace", "type")}
+        return replace(
+            result,
+            check=structs.replace(check, labels=self.value(check.labels), **texts),
+            message=text(result.message),
+            error=text(result.error),
+            detail=self.value(result.detail),
+            data=self.value(result.data),
+            samples=[
+                s._replace(labels=tuple((k, text(v)) for k, v in s.labels)) for s in result.samples
+            ],
+            generated=result.generated and [self.result(each) for each in result.generated],
+        )

@@ -24,7 +24,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 def line(canary: Canary, result: Result, *, colour: bool = False) -> str:
     word, shade = ("PASS", "green") if result.passed else ("FAIL", "red")
     said = result.message if result.passed else result.error or result.message
-    rest = f"duration={_milliseconds(result)} [{canary.metadata.name}/{result.check.name}] "
+    rest = f"duration={result.milliseconds} [{canary.metadata.name}/{result.check.name}] "
     rest += "invalid: " * result.invalid + shortened(said, 4096)
     return f"{click.style(word, shade) if colour else word} {printable(rest)}".rstrip()
 
@@ -36,7 +36,7 @@ def as_json(rows: Rows) -> str:
             "start": datetime.fromtimestamp(result.start, UTC),
             "pass": result.passed,
             "invalid": result.invalid,
-            "duration": _milliseconds(result),
+            "duration": result.milliseconds,
             "description": result.check.description,
             "message": result.message,
             "error": result.error,
@@ -64,7 +64,7 @@ def as_csv(rows: Rows) -> str:
     for canary, result in rows:
         check, meta = result.check, canary.metadata
         cells = [meta.name, meta.namespace, check.endpoint, check.type, str(result.passed).lower()]
-        cells += [str(_milliseconds(result)), check.description, result.message, result.error]
+        cells += [str(result.milliseconds), check.description, result.message, result.error]
         cells.append(str(result.invalid).lower())
         # A spreadsheet would run a target's text that looks like a formula.
         writer.writerow(
@@ -100,10 +100,6 @@ def as_junit(rows: Rows, unread: Sequence[str] = ()) -> str:
     ElementTree.indent(root)
     text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
-
-
-def _milliseconds(result: Result) -> int:
-    return round(result.duration or 0)
 
 
 def _seconds(milliseconds: float) -> str:

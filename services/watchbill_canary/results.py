@@ -1,5 +1,6 @@
 """What running a check gives."""
 
+import time
 import uuid
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -68,6 +69,10 @@ class Result:
     final: bool = False
     """The check is retired, and this result closes its history."""
 
+    @property
+    def milliseconds(self) -> int:
+        return round(self.duration or 0)
+
     def fail(self, error: str) -> None:
         self.passed = False
         self.error = f"{self.error}, {error}" if self.error else error
@@ -78,6 +83,34 @@ class Result:
 
     def with_generated(self) -> "list[Result]":
         return [self, *(self.generated or ())]
+
+
+def folded(check: Identity, results: list[Result]) -> Result:
+    """One result for them all, with the detail of a JUnit report."""
+    every = [each for result in results for each in result.with_generated()]
+    whole = Result(check, every[0].start if every else time.time())
+    for each in every:
+        if not each.passed:
+            whole.fail(f"{each.check.name}: {each.error or each.message}")
+    failed = sum(not each.passed for each in every)
+    whole.invalid = any(each.invalid for each in every)
+    whole.duration = sum(result.duration or 0 for result in results)
+    whole.message = f"{len(every) - failed} passed, {failed} failed"
+    whole.samples = [sample for each in every for sample in each.samples]
+    whole.children = [child for result in results for child in result.children or ()] or None
+    tests = [
+        {
+            "name": each.check.name,
+            "classname": each.check.type,
+            "duration": (each.duration or 0) / 1000,
+            "status": "passed" if each.passed else "failed",
+            "message": each.error or each.message,
+        }
+        for each in every
+    ]
+    totals = {"passed": len(every) - failed, "failed": failed}
+    whole.detail = totals | {"suites": [{"name": check.name, **totals, "tests": tests}]}
+    return whole
 
 
 def stable_id(*parts: str) -> str:

@@ -1,34 +1,30 @@
-"""Runs a Canary once: each check's probe, then its transform, display, test and metrics."""
+"""Runs a Canary once: its checks in turn, each with its retries, and the checks inside them."""
 
 import logging
 import time
 import traceback
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from k8score import ApiError, Error, first_cause, mark_failed, working_on
-from watchbill_canary import plan, series, transforms
+from watchbill_canary import judging, plan, series, transforms
 from watchbill_canary.api import Canary
 from watchbill_canary.context import Context, Runtime
-from watchbill_canary.expressions.pool import Expression, ExpressionError, words
+from watchbill_canary.expressions.pool import words
 from watchbill_canary.fields import Check, Script
 from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.redaction import Redactor
-from watchbill_canary.results import Failure, Identity, Invalid, Result, Sample, stable_id
+from watchbill_canary.results import Failure, Identity, Invalid, Result, folded, stable_id
 from watchbill_canary.retries import Budget
 
 log = logging.getLogger(__name__)
 
 MAX_DEPTH = 3
 """Of checks inside checks."""
-
-_VERDICTS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True)
-_VERDICTS |= dict.fromkeys(("false", "False", "FALSE", "f", "F", "0"), False)
 
 
 async def run(
@@ -37,7 +33,7 @@ async def run(
     """Gives each result, redacted, as its check ends. Webhooks are not among them."""
     results = _run(runtime, canary, steps, Redactor(), keep_data)
     if canary.spec.result_mode == "junit":
-        yield _folded(canary, [result async for result in results])
+        yield folded(whole_canary(canary, "junit"), [result async for result in results])
     else:
         async for result in results:
             yield result
@@ -52,7 +48,7 @@ async def receive(
         step = step._replace(spec=bare)
     context = context_for(runtime, canary, step)
     context.request = request
-    return _redacted(await _check(step, context), context.redactor)
+    return context.redactor.result(await _check(step, context))
 
 
 async def clean_up(runtime: Runtime, canary: Canary, step: Step) -> None:
@@ -122,11 +118,11 @@ async def _run(
             if not result.passed:
                 mark_failed(Invalid() if result.invalid else Failure())
         if result.passed and chained:
-            summary = {"pass": True, "message": result.message, "duration": _whole(result)}
+            summary = {"pass": True, "message": result.message, "duration": result.milliseconds}
             outputs[step.check.name] = result.data | summary
         if not keep_data:
             result.data = {}
-        yield _redacted(result, redactor)
+        yield redactor.result(result)
 
 
 async def _run_inner(
@@ -185,7 +181,7 @@ async def _check(step: Step, context: Context) -> Result:
         return result
     result = await budget.spend(lambda: _attempt(step, context))
     if spec.metrics and not result.invalid:
-        await _measure(spec, result, context)
+        await judging.measure(spec, result, context)
     if spec.metrics or spec.transform:
         for each in result.with_generated():
             series.drop_malformed(each)
@@ -206,7 +202,7 @@ async def _attempt(step: Step, context: Context) -> Result:
         result.detail = result.data.get("results")
     spec = step.spec
     if (spec.transform or spec.display or spec.test) and not result.invalid:
-        await _judge(spec, result, context, answered)
+        await judging.judge(spec, result, context, answered)
     return result
 
 
@@ -223,130 +219,3 @@ def _explain(error: BaseException, result: Result, redactor: Redactor) -> None:
         log.error(
             "the check crashed: %s", redactor.text("".join(traceback.format_exception(error)))
         )
-
-
-async def _judge(spec: Check, result: Result, context: Context, answered: bool) -> None:
-    """If the probe got no answer, what goes wrong in an expression only follows from that."""
-    if transform := _expression(spec.transform):
-        try:
-            output = await context.evaluate(transform, _variables(result, context))
-            transforms.apply(output, result, context)
-        except (ExpressionError, Invalid) as error:
-            if answered:
-                prefix = "transform: " * isinstance(error, ExpressionError)
-                return result.invalidate(f"{prefix}{error}")
-        if not answered and not (result.generated or result.children):
-            result.generated = result.children = None  # an outage must not retire them as healthy
-        elif spec.mark_fail_on_empty and output.strip() in ("[]", "null"):
-            result.fail("the transform gave an empty list")
-        if result.generated or result.children or result.invalid:
-            return None
-    if display := _expression(spec.display):
-        try:
-            result.message = await context.evaluate(display, _variables(result, context))
-        except ExpressionError as error:
-            if answered:
-                result.fail(f"display: {error}")
-    if (test := _expression(spec.test)) and (answered or result.passed):
-        try:
-            text = (await context.evaluate(test, _variables(result, context))).strip()
-        except ExpressionError as error:
-            return result.fail(f"test: {error}")
-        if text not in _VERDICTS:
-            shown = context.redactor.text(text)[:200]
-            result.fail(f"test must give true or false, and gave {shown!r}")
-        elif not _VERDICTS[text]:
-            result.fail("test failed")
-    return None
-
-
-async def _measure(spec: Check, result: Result, context: Context) -> None:
-    variables = _variables(result, context)
-    unanswered = not result.passed and not result.data.keys() - {"retries", "errorType"}
-    for metric in spec.metrics:
-        if not (metric.name and metric.value):
-            continue
-        try:
-            text = await context.evaluate(Expression("cel", metric.value), variables)
-            labels = {
-                label.name: await context.evaluate(Expression("cel", label.value_expr), variables)
-                if label.value_expr
-                else label.value
-                for label in metric.labels
-            }
-            sample = Sample(metric.name, metric.type, float(text), tuple(sorted(labels.items())))
-            result.samples.append(sample)
-        except (ExpressionError, ValueError) as error:
-            if not unanswered:
-                cause = error if isinstance(error, ExpressionError) else "the value is no number"
-                result.fail(f"metric {metric.name}: {cause}")
-
-
-def _expression(script: Script | None) -> Expression | None:
-    return script.expression if script else None
-
-
-def _whole(result: Result) -> int:
-    return round(result.duration or 0)
-
-
-def _variables(result: Result, context: Context) -> dict[str, Any]:
-    return {
-        **context.variables(),
-        "results": {},
-        "errorType": "",
-        **result.data,
-        "duration": _whole(result),
-        "pass": result.passed,
-        "message": result.message,
-        "error": result.error,
-    }
-
-
-def _redacted(result: Result, redactor: Redactor) -> Result:
-    """A copy, since `outputs` keeps the real values for the checks that follow."""
-    if not redactor:
-        return result
-    text, check = redactor.text, result.check
-    texts = {name: text(getattr(check, name)) for name in ("endpoint", "description", "icon")}
-    if check.parent:  # the rest is the author's own text
-        texts |= {name: text(getattr(check, name)) for name in ("name", "namespace", "type")}
-    return replace(
-        result,
-        check=structs.replace(check, labels=redactor.value(check.labels), **texts),
-        message=text(result.message),
-        error=text(result.error),
-        detail=redactor.value(result.detail),
-        data=redactor.value(result.data),
-        samples=[
-            s._replace(labels=tuple((k, text(v)) for k, v in s.labels)) for s in result.samples
-        ],
-        generated=result.generated and [_redacted(each, redactor) for each in result.generated],
-    )
-
-
-def _folded(canary: Canary, results: list[Result]) -> Result:
-    every = [each for result in results for each in result.with_generated()]
-    folded = Result(whole_canary(canary, "junit"), every[0].start if every else time.time())
-    for each in every:
-        if not each.passed:
-            folded.fail(f"{each.check.name}: {each.error or each.message}")
-    failed = sum(not each.passed for each in every)
-    folded.invalid = any(each.invalid for each in every)
-    folded.duration = sum(result.duration or 0 for result in results)
-    folded.message = f"{len(every) - failed} passed, {failed} failed"
-    folded.samples = [sample for each in every for sample in each.samples]
-    folded.children = [child for result in results for child in result.children or ()] or None
-    tests = [
-        {
-            "name": each.check.name,
-            "classname": each.check.type,
-            "duration": (each.duration or 0) / 1000,
-            "status": "passed" if each.passed else "failed",
-            "message": each.error or each.message,
-        }
-        for each in every
-    ]
-    totals = {"passed": len(every) - failed, "failed": failed}
-    folded.detail = totals | {"suites": [{"name": canary.metadata.name, **totals, "tests": tests}]}
-    return folded
