@@ -6,9 +6,9 @@ rest of the service to print them, so the text is written here, a little at a ti
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from prometheus_client import Metric
 
@@ -16,10 +16,9 @@ from watchbill_canary import series
 from watchbill_canary.api import Canary
 from watchbill_canary.expressions.values import to_text
 from watchbill_canary.ledger import DURATION_BUCKETS, OUTCOMES, CheckState, Ledger
-from watchbill_canary.results import Identity
 from watchbill_canary.series import Series
 
-_LINES_AT_ONCE = 1000
+_LINES_AT_ONCE = 200  # a check under way waits for one batch at each of its steps
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _LONGEST_VALUE = 1024
 _STANDARD = (
@@ -40,31 +39,18 @@ _HELP = {
 }
 
 
-class _Labels:
-    """Written once for all the series that have them."""
-
-    __slots__ = ("_text", "names", "values")
-
-    def __init__(self, names: Sequence[str], values: Sequence[str]) -> None:
-        self.names, self.values, self._text = names, values, ""
-
-    @property
-    def text(self) -> str:
-        if not self._text:
-            pairs = zip(self.names, self.values, strict=True)
-            self._text = ",".join([f'{name}="{_escaped(value)}"' for name, value in pairs])
-        return self._text
-
-
-Row = tuple[str, _Labels, str, float]
+L = TypeVar("L")
+"""The labels of a series in the form that its reader wants."""
+Pairs = Iterable[tuple[str, str]]
+Row = tuple[str, L, str, float]
 """The name's suffix, the labels, `le` if it is a bucket, and the value."""
 
 
-class _Family(NamedTuple):
+class _Family(NamedTuple, Generic[L]):
     name: str
     type: str
     help: str
-    rows: Iterable[Row]
+    rows: Iterable[Row[L]]
 
 
 def label_name(check_label: str) -> str:
@@ -79,108 +65,151 @@ class Exporter:
     def __init__(self, ledger: Ledger, allowed_labels: Sequence[str] = ()) -> None:
         self._ledger = ledger
         self._allowed = {label_name(label): label for label in allowed_labels}
-        self._brief, self._full = (*_BRIEF, *self._allowed), (*_STANDARD, *self._allowed)
 
     def text(self) -> Iterator[str]:
-        for name, type, help, rows in self._families():
+        for name, type, help, rows in self._families(_written):
             lines = [f"# HELP {name} {help}\n# TYPE {name} {type}\n"]
             labels = None
             for suffix, labels, le, value in rows:
-                inside = f'{labels.text},le="{le}"'.lstrip(",") if le else labels.text
-                braced = f"{{{inside}}}" if inside else ""
                 number = value if isinstance(value, int) else to_text(value)
-                lines.append(f"{name}{suffix}{braced} {number}\n")
+                if le:
+                    lines.append(f'{name}{suffix}{{{labels}{labels and ","}le="{le}"}} {number}\n')
+                elif labels:
+                    lines.append(f"{name}{suffix}{{{labels}}} {number}\n")
+                else:
+                    lines.append(f"{name}{suffix} {number}\n")
                 if len(lines) >= _LINES_AT_ONCE:
                     yield "".join(lines)
                     lines.clear()
-            if labels:  # a family without series is left out
+            if labels is not None:  # a family without series is left out
                 yield "".join(lines)
 
     def collect(self) -> Iterator[Metric]:
         """The same series, for OTLP."""
-        for name, type, help, rows in self._families():
+        for name, type, help, rows in self._families(dict[str, str]):
             metric = Metric(name, help, type)
             for suffix, labels, le, value in rows:
-                pairs = dict(zip(labels.names, labels.values, strict=True))
-                metric.add_sample(name + suffix, pairs | ({"le": le} if le else {}), value)
+                metric.add_sample(name + suffix, labels | {"le": le} if le else labels, value)
             yield metric
 
-    def _families(self) -> Iterator[_Family]:
-        # Checks come and go while a scrape is under way, so it works from a list of its own.
-        checks = [
-            (check, *self._labels(state.canary, check.identity))
-            for state in self._ledger.canaries.values()
-            for check in state.checks.values()
-        ]
+    def _families(self, form: Callable[[Pairs], L]) -> Iterator[_Family[L]]:
+        """Read each one's rows before the next. No row takes long, so a reader may pause anywhere.
+
+        The first two note what the others need, as checks come and go during a scrape. They keep
+        next to nothing that the garbage collector counts, since a full collection stalls the loop.
+        """
+        checks, labelled, extras = list[CheckState](), list[L](), _Extras()
+
+        def verdicts() -> Iterator[Row[L]]:
+            for canary, check in self._checks():
+                extras.add(check)
+                yield "", form(self._brief(canary, check)), "", int(not check.passed)
+
+        def infos() -> Iterator[Row[L]]:
+            for canary, check in self._checks():
+                checks.append(check)
+                labelled.append(labels := form(self._full(canary, check)))
+                yield "", labels, "", int(not check.passed)
+
+        def each() -> Iterator[tuple[CheckState, L]]:
+            return zip(checks, labelled, strict=True)
+
         verdict = "0 if the check last passed, else 1"
-        rows = (("", brief, "", int(not check.passed)) for check, brief, _ in checks)
-        yield _Family("canary_check", "gauge", verdict, rows)
-        rows = (("", labels, "", int(not check.passed)) for check, _, labels in checks)
-        yield _Family("canary_check_info", "gauge", verdict, rows)
-        rows = (("", labels, "", sum(check.counts)) for check, _, labels in checks)
+        yield _Family("canary_check", "gauge", verdict, verdicts())
+        yield _Family("canary_check_info", "gauge", verdict, infos())
+        rows = (("", labels, "", sum(check.counts)) for check, labels in each())
         yield _Family("canary_check_count", "counter", "Results", rows)
         for index, outcome in enumerate(OUTCOMES):
             always = outcome in ("success", "failed")
             rows = (
                 ("", labels, "", check.counts[index])
-                for check, _, labels in checks
+                for check, labels in each()
                 if always or check.counts[index]
             )
             yield _Family(f"canary_check_{outcome}_count", "counter", f"Results: {outcome}", rows)
         durations = (
             row
-            for check, _, labels in checks
-            for row in _histogram(labels, DURATION_BUCKETS, check.buckets, check.total_duration)
+            for check, labels in each()
+            for row in _histogram(labels, _DURATION_BOUNDS, check.buckets, check.total_duration)
         )
         yield _Family("canary_check_duration", "histogram", "Milliseconds a check took", durations)
-        yield from _extra_families(check for check, _, _ in checks)
+        yield from extras.families(form)
 
-    def _labels(self, canary: Canary, check: Identity) -> tuple[_Labels, _Labels]:
-        """Those of `canary_check`, and those of the other families."""
-        meta, spec = canary.metadata, canary.spec
-        added = [check.labels.get(key, "") for key in self._allowed.values()]
-        brief = (check.id, check.type, meta.name, meta.namespace, check.name, *added)
-        full = (check.type, check.endpoint, meta.name, meta.namespace, spec.owner, spec.severity)
-        return _Labels(self._brief, brief), _Labels(
-            self._full, (*full, check.id, check.name, *added)
-        )
+    def _checks(self) -> Iterator[tuple[Canary, CheckState]]:
+        for state in list(self._ledger.canaries.values()):
+            for check in list(state.checks.values()):
+                yield state.canary, check
+
+    def _brief(self, canary: Canary, state: CheckState) -> Pairs:
+        meta, check = canary.metadata, state.identity
+        values = (check.id, check.type, meta.name, meta.namespace, check.name)
+        return *zip(_BRIEF, values, strict=True), *self._added(state)
+
+    def _full(self, canary: Canary, state: CheckState) -> Pairs:
+        meta, spec, check = canary.metadata, canary.spec, state.identity
+        values = (check.type, check.endpoint, meta.name, meta.namespace, spec.owner, spec.severity)
+        return *zip(_STANDARD, (*values, check.id, check.name), strict=True), *self._added(state)
+
+    def _added(self, state: CheckState) -> Pairs:
+        return [(name, state.identity.labels.get(key, "")) for name, key in self._allowed.items()]
 
 
-def _extra_families(checks: Iterable[CheckState]) -> Iterator[_Family]:
+class _Extras:
     """Checks that export the same series add up, except that the latest gauge wins."""
-    merged = defaultdict[tuple[str, str], dict[series.Labels, Series]](dict)
-    for check in sorted(checks, key=lambda check: check.checked):
+
+    def __init__(self) -> None:
+        self._merged = defaultdict[tuple[str, str], dict[series.Labels, Series]](dict)
+        self._set_at = defaultdict[str, dict[series.Labels, float]](dict)
+
+    def add(self, check: CheckState) -> None:
         for (name, labels), new in check.extra.items():
-            # To Prometheus an empty label is an absent one, and a series given twice an error.
-            family, labels = merged[name, new.type], tuple(pair for pair in labels if pair[1])
-            if (old := family.get(labels)) and new.type != "gauge":
+            if not all(value for _, value in labels):
+                # To Prometheus an empty label is an absent one, and a series given twice an error.
+                labels = tuple(pair for pair in labels if pair[1])
+            family = self._merged[name, new.type]
+            if new.type == "gauge":
+                if self._set_at[name].get(labels, 0) > check.checked:
+                    continue
+                self._set_at[name][labels] = check.checked
+            elif old := family.get(labels):
                 buckets = [a + b for a, b in zip(old.buckets or (), new.buckets or (), strict=True)]
                 new = Series(new.type, old.value + new.value, buckets)
             family[labels] = new
-    for (name, type), family in merged.items():
-        bounds = series.BUCKETS.get(name, series.DEFAULT_BUCKETS)
-        rows = (
-            row
-            for pairs, one in family.items()
-            for labels in [_Labels([name for name, _ in pairs], [value for _, value in pairs])]
-            for row in (
-                _histogram(labels, bounds, one.buckets, one.value)
-                if one.buckets
-                else [("", labels, "", one.value)]
+
+    def families(self, form: Callable[[Pairs], L]) -> Iterator[_Family[L]]:
+        written = set[str]()
+        for (name, type), family in self._merged.items():
+            if name in written:  # its type has changed during the scrape
+                continue
+            written.add(name)
+            bounds = _bounds(series.BUCKETS.get(name, series.DEFAULT_BUCKETS))
+            rows = (
+                row
+                for pairs, one in family.items()
+                for row in (
+                    _histogram(form(pairs), bounds, one.buckets, one.value)
+                    if one.buckets
+                    else [("", form(pairs), "", one.value)]
+                )
             )
-        )
-        yield _Family(name, type, _HELP.get(name, "Defined by a Canary"), rows)
+            yield _Family(name, type, _HELP.get(name, "Defined by a Canary"), rows)
 
 
-def _histogram(
-    labels: _Labels, bounds: Sequence[float], buckets: list[int], sum: float
-) -> list[Row]:
+def _bounds(numbers: Sequence[float]) -> list[str]:
+    return [*map(str, numbers), "+Inf"]
+
+
+_DURATION_BOUNDS = _bounds(DURATION_BUCKETS)
+
+
+def _histogram(labels: L, bounds: list[str], buckets: list[int], sum: float) -> list[Row[L]]:
     counts = list(accumulate(buckets))
-    rows: list[Row] = [
-        ("_bucket", labels, str(le), count)
-        for le, count in zip((*bounds, "+Inf"), counts, strict=True)
-    ]
+    rows: list[Row[L]] = [("_bucket", labels, le, n) for le, n in zip(bounds, counts, strict=True)]
     return [*rows, ("_sum", labels, "", sum), ("_count", labels, "", counts[-1])]
+
+
+def _written(pairs: Pairs) -> str:
+    return ",".join([f'{name}="{_escaped(value)}"' for name, value in pairs])
 
 
 def _escaped(value: str) -> str:
