@@ -26,8 +26,15 @@ class Health(NamedTuple):
 
 def health(resource: Object, now: datetime | None = None) -> Health:
     """`resource` may be bare, or wrapped in `Object` as the `kubernetes` check gives it."""
-    resource = resource.get("Object", resource)
-    metadata, now = resource.get("metadata") or {}, now or datetime.now(UTC)
+    try:
+        return _health(resource.get("Object", resource), now or datetime.now(UTC))
+    except (AttributeError, TypeError, LookupError, ValueError):
+        # A custom resource may have any status, and the name of a built-in kind.
+        return Health("unknown", "Unreadable", "its status has an unusual form")
+
+
+def _health(resource: Object, now: datetime) -> Health:
+    metadata = resource.get("metadata") or {}
     if deleted := metadata.get("deletionTimestamp"):
         stuck = now - datetime.fromisoformat(deleted) > _GRACE
         return Health("warning" if stuck else "unknown", "Terminating", "is being deleted")

@@ -1,6 +1,7 @@
 """Which checks a Canary has, under which ids, and in what order they run."""
 
 from collections import Counter
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -103,24 +104,14 @@ def _ordered(given: list[Step]) -> list[Step]:
         for name in step.spec.depends_on:
             if name not in names:
                 raise ValueError(f"{step.check.name} depends on {name}, which does not exist")
-    done: dict[str, Step] = {}
-    waiting = given
-    while waiting:
-        blocked = []
-        for step in waiting:
-            if all(name in done for name in step.spec.depends_on):
-                done[step.check.name] = step
-            else:
-                blocked.append(step)
-        if len(blocked) == len(waiting):
-            raise ValueError(f"dependsOn has a cycle: {' -> '.join(_cycle(blocked))}")
-        waiting = blocked
-    return list(done.values())
-
-
-def _cycle(blocked: list[Step]) -> list[str]:
-    needs = {step.check.name: step.spec.depends_on for step in blocked}
-    path = [blocked[0].check.name]
-    while path[-1] not in path[:-1]:
-        path.append(next(name for name in needs[path[-1]] if name in needs))
-    return path[path.index(path[-1]) :]
+    needs = {step.check.name: step.spec.depends_on for step in given}
+    place = {name: index for index, name in enumerate(needs)}
+    # Going through the list again and again, in which pass all that it needs would be done.
+    passes: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(needs).static_order():
+            after = (passes[need] + (place[need] > place[name]) for need in needs[name])
+            passes[name] = max(after, default=0)
+    except CycleError as error:
+        raise ValueError(f"dependsOn has a cycle: {' -> '.join(error.args[1][::-1])}") from None
+    return sorted(given, key=lambda step: passes[step.check.name])

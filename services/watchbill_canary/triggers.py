@@ -121,7 +121,8 @@ class Triggers:
             labels=check.labels,
         )
         if not (state := self.ledger.canaries.get(uid)):
-            if self.forget_pushed() >= MAX_PUSHED_CHECKS:
+            jobless = len(self.ledger.canaries) - len(self.scheduler.jobs)
+            if jobless >= MAX_PUSHED_CHECKS and self.forget_pushed() >= MAX_PUSHED_CHECKS:
                 raise replies.error(web.HTTPConflict, f"{MAX_PUSHED_CHECKS:,} checks are pushed")
             canary = Canary(metadata=ObjectMeta(name=name, namespace=check.namespace, uid=uid))
             await self.recall(state := self.ledger.follow(canary, [identity], PUSHED))

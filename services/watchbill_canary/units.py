@@ -3,10 +3,10 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-_LONG_UNIT = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)([dwy])")
+_LONG_UNIT = re.compile(r"(?<![\d.])(\d{1,20}(?:\.\d{1,20})?)([dwy])")
 _HOURS = {"d": 24, "w": 168, "y": 8760}
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtpe])i?)?b?", re.IGNORECASE)
-_DATE_STEP = re.compile(r"([+-])(\d+)([smhHdwMy])|/([smhHd])")
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgtpe])i?)?b?", re.IGNORECASE)
+_DATE_STEP = re.compile(r"([+-])(\d{1,20})([smhHdwMy])|/([smhHd])")
 _STEP_SECONDS = {"s": 1, "m": 60, "h": 3600, "H": 3600, "d": 86400, "w": 604800}
 _STEP_SECONDS |= {"M": 30 * 86400, "y": 365 * 86400}
 
@@ -19,13 +19,13 @@ def seconds(text: str) -> float:
     try:
         return Duration.parse(in_hours).nanoseconds / 1e9
     except ValueError:
-        raise ValueError(f"{text!r} is not a duration such as 30s, 1h30m or 7d") from None
+        raise ValueError(f"{text[:60]!r} is not a duration such as 30s, 1h30m or 7d") from None
 
 
 def size(text: str) -> int:
     """Bytes. `10MB`, `10mb` and `10Mi` are all powers of 1024."""
     if not (match := _SIZE.fullmatch(text.strip())):
-        raise ValueError(f"{text!r} is not a size such as 512, 10MB or 2GiB")
+        raise ValueError(f"{text[:60]!r} is not a size such as 512, 10MB or 2GiB")
     power = "kmgtpe".index(match[2].lower()) + 1 if match[2] else 0
     return int(float(match[1]) * 1024**power)
 
@@ -45,7 +45,8 @@ def moment(text: str, now: datetime) -> datetime:
             return datetime.strptime(text, "%a %b %d %H:%M:%S %Y").replace(tzinfo=UTC)
         parsed = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is not a time such as 2026-01-31T12:00:00Z or now-1d") from None
+        example = "2026-01-31T12:00:00Z or now-1d"
+        raise ValueError(f"{text[:60]!r} is not a time such as {example}") from None
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 

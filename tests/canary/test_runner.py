@@ -77,6 +77,12 @@ async def test_a_bad_graph_has_a_reason(graph, cause):
         plan.steps(canary({"tcp": [{"name": name, "dependsOn": needs} for name, needs in graph]}))
 
 
+async def test_checks_keep_their_order_except_to_wait_for_a_dependency():
+    graph = {"a": ["c"], "b": [], "c": ["e"], "d": ["b"], "e": [], "f": ["c"]}
+    steps = plan.steps(canary({"tcp": [{"name": n, "dependsOn": d} for n, d in graph.items()]}))
+    assert "".join(step.check.name for step in steps) == "bdecfa"
+
+
 async def test_ids_are_stable_and_labels_layered():
     checks = [{"name": "a", "labels": {"team": "b"}}, {"name": "a"}, {"description": "d"}]
     labels = {"team": "a", "pod-template-hash": "1"}

@@ -52,6 +52,10 @@ class _Links(HTMLParser):
         super().__init__()
         self.base, self.found = base, dict[URL, None]()
 
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """As browsers do. The inherited one raises AssertionError for a keyword that it lacks."""
+        return self.parse_bogus_comment(i, report)
+
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag not in ("a", "base") or not (href := dict(attrs).get("href")):
             return

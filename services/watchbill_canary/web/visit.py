@@ -56,6 +56,8 @@ class Reply:
             text = self.body.decode(charset[1] if charset else "utf-8", "replace")
         except (LookupError, ValueError):
             text = self.body.decode(errors="replace")
+        if charset and not text.isascii():  # UTF-7 and the like can give half a surrogate pair
+            text = text.encode(errors="replace").decode()
         return text.removeprefix("\ufeff")
 
     def json(self) -> Any:

@@ -9,6 +9,7 @@ import gzip
 import io
 import re
 import zlib
+from functools import cache
 from typing import Any, NamedTuple
 
 from multidict import CIMultiDict
@@ -91,18 +92,23 @@ class Wire(asyncio.Protocol):
         self._transport.abort()  # an orderly end of TLS would wait for the server
 
 
+@cache
+def _parser_type() -> Any:
+    from httptools import HttpResponseParser  # not above: `watchbill crds` works without the extra
+
+    return HttpResponseParser
+
+
 class _Reading:
     """One reply. The `on_` methods are the parser's callbacks."""
 
     def __init__(self, head_only: bool) -> None:
-        import httptools
-
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.fault: Broken | None = None
         self.status, self.headers, self.body = 0, CIMultiDict[str](), bytearray()
         self.keep_alive = False
         self._head_only, self._received = head_only, 0
-        self.parser: Any = httptools.HttpResponseParser(self)
+        self.parser: Any = _parser_type()(self)
         # What browsers and Go accept, such as a bare line feed.
         self.parser.set_dangerous_leniencies(
             lenient_headers=True,
