@@ -23,7 +23,7 @@ class CanaryController:
         self._controller = controller = manager.controller(
             "canary", self._canaries, self.reconcile, changed=self._is_news, gone=self.gone
         )
-        scheduler.on_status = lambda canary: controller.enqueue(canary.key)
+        scheduler.statuses.on_change = lambda canary: controller.enqueue(canary.key)
 
     async def reconcile(self, canary: Canary) -> float | None:
         await self._scheduler.started.wait()

@@ -14,10 +14,11 @@ from watchbill_canary import replies, runner, units
 from watchbill_canary.api import Canary
 from watchbill_canary.checks.webhook import Webhook
 from watchbill_canary.context import Runtime
+from watchbill_canary.jobs import Job
 from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.results import Invalid
-from watchbill_canary.scheduler import Job, Scheduler
+from watchbill_canary.scheduler import Scheduler
 from watchbill_canary.shards import Shards
 
 MAX_BODY_BYTES = 1 << 20
@@ -126,8 +127,9 @@ async def _payload(request: web.Request) -> dict[str, Any]:
     payload: dict[str, Any] = {"headers": {n: " ".join(request.headers.getall(n)) for n in names}}
     try:
         text = (await request.read()).decode(request.charset or "utf-8", "replace")
+        text = text.encode(errors="replace").decode()  # UTF-7 can give half a surrogate pair
         if request.content_type.endswith(("/json", "+json")):
             return payload | {"json": msgspec.json.decode(text.removeprefix("\ufeff"))}
-    except (msgspec.DecodeError, LookupError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, LookupError, RecursionError) as error:
         raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
     return payload | {"content": text}

@@ -2,30 +2,29 @@
 
 import asyncio
 import logging
-import math
 import time
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from prometheus_client import Histogram
 
-from k8score import Cron, Error, Every, Schedule, parse_schedule
-from watchbill_canary import plan, runner, summaries, transforms
-from watchbill_canary.api import Canary, CanaryStatus
+from k8score import Cron, Error, Schedule, parse_schedule
+from watchbill_canary import plan, runner, transforms
+from watchbill_canary.api import Canary
 from watchbill_canary.context import Runtime
+from watchbill_canary.jobs import Job
 from watchbill_canary.ledger import CanaryState, Ledger
 from watchbill_canary.lookups import Throttled
 from watchbill_canary.plan import Step
 from watchbill_canary.results import Identity, Result
-from watchbill_canary.timing import jitter, resumed
+from watchbill_canary.statuses import Statuses
+from watchbill_canary.timing import Pacer
 
 log = logging.getLogger(__name__)
 
-STATUS_SECONDS = 60
-_FIRST_RUNS_PER_SECOND = 400  # spreads a start with thousands of checks, and so all later runs
+_RECOVERY_SECONDS = 60
 _EARLY_STATUS_SECONDS = 5  # how long a new failure waits for the rest of a slow run
 _LONGEST_SLEEP = 60  # cron follows the wall clock, which may be set meanwhile
 _LATENESS = Histogram(
@@ -35,50 +34,21 @@ _LATENESS = Histogram(
 )
 
 
-@dataclass(slots=True, eq=False)
-class Job:
-    state: CanaryState
-    steps: list[Step]
-    depth: int = 0
-    task: asyncio.Task[None] | None = None
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held for a run, including the cleanup of one that was cancelled."""
-    leftovers: list[tuple[Canary, list[Step]]] = field(default_factory=list)
-    """Checks that an edit has removed, and whose objects are still there."""
-    wake: asyncio.Future[None] | None = None
-    requested: str = ""
-    """Names the extra run that was asked for last."""
-    served: str = ""
-    status: CanaryStatus | None = None
-    """What the Canary's status should be; None until there is something to say."""
-    recalled: bool = False
-    last_run: float | None = None
-    """In an earlier process, if that ran this very spec."""
-    status_at: float = -math.inf
-    children: dict[str, dict[str, "Job"]] = field(default_factory=dict)
-    """By the id of the check that generated them, and their own."""
-
-    @property
-    def canary(self) -> Canary:
-        return self.state.canary
-
-
 class Scheduler:
     def __init__(self, runtime: Runtime, ledger: Ledger) -> None:
         self.jobs: dict[str, Job] = {}
-        self.on_status: Callable[[Canary], None] = lambda canary: None
+        self.statuses = Statuses()
         self.recall: Callable[[CanaryState], Awaitable[float | None]] | None = None
         self.started = asyncio.Event()
         self._runtime, self._ledger = runtime, ledger
         self._tasks = asyncio.TaskGroup()
-        self._next_start = 0.0
-        self._gate = asyncio.Lock()
+        self._pacer = Pacer(with_jitter=runtime.policy.jitter)
 
     async def run(self) -> None:
         """Owns the tasks. When it is cancelled, runs under way clean up and record nothing."""
         async with self._tasks:
             self.started.set()
-            await asyncio.Event().wait()
+            await self.statuses.run()
 
     def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Job:
         """Starts a Canary, or restarts it if its spec has changed. Else its timer is left alone."""
@@ -98,12 +68,13 @@ class Scheduler:
             job = self.jobs[uid] = Job(state, [], depth, last_run=last_run)
         kept = {step.check.id for step in steps}
         removed = [step for step in job.steps if step.check.id not in kept and step.kind.cleanup]
+        for id in {step.check.id for step in job.steps} - kept:
+            self._runtime.evaluator.forget(id)
         job.steps = steps
         if restart:
             for id in [id for id in job.children if id not in kept or canary.paused or problem]:
                 self._adopt(job, id, [])
-            if job.task:
-                job.task.cancel()
+            self._cancel(job)
             if old and removed:
                 job.leftovers.append((old, removed))
             life = self._contained(job, problem, edited=bool(old))
@@ -113,7 +84,7 @@ class Scheduler:
     def request_run(self, job: Job, name: str) -> None:
         """One extra run for each new name. `job.served` takes the name when that has ended."""
         job.requested = name
-        _wake(job)
+        job.wake()
 
     def job_of(self, check_id: str) -> Job | None:
         jobs = self.jobs.values()
@@ -137,7 +108,7 @@ class Scheduler:
                     self._record(job, result)
                     found = next((r for r in result.with_generated() if r.check.id == id), found)
             if found:
-                self._publish(job, force=True)
+                self.statuses.publish(job, force=True)
             return found
 
     async def receive(self, job: Job, step: Step, request: dict[str, Any] | None) -> Result:
@@ -147,7 +118,7 @@ class Scheduler:
         if self.jobs.get(canary.metadata.uid) is job and step.check.id in job.state.order:
             self._record(job, result, pushed=True)
             if request is not None:
-                self._publish(job)
+                self.statuses.publish(job)
         return result
 
     async def stop(self, uid: str) -> None:
@@ -171,12 +142,18 @@ class Scheduler:
         for step in steps:
             await runner.clean_up(self._runtime, canary, step)
 
+    def _cancel(self, job: Job) -> None:
+        self.statuses.withdraw(job)
+        if job.task:
+            job.task.cancel()
+
     def _unlist(self, job: Job, *, retire: bool = True) -> list[Job]:
         """The job and its descendants, all cancelled."""
         self.jobs.pop(job.canary.metadata.uid, None)
         self._ledger.drop(job.canary.metadata.uid, retire=retire)
-        if job.task:
-            job.task.cancel()
+        self._cancel(job)
+        for step in job.steps:
+            self._runtime.evaluator.forget(step.check.id)
         children = [child for group in job.children.values() for child in group.values()]
         return [job, *(each for child in children for each in self._unlist(child, retire=retire))]
 
@@ -219,8 +196,8 @@ class Scheduler:
                     result = Result(check, time.time(), duration=0, internal=True)
                     result.fail(f"internal error: {type(error).__name__}")
                     self._record(job, result)
-                self._publish(job, force=True)
-            await asyncio.sleep(STATUS_SECONDS)
+                self.statuses.publish(job, force=True)
+            await asyncio.sleep(_RECOVERY_SECONDS)
             job.recalled = edited = True
 
     async def _live(self, job: Job, problem: str, last_run: float | None, *, edited: bool) -> None:
@@ -230,12 +207,12 @@ class Scheduler:
                 await self._try_clean_up(*job.leftovers[0])
                 del job.leftovers[0]
         if canary.paused:
-            return self._announce(job, job.status or canary.status)
+            return self.statuses.keep(job)
         if problem:
             result = Result(runner.whole_canary(canary, "canary"), time.time(), duration=0)
             result.invalidate(problem)
             self._record(job, result)
-            return self._publish(job, force=True)
+            return self.statuses.publish(job, force=True)
 
         for step in job.steps:
             if step.kind.single and (last_run is None or step.check.id not in job.state.checks):
@@ -245,19 +222,25 @@ class Scheduler:
         if all(step.kind.single for step in job.steps):
             when = None
             if last_run is None or job.state.changed:
-                self._publish(job, force=True)
+                self.statuses.publish(job, force=True)
         elif (when is None or last_run is not None) and job.state.changed:
-            self._publish(job)
+            self.statuses.publish(job)
         elif when is None:
-            self._announce(job, job.status or canary.status)
+            self.statuses.keep(job)
+        return await self._tick(job, when, last_run, edited=edited)
 
+    async def _tick(
+        self, job: Job, when: Schedule | None, last_run: float | None, *, edited: bool
+    ) -> None:
+        pacer, uid = self._pacer, job.canary.metadata.uid
         clock = time.time if isinstance(when, Cron) else time.monotonic
-        due = anchor = clock() + self._first_wait(job, when, last_run, paced=not edited)
+        wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(job.steps))
+        due = anchor = clock() + wait
         first = True
         while True:
             while (left := due - clock()) > 0.001 and job.requested == job.served:
-                await _sleep(job, min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
-            await self._admitted()
+                await job.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
+            await pacer.admitted()
             if (late := clock() - due) > -0.001:
                 _LATENESS.observe(max(late, 0))
             async with job.turn:
@@ -265,32 +248,7 @@ class Scheduler:
             first = False
             if when and due - clock() <= 0.001:  # else that was an extra run
                 tick = when.after(max(clock(), due), anchor)
-                due = tick + self._jitter(canary, when, tick)
-
-    async def _admitted(self) -> None:
-        """Starts one run at a time, each after the loop has served those under way.
-
-        So too little CPU makes runs late. Started all at once, they would time each other out.
-        """
-        async with self._gate:
-            await asyncio.sleep(0)
-
-    def _first_wait(
-        self, job: Job, when: Schedule | None, last_run: float | None, *, paced: bool
-    ) -> float:
-        now = time.time()
-        if when is None:
-            return math.inf
-        if last_run is not None and (tick := resumed(when, last_run, now)):
-            return tick + self._jitter(job.canary, when, tick) - now
-        if not paced:
-            return 0
-        wait = max(self._next_start - time.monotonic(), 0)
-        self._next_start = time.monotonic() + wait + len(job.steps) / _FIRST_RUNS_PER_SECOND
-        return wait % when.seconds if isinstance(when, Every) else wait
-
-    def _jitter(self, canary: Canary, when: Schedule, tick: float) -> float:
-        return jitter(when, tick, canary.metadata.uid) if self._runtime.policy.jitter else 0
+                due = pacer.due(when, tick, uid)
 
     async def _run(self, job: Job, *, force_status: bool) -> None:
         requested, early, recorded = job.requested, None, False
@@ -304,14 +262,14 @@ class Scheduler:
                     and not all(r.passed for r in result.with_generated())
                 ):
                     loop = asyncio.get_running_loop()
-                    early = loop.call_later(_EARLY_STATUS_SECONDS, self._publish, job)
+                    early = loop.call_later(_EARLY_STATUS_SECONDS, self.statuses.publish, job)
         finally:
             if early:
                 early.cancel()
         extra = job.served != requested
         job.served = job.requested and requested  # unless the request was withdrawn meanwhile
         if recorded or extra:
-            self._publish(job, force=force_status or extra)
+            self.statuses.publish(job, force=force_status or extra)
 
     def _record(self, job: Job, result: Result, *, pushed: bool = False) -> None:
         if refusal := transforms.too_many_children(result, job.depth):
@@ -332,16 +290,6 @@ class Scheduler:
         if new:
             job.children[check] = new
 
-    def _publish(self, job: Job, *, force: bool = False) -> None:
-        if force or job.state.changed or time.monotonic() - job.status_at >= STATUS_SECONDS:
-            job.state.changed, job.status_at = False, time.monotonic()
-            self._announce(job, None if job.depth else summaries.summary(job.state))
-
-    def _announce(self, job: Job, new: CanaryStatus | None) -> None:
-        if not job.depth:
-            job.status = summaries.observed(new, job.canary)
-            self.on_status(job.canary)
-
 
 def _version(canary: Canary) -> tuple[object, ...]:
     return canary.metadata.generation, canary.paused, canary.spec
@@ -353,18 +301,3 @@ def _listed(canary: Canary, steps: list[Step], problem: str) -> list[Identity]:
     if canary.spec.result_mode == "junit":
         return [runner.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
     return [step.check for step in steps]
-
-
-def _wake(job: Job) -> None:
-    if job.wake and not job.wake.done():
-        job.wake.set_result(None)
-
-
-async def _sleep(job: Job, seconds: float) -> None:
-    loop = asyncio.get_running_loop()
-    wake = job.wake = loop.create_future()
-    timer = loop.call_later(min(seconds, 86400), _wake, job)
-    try:
-        await wake
-    finally:
-        timer.cancel()

@@ -128,12 +128,7 @@ class Shards:
                 raise Error(f"lost the Lease {self._key}: {cause}")
             try:
                 async with asyncio.timeout(min(left, max(left / 2, self._timing.retry_period))):
-                    await client.request(
-                        "PATCH",
-                        _Lease.resource.path(*self._key),
-                        body=self._record({}),
-                        content_type="application/merge-patch+json",
-                    )
+                    await client.patch_blindly(_Lease, self._key, self._record({}))
                 deadline = started + self._timing.renew_deadline
             except NotFound:
                 cause, deadline = "it was deleted", 0

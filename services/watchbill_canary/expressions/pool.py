@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
@@ -22,6 +22,10 @@ _PATIENCE = 0.1  # how long every worker must have been busy before another star
 _MAX_WORKERS = 6
 _REMEMBERED = 65536
 _IDLE_SECONDS = 60
+_RESULT, _OVERRUN = "=", "#"
+_TOO_SLOW = _OVERRUN, f"took more than {_WALL_SECONDS} s"
+_Reply = tuple[str, str]
+"""A kind, and the result or the error."""
 _WORD = re.compile(r"\w+")
 
 
@@ -51,7 +55,8 @@ class Evaluator:
         self._lane = _Lane(_MAX_WORKERS, cpu_seconds)
         self._slow_lane = _Lane(1, cpu_seconds)
         self._newcomers = asyncio.Semaphore(_MAX_WORKERS // 2)
-        self._finishes = OrderedDict[int, bool]()
+        self._finishes = OrderedDict[str, dict[int, bool]]()
+        self._remembered = 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,23 +72,29 @@ class Evaluator:
         if expression.language in ("cel", "javascript"):
             named = words(expression.source)
             variables = {name: value for name, value in variables.items() if name in named}
-        key = hash((owner, expression))
-        finishes = self._finishes.get(key)
+        key, known = hash(expression), self._finishes.get(owner)
+        finishes = known.get(key) if known else None
         lane = self._slow_lane if finishes is False else self._lane
         try:
             async with self._newcomers if finishes is None else contextlib.nullcontext():
                 text = await lane.ask("evaluate", expression, dict(variables))
         except ExpressionError as error:
-            self._note(key, finishes=not isinstance(error, _Overrun))
+            self._note(owner, key, finishes=not isinstance(error, _Overrun))
             raise
-        self._note(key, finishes=True)
+        self._note(owner, key, finishes=True)
         return text
 
-    def _note(self, key: int, *, finishes: bool) -> None:
-        self._finishes[key] = finishes
-        self._finishes.move_to_end(key)
-        if len(self._finishes) > _REMEMBERED:
-            self._finishes.popitem(last=False)
+    def forget(self, owner: str) -> None:
+        """For an owner that is gone. Its expressions would count as new."""
+        self._remembered -= len(self._finishes.pop(owner, ()))
+
+    def _note(self, owner: str, key: int, *, finishes: bool) -> None:
+        known = self._finishes.setdefault(owner, {})
+        self._remembered += key not in known
+        known[key] = finishes
+        self._finishes.move_to_end(owner)
+        if self._remembered > _REMEMBERED:
+            self.forget(next(iter(self._finishes)))
 
     async def compile(self, expression: Expression, names: Iterable[str]) -> None:
         """Raises ExpressionError unless it compiles where `names` are the variables."""
@@ -95,27 +106,87 @@ def words(source: str) -> frozenset[str]:
     return frozenset(_WORD.findall(source))
 
 
-class _Worker:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        self.process = process
-        self.languages: set[Language] = set()
+class _Worker(asyncio.SubprocessProtocol):
+    """An exchange ends in its callbacks, so a caller that is cancelled leaves it usable."""
+
+    def __init__(self, cpu_seconds: float, on_free: Callable[["_Worker"], None]) -> None:
+        self.usable = True
         self.evaluating_since: float | None = None
         self.last_used = time.monotonic()
+        self.ended = asyncio.Event()
+        self._cpu_seconds, self._on_free = cpu_seconds, on_free
+        self._languages: set[Language] = set()
+        self._loading: Language | None = None
+        self._received = bytearray()
+        self._asked: tuple[asyncio.Future[_Reply], asyncio.TimerHandle] | None = None
 
-    async def exchange(self, *request: object) -> str:
-        assert self.process.stdin and self.process.stdout
-        body = pickle.dumps(request)
-        self.process.stdin.write(len(body).to_bytes(4) + body)
-        # Replies are plain text, so a worker that has been taken over cannot run code here.
-        head = await self.process.stdout.readexactly(5)
-        text = (await self.process.stdout.readexactly(int.from_bytes(head[1:]))).decode()
-        if head[:1] != b"=":
-            raise (_Overrun if head[:1] == b"#" else ExpressionError)(text)
-        return text
+    def ask(self, verb: str, expression: Expression, variables: object) -> asyncio.Future[_Reply]:
+        try:
+            request = _framed(verb, *expression, variables)
+        except Exception as error:
+            self._on_free(self)
+            if isinstance(error, RecursionError):
+                raise ExpressionError("the data is nested too deeply") from None
+            raise
+        if expression.language in self._languages:
+            self.evaluating_since = time.monotonic()
+        else:
+            self._loading, request = expression.language, _framed("load", *expression, {}) + request
+        loop = asyncio.get_running_loop()
+        reply: asyncio.Future[_Reply] = loop.create_future()
+        self._asked = reply, loop.call_later(_WALL_SECONDS, self._answer, *_TOO_SLOW)
+        if not self._requests.is_closing():  # else connection_lost is about to answer
+            self._requests.write(request)
+        return reply
 
     def kill(self) -> None:
+        self.usable = False
         with contextlib.suppress(ProcessLookupError):
-            self.process.kill()
+            self._process.kill()
+
+    def connection_made(self, transport: Any) -> None:
+        self._process: asyncio.SubprocessTransport = transport
+        self._requests: asyncio.WriteTransport = transport.get_pipe_transport(0)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        # Replies are plain text, so a worker that has been taken over cannot run code here.
+        received = self._received
+        received += data
+        while len(received) >= (end := 5 + int.from_bytes(received[1:5])):
+            kind, text = chr(received[0]), received[5:end].decode(errors="replace")
+            del received[:end]
+            if not self._loading:
+                self._answer(kind, text)
+                continue
+            if kind == _RESULT:  # else the request that follows fails with the same cause
+                self._languages.add(self._loading)
+            self._loading, self.evaluating_since = None, time.monotonic()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.usable = False
+        if self._process.get_returncode() == -signal.SIGPROF:
+            self._answer(_OVERRUN, f"took more than {self._cpu_seconds:g} s of CPU time")
+        else:
+            limit = f"{MEMORY_BYTES >> 20} MiB"
+            self._answer(_OVERRUN, f"crashed, most likely at the memory limit of {limit}")
+        self._process.close()
+        self.ended.set()
+
+    def _answer(self, kind: str, text: str) -> None:
+        if not self._asked:
+            return
+        (reply, timer), self._asked = self._asked, None
+        timer.cancel()
+        self.usable &= kind != _OVERRUN
+        self.evaluating_since, self.last_used = None, time.monotonic()
+        if not reply.done():
+            reply.set_result((kind, text))
+        self._on_free(self)
+
+
+def _framed(*request: object) -> bytes:
+    body = pickle.dumps(request)
+    return len(body).to_bytes(4) + body
 
 
 class _Lane:
@@ -123,65 +194,29 @@ class _Lane:
         self._size, self._cpu_seconds = size, cpu_seconds
         self._workers: set[_Worker] = set()
         self._idle: list[_Worker] = []
+        self._dying: list[_Worker] = []
         self._queue = asyncio.Lock()  # first come, first served
         self._freed = asyncio.Event()
-        self._asking: set[asyncio.Task[str]] = set()
 
     async def ask(self, verb: str, expression: Expression, variables: dict[str, Any]) -> str:
-        worker = await self._take()
-        # A caller that is cancelled leaves the exchange to finish, which keeps the worker usable.
-        task = asyncio.create_task(self._ask(worker, verb, expression, variables))
-        self._asking.add(task)
-        task.add_done_callback(self._forget)
-        return await asyncio.shield(task)
+        kind, text = await (await self._take()).ask(verb, expression, variables)
+        if kind != _RESULT:
+            raise (_Overrun if kind == _OVERRUN else ExpressionError)(text)
+        return text
 
     async def close(self) -> None:
-        workers = list(self._workers)
-        for worker in workers:
-            worker.kill()
-        await asyncio.gather(*self._asking, return_exceptions=True)
-        for worker in workers:
-            await worker.process.communicate()
-        self._workers.clear()
+        for worker in list(self._workers):
+            self._retire(worker)
         self._idle.clear()
+        for worker in self._dying:
+            await worker.ended.wait()
 
-    def _forget(self, task: asyncio.Task[str]) -> None:
-        self._asking.discard(task)
-        if not task.cancelled():
-            task.exception()
-
-    async def _ask(
-        self, worker: _Worker, verb: str, expression: Expression, variables: dict[str, Any]
-    ) -> str:
-        usable = True
-        try:
-            async with asyncio.timeout(_WALL_SECONDS):
-                if expression.language not in worker.languages:
-                    await worker.exchange("load", *expression, {})
-                    worker.languages.add(expression.language)
-                worker.evaluating_since = time.monotonic()
-                return await worker.exchange(verb, *expression, variables)
-        except RecursionError:
-            raise ExpressionError("the data is nested too deeply") from None
-        except _Overrun:
-            usable = False
-            raise
-        except TimeoutError:
-            usable = False
-            raise _Overrun(f"took more than {_WALL_SECONDS} s") from None
-        except (asyncio.IncompleteReadError, ConnectionError):
-            usable = False
-            if await worker.process.wait() == -signal.SIGPROF:
-                raise _Overrun(f"took more than {self._cpu_seconds:g} s of CPU time") from None
-            limit = f"{MEMORY_BYTES >> 20} MiB"
-            raise _Overrun(f"crashed, most likely at the memory limit of {limit}") from None
-        finally:
-            worker.evaluating_since, worker.last_used = None, time.monotonic()
-            if usable:
-                self._idle.append(worker)
-            else:
-                self._retire(worker)
-            self._freed.set()
+    def _free(self, worker: _Worker) -> None:
+        if worker.usable:
+            self._idle.append(worker)
+        else:
+            self._retire(worker)
+        self._freed.set()
 
     async def _take(self) -> _Worker:
         async with self._queue:
@@ -190,20 +225,24 @@ class _Lane:
                 while len(self._idle) > 1 and now - self._idle[0].last_used > _IDLE_SECONDS:
                     self._retire(self._idle.pop(0))
                 while self._idle:
-                    if (worker := self._idle.pop()).process.returncode is None:
+                    if (worker := self._idle.pop()).usable:
                         return worker
                     self._retire(worker)
                 if len(self._workers) < self._size and all(
                     now - (worker.evaluating_since or now) > _PATIENCE for worker in self._workers
                 ):
-                    return await self._start()
+                    if (worker := await self._start()).usable:
+                        return worker
+                    self._retire(worker)
+                    raise ExpressionError("the process that evaluates expressions did not start")
                 self._freed.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_PATIENCE):
                         await self._freed.wait()
 
     async def _start(self) -> _Worker:
-        process = await asyncio.create_subprocess_exec(
+        _, worker = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Worker(self._cpu_seconds, self._free),
             *(sys.executable, "-P", "-m", "watchbill_canary.expressions.worker"),
             *(str(self._cpu_seconds), str(MEMORY_BYTES)),
             stdin=asyncio.subprocess.PIPE,
@@ -215,9 +254,10 @@ class _Lane:
             },
             start_new_session=True,  # Ctrl-C is for the service, which ends its workers itself
         )
-        self._workers.add(worker := _Worker(process))
+        self._workers.add(worker)
         return worker
 
     def _retire(self, worker: _Worker) -> None:
         worker.kill()
         self._workers.discard(worker)
+        self._dying = [each for each in (*self._dying, worker) if not each.ended.is_set()]

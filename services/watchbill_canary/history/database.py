@@ -20,6 +20,7 @@ from watchbill_canary.history.schema import Unavailable
 R = TypeVar("R")
 
 _READERS = 4
+_CACHE_KIB = 256
 _CONNECT_SECONDS = 5
 _QUERY_SECONDS = 30
 _ROWS_AT_ONCE = 32
@@ -122,6 +123,8 @@ class Sqlite:
             _use_write_ahead_log(db)
             # A commit then survives the process's death. A power cut may undo it, but not corrupt.
             db.execute("PRAGMA synchronous = NORMAL")
+            # The kernel caches the file. A larger cache of our own fills for hours, like a leak.
+            db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             db.execute("PRAGMA wal_autocheckpoint = 8192")
             db.execute("PRAGMA journal_size_limit = 67108864")
             if not self._connections:
