@@ -1,6 +1,5 @@
 """Schedules, status, Events and metrics, against a real API server."""
 
-import asyncio
 import json
 import sys
 from datetime import UTC, datetime, timedelta
@@ -47,7 +46,7 @@ async def all_samples(service):
 
 
 async def test_a_canary_passes_and_then_fails(kube, target, metric, service):
-    await kube.create(canary(schedule="@every 30s", http=[http(target)]))
+    await kube.create(canary(http=[http(target)]))
     first = await status(kube, "Passed")
     assert (await kube.get(CANARY, "c"))["metadata"]["finalizers"] == [FINALIZER]
     assert (first["uptime1h"], first["replicas"]) == ("1/1 (100.0%)", 1)
@@ -73,7 +72,7 @@ async def test_a_canary_passes_and_then_fails(kube, target, metric, service):
     assert third["uptime1h"] == "1/3 (33.3%)"
 
     async def one_event_counts_both():
-        [event] = await kube.events("c", "Failed")
+        [event] = await until(lambda: kube.events("c", "Failed"))
         assert event["message"] == f"http-{target.url}/: expected 500 to be 200..299"
         assert (event["type"], event["source"]["component"]) == ("Warning", "canary-checker")
         return event["count"] == 2
@@ -184,10 +183,10 @@ async def test_twenty_edits_leave_one_runner_with_the_last_spec(kube, target, me
         await kube.patch(CANARY, "c", {"spec": {"http": [http(target, f"/{number}")]}})
     assert list((await status(kube, "Passed"))["checks"]) == ["/19"]
     target.seen.clear()
-    started = asyncio.get_running_loop().time()
-    await until(lambda: len(target.seen) >= 3)
-    assert asyncio.get_running_loop().time() - started > 1.5  # two runners would need a second
-    assert {seen.path for seen in target.seen} == {"/19"}
+    target.routes["/19"] = never  # so each runner makes one more request
+    await until(lambda: target.hits("/19"))
+    await time_passes(kube, target, runs=1)
+    assert [seen.path for seen in target.seen if seen.path != "/clock"] == ["/19"]
     assert await metric("canary_check_count") == await metric("canary_check_count", name="/19")
     await delete(kube)
 
@@ -310,7 +309,7 @@ async def test_child_canaries_run_on_their_own_and_go_with_their_parent(kube, ta
     target.routes["/"] = [child("a"), child("b")]
     await kube.create(canary(http=[http(target, transform=cel("json.toJSON()"))]))
     await until(lambda: target.hits("/b") >= 2)
-    assert await children_are("a", "b")
+    await until(lambda: children_are("a", "b"))
     assert len(await kube.list(CANARY)) == target.hits("/") == 1
 
     target.routes["/"].pop()

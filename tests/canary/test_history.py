@@ -147,11 +147,15 @@ async def test_the_api_and_a_kill(db, store, kube, start, target, tmp_path):
     assert (await api.call("POST", "/api/push", pushed))[0] == 201
     assert await service.metric("canary_check", name="backup") == 1
 
-    # A run that starts two ticks later shows that a whole second has passed since a result.
+    async def stored():
+        return len(await queries.recent(store, found["/fast"]["id"], 1000)) >= hits
+
     hits = target.hits("/fast")
-    await until(lambda: target.hits("/fast") >= hits + 2)
+    await until(stored)  # unasked, while the process runs
+    await api.lists("/", "/first", "/other", "/fast", "backup")
+    await status(kube, "Failed")
     await service.kill()
-    assert len(await queries.recent(store, found["/fast"]["id"], 100)) >= hits
+    assert await stored()
     if "://" not in db:
         assert await store.read("PRAGMA integrity_check") == [("ok",)]
 

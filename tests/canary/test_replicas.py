@@ -94,6 +94,11 @@ async def test_a_standby_forwards_and_takes_over_without_an_extra_run(kube, star
     before = await kube.list(CANARY)
     assert await leader.stop() == 0
     await standby.leading()
+
+    async def has_taken_over():
+        return len(await standby.samples("canary_check")) == 4
+
+    await until(has_taken_over)
     await time_passes(kube, target, runs=1)
     assert (target.hits("/"), target.hits("/hourly")) == (1, 1)
     assert await standby.metric("canary_check") == 2
@@ -144,6 +149,11 @@ async def test_serve_follows_files_without_a_cluster(tmp_path, target):
     argv += [f"--{name}-bind-address=127.0.0.1:{port}" for name in ("api", "metrics")]
     argv += ["--health-probe-bind-address=0"]
 
+    def save(text):
+        """In one step, or the service could see the file while it is empty."""
+        (draft := tmp_path / "draft").write_text(text)
+        draft.replace(file)
+
     async def exported(text):
         async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as reply:
             return text in await reply.text()
@@ -154,9 +164,9 @@ async def test_serve_follows_files_without_a_cluster(tmp_path, target):
         assert await post(port, "hook", [{"name": "pushed"}]) == 200
         assert await exported('name="pushed"} 1')
 
-        file.write_text("http: [")
+        save("http: [")
         await until(lambda: "site.yaml" in (tmp_path / "log").read_text())
         assert await exported('name="/"')
-        file.write_text(json.dumps({"interval": 60, "http": [http(target, "/new")]}))
+        save(json.dumps({"interval": 60, "http": [http(target, "/new")]}))
         await until(lambda: exported('name="/new"'))
         assert not await exported('name="/"')

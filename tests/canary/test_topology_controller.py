@@ -75,4 +75,8 @@ async def test_a_topology_from_creation_to_deletion(db, kube, start, target, tmp
     await kube.delete(TOPOLOGY, "t")
     await until(lambda: kube.absent(TOPOLOGY, "t"))
     await api.lists("/web")
-    assert (await api.get("/api/topology"))["components"] == []
+
+    async def has_no_tree():
+        return (await api.get("/api/topology"))["components"] == []
+
+    await until(has_no_tree)
