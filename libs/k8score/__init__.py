@@ -10,6 +10,7 @@ from k8score.commands import (
     output_option,
     print_json,
     print_table,
+    status_command,
 )
 from k8score.conditions import Condition, Conditions, find_condition, set_conditions
 from k8score.controller import Controller, Watch, generation_changed, owner_keys
@@ -20,7 +21,15 @@ from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, T
 from k8score.events import Events
 from k8score.fencing import fence, fence_once
 from k8score.finalizers import add_finalizer, remove_finalizer
-from k8score.flags import ADDRESS, DURATION, GoCommand, bool_option, serve_command
+from k8score.flags import (
+    ADDRESS,
+    DURATION,
+    GoCommand,
+    bool_option,
+    ignored_flags,
+    serve_command,
+    zap_flags,
+)
 from k8score.logs import printable
 from k8score.manager import Manager, Settings
 from k8score.manifests import Manifest, read_manifests, unknown_fields, without_nulls
@@ -98,6 +107,7 @@ __all__ = [
     "format_duration",
     "forward",
     "generation_changed",
+    "ignored_flags",
     "load_yaml",
     "mark_failed",
     "merge_patch",
@@ -118,7 +128,9 @@ __all__ = [
     "schema",
     "serve_command",
     "set_conditions",
+    "status_command",
     "unknown_fields",
     "without_nulls",
     "working_on",
+    "zap_flags",
 ]

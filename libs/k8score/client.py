@@ -109,7 +109,10 @@ class Client:
         path = resource.path(namespace)
         headers = accepting("PartialObjectMetadataList") if metadata_only else {}
         while True:
-            payload = await self._transport.request("GET", path, params, None, headers)
+            try:
+                payload = await self._transport.request("GET", path, params, None, headers)
+            except NotFound as error:
+                raise NotFound(f"the CRD {resource.name} is not installed", 404) from error
             try:
                 page = msgspec.json.decode(payload, type=Page)
             except UNDECODABLE as error:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
@@ -17,6 +17,8 @@ from k8score.client import Client, connect
 from k8score.credentials import find_credentials
 from k8score.errors import Error, first_cause
 from k8score.logs import printable
+
+R = TypeVar("R")
 
 output_option = click.option(
     "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="How to print."
@@ -81,6 +83,23 @@ def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(cluster=Cluster(kubeconfig, context, namespace), **options)
 
     return command
+
+
+def status_command(
+    report: Callable[[Client, str], Awaitable[R]], show: Callable[[R], None], help: str
+) -> click.Command:
+    """The command `status`. `report` gets the namespace of -n, or "" for all."""
+
+    @click.command(help=help)
+    @output_option
+    @cluster_options
+    @async_command
+    async def status(cluster: Cluster, output: str) -> None:
+        async with cluster.connect() as client:
+            found = await report(client, cluster.namespace or "")
+        (print_json if output == "json" else show)(found)
+
+    return status
 
 
 def print_json(value: object) -> None:

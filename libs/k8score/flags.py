@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
@@ -12,6 +13,8 @@ from k8score.servers import parse_address
 from k8score.units import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_ZAP_LEVELS = {"debug": "debug", "info": "info", "error": "error", "panic": "error"}
 
 
 class _Duration(click.ParamType[float]):
@@ -55,6 +58,42 @@ def bool_option(*names: str, default: bool = False, **options: Any) -> Callable[
         metavar="[=BOOL]",
         **options,
     )
+
+
+def ignored_flags(*, switches: str = "", values: str = "") -> Callable[[F], F]:
+    """Takes a Go original's flags for things that we lack, so that its Pod's arguments still work.
+
+    Each argument lists names, without dashes and separated by spaces.
+    """
+
+    def decorate(function: F) -> F:
+        for name in switches.split():
+            function = bool_option(f"--{name}", hidden=True, expose_value=False)(function)
+        for name in values.split():
+            function = click.option(f"--{name}", hidden=True, expose_value=False)(function)
+        return function
+
+    return decorate
+
+
+def zap_flags(function: Callable[..., None]) -> Callable[..., None]:
+    """Takes controller-runtime's logging flags. Put it right under `serve_command`."""
+
+    @click.option("--zap-log-level", hidden=True)
+    @click.option("--zap-encoder", type=click.Choice(["json", "console"]), hidden=True)
+    @ignored_flags(switches="zap-devel", values="zap-stacktrace-level zap-time-encoding")
+    @functools.wraps(function)
+    def command(settings: Settings, zap_log_level: str, zap_encoder: str, **flags: Any) -> None:
+        if zap_log_level:
+            level = "debug" if zap_log_level.isdecimal() else _ZAP_LEVELS.get(zap_log_level.lower())
+            if not level:
+                raise click.UsageError("--zap-log-level is debug, info, error, panic or a number")
+            settings = replace(settings, log_level=level)
+        if zap_encoder:
+            settings = replace(settings, log_format="json" if zap_encoder == "json" else "text")
+        function(settings, **flags)
+
+    return command
 
 
 class GoCommand(click.Command):

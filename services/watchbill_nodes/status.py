@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from k8score import Client, print_table
+from k8score import Client, print_table, status_command
 from watchbill_nodes import remediation
 from watchbill_nodes.api import ZONE_LABEL, NodeTemplate
 from watchbill_nodes.node import Node
@@ -17,7 +17,7 @@ from watchbill_nodes.spread import zone_of
 _REPLACEMENTS_SHOWN = 20
 
 
-async def report(client: Client, namespace: str | None) -> dict[str, Any]:
+async def report(client: Client, namespace: str) -> dict[str, Any]:
     """Raises NotFound if the CRD is missing. Nodes have no namespace, so that is ignored."""
     templates, nodes = await client.list(NodeTemplate), await client.list(Node)
     planned = plan(Snapshot(templates, nodes, datetime.now(UTC)))
@@ -99,3 +99,8 @@ def show(report: dict[str, Any]) -> None:
             click.echo("No NodeTemplates.")
         elif title == "Spares":
             click.echo("\nNo spares are left.")
+
+
+status = status_command(
+    report, show, "Show the roles by zone, the spares left, and what was replaced and why."
+)

@@ -34,6 +34,7 @@ class Kills:
 
     async def finish(self):
         """Returns when a leader has been at work for a while, and has shown no new sort."""
+        self._last = time.monotonic()
         while time.monotonic() < self._last + _QUIET_SECONDS:
             await asyncio.sleep(1)
             if not any(replica.leads for replica in self._arena.replicas):
