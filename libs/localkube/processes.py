@@ -20,20 +20,31 @@ Argv = Sequence[str | Path]
 _PR_SET_PDEATHSIG = 1
 # Below the range from which the kernel numbers outgoing connections, one of which could
 # otherwise take the port before its server binds it, or while that server restarts.
-_PORTS = range(10300, 30000)
-_handed_out: set[int] = set()
+_BLOCKS = range(10300, 30000, 100)
+_claims: list[socket.socket] = []  # on the first port of each block that is ours
+_unused_ports: list[int] = []
 _COMPLAINT = re.compile(r"^[EF]\d{4} |\| [CE] \||error|fatal|panic|fail", re.IGNORECASE)
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on and that this process has not been given before."""
+    """A loopback port that nothing listens on, and that no running process has been given."""
     while True:
-        port = random.SystemRandom().choice(_PORTS)  # tests seed the shared generator
-        if port not in _handed_out:
-            with contextlib.suppress(LocalKubeError):
-                require_free(port)
-                _handed_out.add(port)
-                return port
+        if not _unused_ports:
+            _claim_ports()
+        port = _unused_ports.pop()
+        with contextlib.suppress(LocalKubeError):
+            require_free(port)
+            return port
+
+
+def _claim_ports() -> None:
+    """A port is free until its server has started, so each process takes from blocks of its own."""
+    for first in random.SystemRandom().sample(_BLOCKS, len(_BLOCKS)):  # tests seed the shared one
+        with contextlib.suppress(OSError):
+            _claims.append(socket.create_server(("127.0.0.1", first)))
+            _unused_ports.extend(range(first + 1, first + _BLOCKS.step))
+            return
+    raise LocalKubeError(f"no port from {_BLOCKS.start} to {_BLOCKS.stop} is left")
 
 
 def require_free(port: int) -> None:

@@ -74,5 +74,8 @@ async def test_a_missing_program_is_named():
         await output_of(["/no/such/program"])
 
 
-def test_a_port_is_handed_out_once():
-    assert len({free_port() for _ in range(500)}) == 500
+async def test_a_port_is_handed_out_once_even_among_processes():
+    ours = [free_port() for _ in range(1000)]
+    script = "from localkube.processes import free_port; print(*(free_port() for _ in range(1000)))"
+    theirs = await output_of([sys.executable, "-c", script], env=os.environ)
+    assert len({*ours, *map(int, theirs.split())}) == 2000
