@@ -82,6 +82,25 @@ async def serve(tmp_path):
             )
 
         yield start
-    logs = "\n".join((folder / "log").read_text() for folder in started)
+    _expect_no_surprises(started)
+
+
+@pytest.fixture(scope="module")
+def module_serve(session_loop, tmp_path_factory):
+    """Like `serve`, for fixtures that are not async. The replica ends with the module."""
+    started, stack = [], AsyncExitStack()
+
+    def start(release, *flags, **options):
+        started.append(tmp_path_factory.mktemp(release.service) / "shared")
+        context = harness.serving(release, started[-1], *flags, **options)
+        return session_loop.run_until_complete(stack.enter_async_context(context))
+
+    yield start
+    session_loop.run_until_complete(stack.aclose())
+    _expect_no_surprises(started)
+
+
+def _expect_no_surprises(folders):
+    logs = "\n".join((folder / "log").read_text() for folder in folders)
     print(logs)
     assert '"stacktrace"' not in logs, "a service met an exception that it did not expect"

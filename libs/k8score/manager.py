@@ -107,7 +107,8 @@ class Manager:
 
         It returns None, or the seconds after which to run again. An exception means a retry with
         backoff, except for Terminal, which gives an Event and turns `condition` false.
-        `gone(key)` runs instead for an object that no longer exists.
+        `gone(key)` runs instead for an object that no longer exists, unless a namesake has come
+        by then: so keep what you remember of an object with its uid.
         """
 
         async def handle(key: Key) -> float | None:

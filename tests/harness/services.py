@@ -133,7 +133,8 @@ async def serving(release, folder, *flags, proxy=None, env=None, prelude="", wai
             folder / "config", token=release.token, server=proxy.url
         )
         argv.append(f"--kubeconfig={kubeconfig}")
-    environment = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
+    unwanted = ("KUBECONFIG", "PYTHONDONTWRITEBYTECODE")  # an image has bytecode
+    environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     environment |= {"KUBERNETES_SERVICE_HOST": url.host, "KUBERNETES_SERVICE_PORT": str(url.port)}
     environment["XDG_STATE_HOME"] = str(folder)
     async with running(argv, log=folder / "log", env=environment | (env or {})) as process:

@@ -1,6 +1,5 @@
 import pytest
 
-from tests import harness
 from tests.lease.objects import Lab
 
 
@@ -23,11 +22,6 @@ def start(release, serve, kube):
 
 
 @pytest.fixture(scope="module")
-def service(release, session_loop, tmp_path_factory):
+def service(release, module_serve):
     """One replica for all namespaces, shared by the tests of a module."""
-    folder = tmp_path_factory.mktemp("lease") / "shared"
-    context = harness.serving(release, folder, "--unschedulable-grace=2s")
-    running = session_loop.run_until_complete(context.__aenter__())
-    yield running
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
-    assert '"stacktrace"' not in running.log, running.log
+    return module_serve(release, "--unschedulable-grace=4s")

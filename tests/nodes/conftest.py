@@ -26,9 +26,9 @@ async def policies_in_force(plane):
 
 
 @pytest.fixture
-async def fleet(release, kube):
+async def fleet(release, kube, request):
     """Nodes have no namespace to keep tests apart, so each test's are removed after it."""
-    fleet = Fleet(kube)
+    fleet = Fleet(kube, served="service" in request.fixturenames)
     yield fleet
     await fleet.clear()
 
@@ -40,10 +40,6 @@ def start(release, fleet, serve):
 
 
 @pytest.fixture(scope="module")
-def service(release, session_loop, tmp_path_factory):
+def service(release, module_serve):
     """One replica, shared by the tests of a module."""
-    context = harness.serving(release, tmp_path_factory.mktemp("nodes") / "shared")
-    running = session_loop.run_until_complete(context.__aenter__())
-    yield running
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
-    assert '"stacktrace"' not in running.log, running.log
+    return module_serve(release)

@@ -70,12 +70,21 @@ def taints_of(obj):
 
 
 class Fleet:
-    def __init__(self, kube):
+    def __init__(self, kube, *, served=False):
         self.kube = kube
+        self._served = served
 
     async def add(self, *objects):
         for obj in objects:
+            if self._served and obj["kind"] == "NodeTemplate":
+                await self._nodes_are_seen()
             await self.kube.create(obj)
+
+    async def _nodes_are_seen(self):
+        """Templates come through another watch, and could overtake the Nodes made before them."""
+        await self.kube.create(node("latest", {SPARE: "true"}, taints=[]))
+        await self.until_node("latest", lambda it: SPARE not in labels_of(it))
+        await self.kube.delete(NODE, "latest")
 
     async def spares(self, *names, **options):
         await self.add(*(node(name, **options) for name in names))

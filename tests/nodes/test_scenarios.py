@@ -282,9 +282,12 @@ async def test_deletion_frees_the_members_and_drops_the_series(fleet, service):
     former = await fleet.node("a")
     assert labels_of(former) == {OURS: "true", "l": "1", "node-role.kubernetes.io/web": "true"}
     assert not taints_of(former)
-    _, text = await service.fetch(service.metrics_port, "/metrics")
-    assert "nyallocator_" not in text
-    assert 'nodetemplate="web"' not in text
+
+    async def series_are_gone():
+        _, text = await service.fetch(service.metrics_port, "/metrics")
+        return "nyallocator_" not in text and 'nodetemplate="web"' not in text
+
+    await until(series_are_gone)
 
 
 async def test_a_cluster_of_three_roles(fleet, service):
