@@ -7,8 +7,8 @@ import time
 from benchmarks.nodes import machine
 from benchmarks.report import main
 from localkube.processes import free_port
-from tests.harness import until
-from tests.storage.objects import CLASS, DISKS, FLAGS, PROBE, manifest, pie_probe, post, report
+from tests.harness import manifest, until
+from tests.storage.objects import CLASS, DISKS, FLAGS, PROBE, pie_probe, post, report
 from watchbill_storage.kinds import CronJob, Node, Pod
 
 PROBES = ("a", "b", "c")
@@ -28,14 +28,20 @@ def result(probe, number, passed=True):
 
 
 async def settled(service):
-    """Waits for a second without a reconcile, and returns the totals of reconciles and writes."""
-    last = None
+    """Waits for a second of rest, and returns the totals of reconciles and writes."""
     while True:
-        await asyncio.sleep(1)  # each look is a scrape, so looking more often would add load
-        samples = await service.samples("controller_runtime_reconcile_total")
-        if (count := sum(sample.value for sample in samples)) == last:
-            return count, await service.writes()
-        last = count
+        before = service.cpu_seconds()
+        await asyncio.sleep(1)
+        if service.cpu_seconds() - before < 0.02:
+            break
+    await service.idle()
+    # The harness would parse all of the series, which takes longer than making them.
+    lines = (await service.fetch(service.metrics_port, "/metrics"))[1].splitlines()
+    reconciles = [it for it in lines if it.startswith("controller_runtime_reconcile_total{")]
+    writes = [
+        it for it in lines if it.startswith("rest_client_requests_total{") and "GET" not in it
+    ]
+    return [sum(float(it.split()[-1]) for it in found) for found in (reconciles, writes)]
 
 
 async def all_report(bench, service, url, count):
@@ -80,26 +86,21 @@ async def a_pod_for_each(bench):
 
 async def measure(bench):
     await bench.cluster("storage")
-    # No Pod can run here, so Jobs that started would only be late.
-    quota = manifest("v1/ResourceQuota", "no-jobs", spec={"hard": {"count/jobs.batch": "0"}})
-    await bench.kube.create(quota)
+    await until(lambda: bench.kube.get("v1/ServiceAccount", "default"))
+    # No Pod can run here, so Jobs would only be late, and these two would be what is measured.
+    for component in ("kube-controller-manager", "kube-scheduler"):
+        await bench.plane.stop(component)
     count = max(round(1000 * bench.scale), 10)
     await asyncio.gather(*(bench.client.create(Node, node(number)) for number in range(count)))
     for name in PROBES:
-        await bench.kube.create(
-            manifest(
-                CLASS,
-                name,
-                provisioner="example.com/nobody",
-                volumeBindingMode="WaitForFirstConsumer",
-            )
-        )
-        await bench.kube.create(pie_probe(name, name, probePeriod=59, probeThreshold="59m"))
+        await bench.kube.create(manifest(CLASS, name, provisioner="example.com/nobody"))
     address = f"127.0.0.1:{free_port()}"
     flags = (*FLAGS, f"--receiver-bind-address={address}", "--receiver-auth=none")
 
     async with bench.serving(*flags) as service:
-        started = time.perf_counter()
+        started, before = time.perf_counter(), service.cpu_seconds()
+        for name in PROBES:
+            await bench.kube.create(pie_probe(name, name, probePeriod=59, probeThreshold="59m"))
 
         async def all_created():
             await asyncio.sleep(1)
@@ -108,6 +109,8 @@ async def measure(bench):
 
         await until(all_created, 1200)
         bench.figure("Creating every CronJob and claim", "s", time.perf_counter() - started)
+        spent = (service.cpu_seconds() - before) / (count * len(PROBES))
+        bench.figure("CPU for setting up a probe", "ms", spent * 1000)
         await all_report(bench, service, f"http://{address}", count)
         await verdicts(bench, f"http://{address}")
         reconciles, writes = await settled(service)
@@ -120,6 +123,7 @@ async def measure(bench):
         bench.figure("Writes for one cordoned Node", "", after[1] - writes, at_most=2 * len(PROBES))
         bench.figure("Reconciles for one cordoned Node", "", after[0] - reconciles)
         await a_pod_for_each(bench)
+        await settled(service)
         before = service.cpu_seconds()
         await service.fetch(service.metrics_port, "/metrics")
         bench.figure("CPU for a scrape", "s", service.cpu_seconds() - before)

@@ -144,6 +144,8 @@ class Books:
             self.plans[new.key] = from_probe(new)
 
     def _class_changed(self, old: StorageClass | None, new: StorageClass | None) -> None:
+        if old and new and old.deleting == new.deleting:
+            return  # no probe is set up again, so a new tally would not learn which are blocked
         for storage_class in filter(None, (old, new)):
             for plan in self.plans_for(storage_class):
                 self._tallies.pop(plan.key, None)

@@ -23,6 +23,7 @@ from watchbill_storage.api import PREFIX
 from watchbill_storage.books import Books, child_changed, placement_changed
 from watchbill_storage.kinds import Claim, CronJob, Node, StorageClass
 from watchbill_storage.metrics import Metrics
+from watchbill_storage.names import Subject
 from watchbill_storage.plans import Plan, Target
 
 # A digest of the spec that we wrote and the generation that it made. With these a cache of
@@ -41,12 +42,15 @@ class Children:
     def watches(self) -> list[Watch[Any]]:
         books = self._books
 
+        def plans(child: Object) -> list[Key]:
+            return [target.plan for target in books.targets_of(child)]
+
+        cron_jobs, claims = books.cron_jobs.index(plans), books.claims.index(plans)
+
         def of_plan(key: Key) -> list[Key]:
             nodes = {"", *(node.metadata.name for node in books.nodes)}
             nodes |= self._metrics.nodes(key)
-            for child in (*books.cron_jobs, *books.claims):
-                if child.metadata.namespace == (key.namespace or books.home):
-                    nodes.update(it.node for it in books.targets_of(child) if it.plan == key)
+            nodes |= {Subject.of(it.metadata).node for it in (*cron_jobs[key], *claims[key])}
             return [Target(key, node).key for node in nodes]
 
         def of_class(storage_class: StorageClass) -> list[Key]:

@@ -56,12 +56,7 @@ async def _stop_probes(client: Client, namespace: str) -> None:
         owned = any(it.kind == PieProbe.resource.kind for it in metadata.owner_references)
         if owned:
             with suppress(NotFound):
-                await client.request(
-                    "PATCH",
-                    CronJob.resource.path(*cron_job.key),
-                    body={"spec": {"suspend": True}},
-                    content_type="application/merge-patch+json",
-                )
+                await client.patch_blindly(CronJob, cron_job.key, {"spec": {"suspend": True}})
         elif metadata.name == Subject.of(metadata).cron_job_name():
             await client.delete(cron_job)
         else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from prometheus_client import Counter, Metric
 
 from k8score import Gauges, Key
-from watchbill_storage.api import NODE_CONDITION
+from watchbill_storage.api import NODE_CONDITION, PieProbe
 from watchbill_storage.books import Books
 from watchbill_storage.health import readiness, retention
 from watchbill_storage.names import Subject
@@ -67,6 +67,11 @@ class Metrics:
     def __init__(self, books: Books) -> None:
         self._books = books
         self._totals: defaultdict[Key, _Totals] = defaultdict(_Totals)
+        books.probes.subscribe(self._probe_changed)
+
+    def _probe_changed(self, old: PieProbe | None, new: PieProbe | None) -> None:
+        if old and not new:  # at once, or a new one of this name would inherit its counts
+            self._totals.pop(old.key, None)
 
     def started(self, plan: Plan, node: str, on_time: bool, delay: float | None) -> None:
         self._probe(plan, node).starts[on_time] += 1
@@ -87,9 +92,7 @@ class Metrics:
         return set(self._totals[plan].probes) if plan in self._totals else set()
 
     def forget(self, target: Target) -> None:
-        if target.plan not in self._books.plans:
-            self._totals.pop(target.plan, None)
-        elif target.plan in self._totals:
+        if target.plan in self._totals:
             self._totals[target.plan].probes.pop(target.node, None)
 
     def _probe(self, plan: Plan, node: str) -> _Probe:

@@ -1,9 +1,10 @@
 """Judges each probe Pod's start once, and ends the Jobs that are late, hung or failed."""
 
 import time
+from datetime import datetime
 from typing import NamedTuple
 
-from k8score import Key, Manager, NotFound, format_duration, remove_finalizer
+from k8score import Key, Manager, NotFound, Object, format_duration, remove_finalizer
 from watchbill_storage.api import CLASS_LABEL, POD_FINALIZER, PREFIX
 from watchbill_storage.books import Books
 from watchbill_storage.diagnosis import diagnose
@@ -44,6 +45,12 @@ def is_probe(pod: Pod) -> bool:
     )
 
 
+def _predates(moment: datetime | None, obj: Object | None) -> bool:
+    """Whether what happened then was about an earlier object of this name."""
+    created = obj.metadata.creation_timestamp if obj else None
+    return bool(moment and created and moment < created)
+
+
 class Pods:
     """The finalizer means "not judged yet", so that no later process counts a Pod again."""
 
@@ -68,6 +75,7 @@ class Pods:
             plan
             and (plan.namespace, plan.subject(subject.node)) == (pod.metadata.namespace, subject)
             and books.wants(plan, subject.node)
+            and not _predates(pod.metadata.creation_timestamp, plan.owner)
         ):
             await remove_finalizer(self._client, pod, POD_FINALIZER)
             return None
@@ -129,7 +137,8 @@ class Pods:
     async def _record(
         self, plan: Plan, node: str, outcome: Outcome, report: Report | None = None
     ) -> None:
-        if self._books.holder(plan, node):  # else Ready says why there is none
+        holder = self._books.holder(plan, node)  # if there is none, Ready says why
+        if holder and not _predates(outcome.ended, holder):
             await self._recorder.record(plan, node, outcome, report)
 
     async def _end(self, pod: Pod) -> None:

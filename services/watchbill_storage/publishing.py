@@ -18,18 +18,19 @@ class Statuses:
         self._manager = manager
         self._books = books
         # pie's own CRD drops the whole status. Without this, all would be news at each result.
-        self._dropped: dict[Key, PieProbeStatus] = {}
+        self._dropped: dict[str, PieProbeStatus] = {}
+        books.probes.subscribe(self._probe_changed)
 
-    async def forget(self, key: Key) -> None:
-        self._dropped.pop(key, None)
+    def _probe_changed(self, old: PieProbe | None, new: PieProbe | None) -> None:
+        if old and not new:
+            self._dropped.pop(old.metadata.uid, None)
 
     async def reconcile(self, probe: PieProbe) -> None:
         books = self._books
         if not (plan := books.plans.get(probe.key)):
             return
-        old = (
-            probe.status if probe.status.conditions else self._dropped.get(probe.key, probe.status)
-        )
+        uid = probe.metadata.uid
+        old = probe.status if probe.status.conditions else self._dropped.get(uid, probe.status)
         new = status_of(
             plan,
             books.storage_class(plan),
@@ -39,7 +40,7 @@ class Statuses:
             at=now(),
         )
         if not (await self._manager.client.patch_status(probe, new)).status.conditions:
-            self._dropped[probe.key] = new
+            self._dropped[uid] = new
         for it in new.conditions:
             before = find_condition(old.conditions, it.type)
             bad = it.status == "False" if it.type == READY else it.type != HEALTHY
@@ -117,12 +118,8 @@ async def write_condition(
     client: Client, node: Node, change: dict[str, Any], *, if_unchanged: bool = True
 ) -> None:
     """A strategic merge touches only our entry, and leaves the kubelet's alone."""
-    await client.request(
-        "PATCH",
-        Node.resource.path(*node.key, "status"),
-        body={
-            "metadata": {"resourceVersion": node.metadata.resource_version} if if_unchanged else {},
-            "status": {"conditions": [{"type": NODE_CONDITION, **change}]},
-        },
-        content_type="application/strategic-merge-patch+json",
-    )
+    changes = {
+        "metadata": {"resourceVersion": node.metadata.resource_version} if if_unchanged else {},
+        "status": {"conditions": [{"type": NODE_CONDITION, **change}]},
+    }
+    await client.patch_blindly(Node, node.key, changes, "status", strategic=True)

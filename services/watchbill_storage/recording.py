@@ -40,7 +40,8 @@ class Recorder:
                 uid, holder = holder.metadata.uid, await client.get(type(holder), holder.key)
                 if holder.metadata.uid != uid:
                     return  # the run was on a volume that is gone
-        if self._books.wants(plan, node) and plan.key in self._books.plans:
+        current = self._books.plans.get(plan.key)
+        if current and current.owns(holder) and self._books.wants(current, node):
             self._metrics.ended(plan, node, new, report)
             self._announce(plan, node, old, new)
 

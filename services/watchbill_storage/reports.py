@@ -13,7 +13,7 @@ LONGEST_MESSAGE = 300
 NO_DATA = "none"
 
 _Name = Annotated[str, msgspec.Meta(max_length=253)]
-_Measure = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+Measure = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 _Mark = Annotated[str, msgspec.Meta(pattern=r"\A(|none|[0-9a-f]{16}:[0-9]{1,18})\Z")]
 
 
@@ -21,8 +21,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     node: _Name = ""
     storage_class: _Name = ""
     pie_probe_name: _Name = ""
-    read_latency: _Measure = 0
-    write_latency: _Measure = 0
+    read_latency: Measure = 0
+    write_latency: Measure = 0
     performance_probe_succeed: bool = False
 
     namespace: _Name = ""
@@ -30,12 +30,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """The Pod's UID, so that a report that is sent twice counts once."""
     stage: Literal["io", "integrity"] = "io"
     error: str = ""
-    read_p99: _Measure | None = None
-    write_p99: _Measure | None = None
-    read_iops: _Measure | None = None
-    write_iops: _Measure | None = None
-    read_bandwidth: _Measure | None = None
-    write_bandwidth: _Measure | None = None
+    read_p99: Measure | None = None
+    write_p99: Measure | None = None
+    read_iops: Measure | None = None
+    write_iops: Measure | None = None
+    read_bandwidth: Measure | None = None
+    write_bandwidth: Measure | None = None
     data_found: _Mark = ""
     """The mark of the data that was on the volume, or NO_DATA; empty if it could not be read."""
     data_written: _Mark = ""
@@ -47,7 +47,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 def find_report(output: str) -> Report | None:
     """The report among the lines that a probe printed."""
-    for line in reversed(output.splitlines()):
-        with suppress(msgspec.DecodeError):
+    for line in reversed(output.split("\n")):
+        with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(line, type=Report)
     return None

@@ -1,7 +1,7 @@
 """A probe's standing, kept in an annotation of its claim, or else of its CronJob."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +12,8 @@ from watchbill_storage.reports import LONGEST_MESSAGE, NO_DATA, Report
 
 RESULT = PREFIX + "result"
 STAGES = ("schedule", "provision", "mount", "start", "io", "integrity")
+
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Outcome(NamedTuple):
@@ -34,14 +36,14 @@ class Outcome(NamedTuple):
 
 
 class Result(Model):
-    time: datetime
+    time: _Time
     run: str = ""
     failures: int = 0
     """In a row."""
     stage: str = ""
     message: str = ""
-    failing_since: datetime | None = None
-    last_success: datetime | None = None
+    failing_since: _Time | None = None
+    last_success: _Time | None = None
     data: str = ""
     """The mark of the newest data that the volume is known to have taken."""
 
@@ -53,10 +55,9 @@ def result_of(holder: Object | None) -> Result | None:
     if not holder or not (text := holder.metadata.annotations.get(RESULT)):
         return None
     try:
-        result = _decode(text)
-    except msgspec.DecodeError:
+        return _decode(text)
+    except (msgspec.DecodeError, RecursionError):
         return None
-    return result if result.time.tzinfo else None
 
 
 def advance(old: Result | None, outcome: Outcome, at: datetime) -> Result:
@@ -93,6 +94,6 @@ def data_loss(expected: str, found: str) -> str:
     )
     if series != found_series:
         return "the volume holds other data than the last probe wrote"
-    if number.isdecimal() and int(found_number) < int(number):
+    if number.isdecimal() and len(number) < 20 and int(found_number) < int(number):
         return f"the volume went back from write {number} to write {found_number}"
     return ""

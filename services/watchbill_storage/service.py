@@ -29,7 +29,6 @@ def setup(manager: Manager, options: Options) -> None:
         books.probes,
         statuses.reconcile,
         watches=[Watch(books.classes, lambda it: [plan.key for plan in books.plans_for(it)])],
-        gone=statuses.forget,
     ).enqueue
     waiting = Watch(
         books.probes,

@@ -8,12 +8,11 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from k8score import Error
-from watchbill_storage.reports import NO_DATA
+from watchbill_storage.reports import NO_DATA, Measure
 
 DATA_FILE = ".watchbill-data"
 _DATA_BYTES = 256 * 1024
@@ -25,6 +24,28 @@ _FIO = (
 
 class Corrupt(Error):
     """The data does not match its checksum."""
+
+
+class _Latency(msgspec.Struct):
+    mean: Measure = 0
+    percentile: dict[str, Measure] = {}
+
+
+class _Direction(msgspec.Struct):
+    lat_ns: _Latency
+    clat_ns: _Latency
+    iops: Measure
+    bw_bytes: Measure
+
+
+class _Job(msgspec.Struct):
+    error: int
+    read: _Direction
+    write: _Direction
+
+
+class _Output(msgspec.Struct):
+    jobs: tuple[_Job]
 
 
 @contextmanager
@@ -87,18 +108,18 @@ def run_fio(folder: Path, timeout: float) -> dict[str, float]:
         raise Error(f"cannot run fio: {error}") from error
     complaints, brace, rest = done.stdout.partition("{")  # errors come before the JSON
     try:
-        job: dict[str, Any] = msgspec.json.decode(brace + rest)["jobs"][0]
-    except (msgspec.DecodeError, LookupError):
-        job = {}
-    if done.returncode or not job or job["error"]:
-        cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}"
+        [job], fault = msgspec.json.decode(brace + rest, type=_Output).jobs, ""
+    except (msgspec.DecodeError, RecursionError) as error:
+        job, fault = None, f", and its output is unreadable: {error}"
+    if done.returncode or not job or job.error:
+        cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}{fault}"
         raise Error(f"fio failed: {cause}")
     measured: dict[str, float] = {}
-    for way in ("read", "write"):
+    for way, found in (("read", job.read), ("write", job.write)):
         measured |= {
-            f"{way}_latency": job[way]["lat_ns"]["mean"] / 1e9,
-            f"{way}_p99": job[way]["clat_ns"].get("percentile", {}).get("99.000000", 0) / 1e9,
-            f"{way}_iops": job[way]["iops"],
-            f"{way}_bandwidth": job[way]["bw_bytes"],
+            f"{way}_latency": found.lat_ns.mean / 1e9,
+            f"{way}_p99": found.clat_ns.percentile.get("99.000000", 0) / 1e9,
+            f"{way}_iops": found.iops,
+            f"{way}_bandwidth": found.bw_bytes,
         }
     return measured

@@ -4,8 +4,9 @@ import pytest
 
 from localkube.processes import free_port
 from tests import harness
+from tests.harness import manifest
 from tests.harness.releases import ROOT
-from tests.storage.objects import FLAGGED, FLAGS, Lab, manifest
+from tests.storage.objects import FLAGGED, FLAGS, Lab
 
 POLICY = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
 
@@ -68,7 +69,7 @@ def service(release, session_loop, tmp_path_factory):
     url, flags = receiving(
         *("--receiver-auth=none", "--node-conditions", "--enable-pprof", "true", "--zap-devel"),
         *("--monitoring-storage-class=working", "--monitoring-storage-class=dead"),
-        *(f"--node-selector={FLAGGED}", "--create-probe-threshold=10s"),
+        *(f"--node-selector={FLAGGED}", "--create-probe-threshold=50s"),
     )
     context = harness.serving(release, tmp_path_factory.mktemp("storage") / "shared", *flags)
     running = session_loop.run_until_complete(context.__aenter__())

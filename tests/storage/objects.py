@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import aiohttp
 
-from tests.harness import KubeError, until
+from tests.harness import KubeError, manifest, until
 
 PROBE, NODE, CLASS = "pie.topolvm.io/v1alpha1/PieProbe", "v1/Node", "storage.k8s.io/v1/StorageClass"
 CRON_JOB, JOB, POD, CLAIM = "batch/v1/CronJob", "batch/v1/Job", "v1/Pod", "v1/PersistentVolumeClaim"
@@ -14,12 +14,6 @@ ONE, TWO = "192.168.0.1", "192.168.0.2"
 DISKS, FLAGGED = "example.com/disks", "example.com/flagged"
 SELECTOR = {"nodeSelectorTerms": [{"matchExpressions": [{"key": DISKS, "operator": "Exists"}]}]}
 FLAGS = ("--container-image=probe:1", "--controller-url=http://127.0.0.1:8082")
-
-
-def manifest(kind, name, labels=None, **fields):
-    version, _, kind = kind.rpartition("/")
-    metadata = {"name": name, "labels": labels or {}}
-    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
 
 
 def pie_probe(name="pie-probe-sc", storage_class="sc", **spec):

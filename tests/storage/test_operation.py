@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from localkube.processes import output_of
-from tests.harness import helm, until
+from tests.harness import helm, manifest, until
 from tests.harness.releases import ROOT
 from tests.storage.objects import (
     CLAIM,
@@ -21,7 +21,6 @@ from tests.storage.objects import (
     POD,
     PROBE,
     TWO,
-    manifest,
     name_of,
     pie_probe,
     pod_spec,
@@ -57,7 +56,8 @@ async def test_the_receiver_takes_only_a_probe_pods_own_report_on_any_replica(la
         (400, b'{"node": "\xff"}', token),
         (400, report(read_latency=-1), token),
         (400, report(data_written="x"), token),
-        (413, report(error="x" * 20_000), token),
+        (403, json.dumps(report(TWO)).encode().ljust(16 * 1024), token),
+        (413, json.dumps(report()).encode().ljust(16 * 1024 + 1), token),
     ]:
         assert await post(standby.url, body, credential) == status, body
     assert "pie_" not in (await leader.fetch(leader.metrics_port, "/metrics"))[1].replace(
@@ -155,7 +155,11 @@ async def test_a_takeover_keeps_pies_objects_and_cleanup_releases_everything(lab
         *("storage", "probe", "--destination-address=http://127.0.0.1:8082", "--path=/mounted/"),
         *(f"--node-name={ONE}", "--storage-class=sc", "--pie-probe-name=pie-probe-sc"),
     ]
-    assert "finalizers" not in (await lab.kube.get(CLASS, "dropped"))["metadata"]
+
+    async def let_go():
+        return "finalizers" not in (await lab.kube.get(CLASS, "dropped"))["metadata"]
+
+    await until(let_go)
 
     await service.stop()
     pod = await lab.launch(MOUNT)
@@ -167,6 +171,26 @@ async def test_a_takeover_keeps_pies_objects_and_cleanup_releases_everything(lab
         )
     assert [it["spec"]["suspend"] for it in await lab.kube.list(CRON_JOB)] == [True, True]
     await lab.kube.get(PROBE, "pie-probe-sc")
+
+
+async def test_a_probe_inherits_nothing_from_an_earlier_one_of_its_name(lab, start):
+    service = await start("--receiver-auth=none")
+    await lab.usual(probeThreshold="50s")
+    assert await post(service.url, report(passed=False)) == 200
+    earlier = await lab.launch(MOUNT)
+    service.process.send_signal(signal.SIGSTOP)  # so that it sees the old go and the new at once
+    try:
+        await lab.start(earlier, after=50)
+        await lab.kube.delete(PROBE, "pie-probe-sc")
+        await lab.exactly(0, CRON_JOB)
+        await asyncio.sleep(1)  # times of creation are whole seconds
+        await lab.kube.create(pie_probe(probeThreshold="50s"))
+    finally:
+        service.process.send_signal(signal.SIGCONT)
+
+    await lab.released(earlier), await lab.exactly(3, CRON_JOB)
+    await lab.status(failing=0, pending=3)
+    assert await service.metric("watchbill_storage_failures_total", stage="io") == 0
 
 
 async def test_a_crd_that_drops_the_status_causes_no_loop(lab, start, proxy):

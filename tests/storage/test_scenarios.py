@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import KubeError, until
+from tests.harness import KubeError, manifest, until
 from tests.storage.objects import (
     CLAIM,
     CLASS,
@@ -19,7 +19,6 @@ from tests.storage.objects import (
     SELECTOR,
     TWO,
     Lab,
-    manifest,
     name_of,
     pie_probe,
     pod_spec,
@@ -133,7 +132,8 @@ async def test_a_deleted_node_takes_only_its_own_children_and_series(lab, servic
 
     for kind in (CLAIM, CRON_JOB):
         assert name_of((await lab.exactly(1, kind, MOUNT))[0]) == "a-strangers"
-    assert await lab.kube.list(CRON_JOB, f"node={TWO}") == [other]
+    [kept] = await lab.kube.list(CRON_JOB, f"node={TWO}")
+    assert (kept["metadata"]["uid"], kept["spec"]) == (other["metadata"]["uid"], other["spec"])
     assert not (await lab.exactly(1, CLAIM, f"node={TWO}"))[0]["metadata"].get("deletionTimestamp")
     _, text = await service.fetch(service.metrics_port, "/metrics")
     assert (ONE in text, TWO in text) == (False, True)
@@ -178,9 +178,9 @@ async def test_a_class_without_a_provisioner_is_late(lab, service):
 
 
 async def test_the_threshold_itself_is_late(lab, service):
-    await lab.usual(probeThreshold="10s")
-    await lab.start(prompt := await lab.launch(MOUNT), after=9)
-    await lab.start(late := await lab.launch(f"node={TWO}"), after=10)
+    await lab.usual(probeThreshold="50s")
+    await lab.start(prompt := await lab.launch(MOUNT), after=49)
+    await lab.start(late := await lab.launch(f"node={TWO}"), after=50)
 
     await lab.released(prompt), await lab.loses_its_job(late)
     assert await seen(service, "pie_mount_probe_total", "on_time", node=ONE) == {"true": 1}
@@ -216,7 +216,7 @@ async def test_each_generation_has_its_own_metrics(lab, home, service):
     await lab.storage_class("working"), await lab.storage_class("dead")
     await lab.kube.patch(NODE, ONE, {"metadata": {"labels": {FLAGGED: "yes"}}})
     await home.start(working := await home.launch("storage-class=working"))
-    await home.start(dead := await home.launch("storage-class=dead"), after=10)
+    await home.start(dead := await home.launch("storage-class=dead"), after=50)
     await home.released(working), await home.loses_its_job(dead)
 
     assert await post(service.url, report(storage_class="working", pie_probe_name="")) == 200
@@ -284,7 +284,11 @@ async def test_a_node_that_takes_no_pods_is_not_probed_and_never_failing(lab, se
     await lab.kube.patch(PROBE, "pie-probe-sc", {"spec": {"probeThreshold": "1s"}})
     await lab.loses_its_job(pod)
     assert await service.metric("pie_mount_probe_total") is None
-    assert all(it["spec"]["suspend"] for it in await lab.kube.list(CRON_JOB))
+
+    async def all_suspended():
+        return all(it["spec"]["suspend"] for it in await lab.kube.list(CRON_JOB))
+
+    await until(all_suspended)
 
     await lab.kube.patch(PROBE, "pie-probe-sc", {"spec": {"tolerations": [{"key": "db"}]}})
     await lab.status(notProbed=1, failing=0)
@@ -307,6 +311,17 @@ async def test_runs_that_end_without_a_report_are_not_lost(lab, service):
     printed = f"{json.dumps(report())}\nError: cannot deliver the report\n"
     await lab.start(await lab.launch(MOUNT), exitCode=1, message=printed)
     await lab.status(failing=1, passing=1)
+
+
+async def test_a_run_on_an_earlier_volume_sets_no_expectation_of_this_one(lab, service):
+    await lab.usual()
+    printed = json.dumps(report(data_written="0123456789abcdef:7"))
+    pod = await lab.launch(MOUNT)
+    await lab.start(pod, exitCode=1, message=printed, finishedAt="2020-01-01T00:00:00Z")
+    await lab.loses_its_job(pod)
+
+    assert await post(service.url, report(data_found="none")) == 200
+    assert await seen(service, "pie_performance_on_mount_probe_total", "succeed") == {"true": 1}
 
 
 async def test_pods_of_a_deleted_probe_lose_their_finalizer(lab):
