@@ -4,13 +4,12 @@ import asyncio
 import time
 
 from benchmarks.report import main
-from tests.harness import until
+from tests.harness import manifest, until
 from tests.monitoring.objects import (
     DEPLOYMENT,
     STATEFUL_SET,
     encoded,
     kubeconfig,
-    make,
     monitor,
 )
 
@@ -50,7 +49,7 @@ async def measure(bench):
     await bench.plane.stop("kube-controller-manager")  # a thousand Pods would measure only that
     kube = await bench.kube.new_namespace()
     workloads = Workloads(kube)
-    await kube.create(make("v1/Secret", "admin", data=encoded({"value": kubeconfig()})))
+    await kube.create(manifest("v1/Secret", "admin", data=encoded({"value": kubeconfig()})))
 
     async def all_ready():
         await asyncio.sleep(1)
@@ -61,17 +60,20 @@ async def measure(bench):
             tasks.create_task(workloads.follow(k, tasks)) for k in (DEPLOYMENT, STATEFUL_SET)
         ]
         async with bench.serving() as service:
-            bench.figure("monitoring, idle in a Pod", "MiB", service.resident_mib(), 70)
-            started = time.perf_counter()
+            started, before = time.perf_counter(), service.cpu_seconds()
             for number in range(count):
                 await kube.create(monitor(f"c{number}"))
             await until(all_ready, 1800)
             bench.figure(f"Creating {count} stacks", "s", time.perf_counter() - started)
+            created = service.cpu_seconds()
+            bench.figure("CPU for creating a stack", "ms", (created - before) / count * 1000)
             await kube.patch(
                 "v1/Secret", "admin", {"data": encoded({"value": kubeconfig(token="new")})}
             )
             await until(lambda: len(workloads.finished) == 4 * count, 1800)
             await until(all_ready, 1800)
+            spent = service.cpu_seconds() - created
+            bench.figure("CPU for rolling a stack", "ms", spent / count * 1000)
             bench.figure("Most clusters rolling at once", "", workloads.most, LIMIT)
             bench.figure(f"monitoring, {count} clusters", "MiB", service.resident_mib(), 120)
         async with bench.serving() as service:

@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.harness import KubeError
+from tests.harness import KubeError, manifest
 
 KKP = "kubermatic.k8c.io/v1"
 CLUSTER, CONFIGURATION = f"{KKP}/Cluster", f"{KKP}/KubermaticConfiguration"
@@ -19,11 +19,6 @@ MONITOR = "monitoring.watchbill.dev/v1alpha1/ClusterMonitor"
 VPA = "autoscaling.k8s.io/v1/VerticalPodAutoscaler"
 STATEFUL_SET, DEPLOYMENT = "apps/v1/StatefulSet", "apps/v1/Deployment"
 RULES = "groups:\n- name: mine\n  rules:\n  - alert: Mine\n    expr: up == 0\n"
-
-
-def make(kind, name, **body):
-    version, _, short = kind.rpartition("/")
-    return {"apiVersion": version, "kind": short, "metadata": {"name": name}} | body
 
 
 def open_crd(kind, scope="Namespaced"):
@@ -37,7 +32,7 @@ def open_crd(kind, scope="Namespaced"):
         "names": {"kind": short, "plural": f"{short.lower()}s"},
         "versions": [served | {"schema": {"openAPIV3Schema": schema}}],
     }
-    crd = make(
+    crd = manifest(
         "apiextensions.k8s.io/v1/CustomResourceDefinition", f"{short.lower()}s.{group}", spec=spec
     )
     crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, for tests"}
@@ -67,7 +62,7 @@ def kubeconfig(server="https://api.example.com:6443", cluster=None, **user):
 
 
 def monitor(name, **spec):
-    return make(MONITOR, name, spec={"kubeconfig": {"secretName": "admin"}, **spec})
+    return manifest(MONITOR, name, spec={"kubeconfig": {"secretName": "admin"}, **spec})
 
 
 @cache
@@ -96,8 +91,8 @@ async def add_cluster(kube, worker, *, up_to_date=True, healthy=True, ca=True, *
         "kube-state-metrics-kubeconfig": {"a": b"b"},
     }
     for name, data in (secrets | ({"ca": authority()} if ca else {})).items():
-        await home.create(make("v1/Secret", name, data=encoded(data)))
-    cluster = make(CLUSTER, home.namespace, spec=spec)
+        await home.create(manifest("v1/Secret", name, data=encoded(data)))
+    cluster = manifest(CLUSTER, home.namespace, spec=spec)
     cluster["metadata"]["labels"] = {"worker-name": worker}
     await kube.create(cluster)
     status = {

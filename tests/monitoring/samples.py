@@ -3,20 +3,20 @@
 import yaml
 
 from k8score import Manifest
+from tests.harness import manifest
 from tests.monitoring.objects import (
     CLUSTER,
     CONFIGURATION,
     RULES,
     encoded,
     kubeconfig,
-    make,
     monitor,
 )
 from watchbill_monitoring.preview import preview
 from watchbill_monitoring.stack import Options
 
 JOB = "[{job_name: mine, static_configs: [{targets: ['a:1'], labels: {v: 1.10, w: on}}]}]"
-EVERYTHING = make(
+EVERYTHING = manifest(
     CLUSTER,
     "full",
     spec={
@@ -25,11 +25,11 @@ EVERYTHING = make(
         "componentsOverride": {"etcd": {"clusterSize": 5}},
     },
 )
-PLAIN = make(CLUSTER, "plain", spec={"clusterNetwork": {"konnectivityEnabled": False}})
+PLAIN = manifest(CLUSTER, "plain", spec={"clusterNetwork": {"konnectivityEnabled": False}})
 
 
 def configuration(**fields):
-    return make(CONFIGURATION, "kubermatic", spec={"userCluster": {"monitoring": fields}})
+    return manifest(CONFIGURATION, "kubermatic", spec={"userCluster": {"monitoring": fields}})
 
 
 GOOD = {
@@ -46,7 +46,7 @@ GOOD = {
     ],
     "nothing": [PLAIN, configuration(disableDefaultScrapingConfigs=True, disableDefaultRules=True)],
     "monitor": [
-        make(
+        manifest(
             "v1/Secret", "admin", data=encoded({"value": kubeconfig("https://a.example/k8s/c-1/")})
         ),
         monitor(

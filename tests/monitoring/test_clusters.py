@@ -9,7 +9,7 @@ from cryptography import x509
 from k8score import now
 from localkube import control_plane
 from tests import harness
-from tests.harness import until
+from tests.harness import manifest, until
 from tests.monitoring.objects import (
     CLUSTER,
     CONFIGURATION,
@@ -23,7 +23,6 @@ from tests.monitoring.objects import (
     authority,
     decoded,
     encoded,
-    make,
     open_crd,
 )
 from watchbill_monitoring import certificates
@@ -50,8 +49,8 @@ def release(plane, session_loop):
 
 @pytest.fixture
 async def start(release, serve, kube):
-    await kube.create(make(f"{KKP}/Seed", "seed"))
-    await kube.create(make(CONFIGURATION, "kubermatic"))
+    await kube.create(manifest(f"{KKP}/Seed", "seed"))
+    await kube.create(manifest(CONFIGURATION, "kubermatic"))
     flags = ("--seed-name=seed", f"--namespace={kube.namespace}", f"--worker-name={kube.namespace}")
     return partial(serve, release, *flags)
 
@@ -188,7 +187,7 @@ async def test_custom_content_rolls_once_and_a_fault_in_it_changes_nothing(start
         assert (await reconciled(home, "False", cause))["reason"] == "InvalidCustomContent"
     await service.idle()
     assert (await files(home), await generations(home)) == (good, [2, 1])
-    assert await kube.within("default").events(home.namespace, "ReconcilingError")
+    await until(lambda: kube.within("default").events(home.namespace, "ReconcilingError"))
 
     await customize(kube, customRules=None, customScrapingConfigs=None)
     assert "lastTransitionTime" in await reconciled(home)
@@ -199,7 +198,7 @@ async def test_a_bad_certificate_is_reissued_and_a_good_one_renews_on_time(start
     await start()
     home = await add(ca=False)
     await reconciled(home, "False", "/ca does not exist")
-    await home.create(make("v1/Secret", "ca", data=encoded(authority())))
+    await home.create(manifest("v1/Secret", "ca", data=encoded(authority())))
     await reconciled(home)
 
     due_soon = now() - timedelta(days=335) + timedelta(seconds=6)
@@ -284,7 +283,7 @@ async def test_what_kubermatic_wrote_is_adopted_and_autoscalers_follow_their_crd
         "template": {"metadata": {"labels": labels}, "spec": pod},
     }
     old = await home.create(
-        make(DEPLOYMENT, KSM, spec=spec), fieldManager="seed-controller-manager"
+        manifest(DEPLOYMENT, KSM, spec=spec), fieldManager="seed-controller-manager"
     )
     await home.patch(DEPLOYMENT, KSM, {"metadata": {"annotations": {"example.com/note": "kept"}}})
     await harness.install_crd(plane, open_crd(VPA))

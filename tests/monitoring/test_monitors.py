@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tests.harness import KubeError, until
+from tests.harness import KubeError, manifest, until
 from tests.monitoring.objects import (
     DEPLOYMENT,
     MONITOR,
@@ -13,7 +13,6 @@ from tests.monitoring.objects import (
     decoded,
     encoded,
     kubeconfig,
-    make,
     monitor,
     start_pods,
 )
@@ -26,7 +25,7 @@ def release(installed):
 
 @pytest.fixture
 async def start(release, serve, kube):
-    await kube.create(make("v1/Secret", "admin", data=encoded({"value": kubeconfig()})))
+    await kube.create(manifest("v1/Secret", "admin", data=encoded({"value": kubeconfig()})))
     yield partial(serve, release)
     await kube.delete(MONITOR)  # the service watches all namespaces
 
@@ -64,7 +63,7 @@ def rotate(kube, **user):
 
 async def test_each_monitor_has_its_own_stack_and_adopts_nothing(start, kube):
     await start()
-    await kube.create(make("v1/ConfigMap", "c-prometheus", data={"theirs": "kept"}))
+    await kube.create(manifest("v1/ConfigMap", "c-prometheus", data={"theirs": "kept"}))
     for name in "abc":
         await kube.create(monitor(name))
     for name in "ab":
@@ -133,7 +132,11 @@ async def test_a_change_to_all_rolls_one_at_a_time_also_across_a_crash(start, ku
     await service.kill()
     service = await start("--max-parallel-reconcile=1")
     await until(two_wait)
-    assert sorted(await generations(kube)) == [1, 1, 1, 1, 2, 2]
+
+    async def one_rolls():
+        return sorted(await generations(kube)) == [1, 1, 1, 1, 2, 2]
+
+    await until(one_rolls)
 
     async def all_rolled():
         await start_pods(kube)

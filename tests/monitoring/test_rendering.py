@@ -5,7 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from k8score import Error, ManifestError
-from tests.monitoring.objects import CLUSTER, kubeconfig, make, monitor
+from tests.harness import manifest
+from tests.monitoring.objects import CLUSTER, kubeconfig, monitor
 from tests.monitoring.samples import (
     BAD_JOBS,
     BAD_RULES,
@@ -48,7 +49,9 @@ def test_our_own_rules_pass_the_checks_and_fit_the_retention():
 
 
 def test_what_is_switched_off_raises_no_alarm():
-    idle = make(CLUSTER, "c", spec={"componentsOverride": {"kubeStateMetrics": {"replicas": 0}}})
+    idle = manifest(
+        CLUSTER, "c", spec={"componentsOverride": {"kubeStateMetrics": {"replicas": 0}}}
+    )
     assert set(alerts(EVERYTHING)) - set(alerts(idle)) == {
         "KubeStateMetricsDown",
         "KubernetesNodeNotReady",
