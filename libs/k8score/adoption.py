@@ -25,9 +25,9 @@ def adopt_command(
     @cluster_options
     @async_command
     async def adopt(cluster: Cluster, release: str) -> None:
-        """Ready the original's CRDs for `helm install` in the namespace given by -n.
+        """Ready the original's CRDs for `helm install`.
 
-        Only the CRDs' metadata changes: no schema and no object.
+        -n is the namespace of the release. Only the CRDs' metadata changes.
         """
         async with cluster.connect() as client:
             target = Key(cluster.namespace or client.namespace, release)
@@ -36,7 +36,10 @@ def adopt_command(
             for kind in kinds:
                 outcome = await _hand_over(client, kind.resource.name, target)
                 click.echo(f"{kind.resource.name}: {outcome}")
-            click.echo(f"Next: helm install {release} charts/{service} -n {target.namespace}")
+            click.echo(
+                f"Next: helm install {release} charts/{service} -n {target.namespace}"
+                f" --set image.repository=REGISTRY/watchbill-{service}"
+            )
 
     return adopt
 

@@ -87,12 +87,14 @@ async def _in_cluster() -> Access:
 async def _from_files(paths: str, context: str | None) -> Access:
     from kubernetes_asyncio.config.kube_config import KubeConfigMerger
 
+    if not any(map(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep)))):
+        raise Error(f"there is no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
     try:
         merger: Any = KubeConfigMerger(paths)
     except Exception as error:  # the parser's text may quote a line with a token in it
         raise Error(f"{paths} is not a valid kubeconfig ({type(error).__name__})") from None
     if merger.config is None:
-        raise Error(f"there is no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
+        raise Error(f"the kubeconfig {paths} is empty")
     # As in kubectl, the first file that names a current context wins.
     named = (file.get("current-context") for file in merger.config_files.values())
     return await _load(merger.config, context or next(filter(None, named), None), paths)

@@ -90,6 +90,9 @@ def show(report: Report) -> None:
     def name(row: dict[str, Any], key: str) -> str:
         return f"{row['namespace']}/{row[key]}" if several else str(row[key])
 
+    if not any(report.values()):
+        click.echo("No Pools or Leases here.")
+        return
     print_table(
         ["Pool", "vCPUs free", "Memory free", "Networks free", "Leases", "State"],
         [

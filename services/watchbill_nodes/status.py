@@ -101,6 +101,4 @@ def show(report: dict[str, Any]) -> None:
             click.echo("\nNo spares are left.")
 
 
-status = status_command(
-    report, show, "Show the roles by zone, the spares left, and what was replaced and why."
-)
+status = status_command(report, show, "Show the roles by zone, the spares, and what was replaced.")

@@ -77,9 +77,9 @@ async def acquire(
     timeout: float,
     **fields: Any,
 ) -> int:
-    """Wait for a lease, run COMMAND with its variables, and release it.
+    """Run a command under a lease.
 
-    Exits with COMMAND's status.
+    Waits for the lease, runs COMMAND with its variables, releases, and exits with COMMAND's status.
     """
     if not shutil.which(command[0]):
         _say(f"{command[0]}: no such command")
