@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 
 from dev.images import LocalCluster
-from k8score import async_command
+from k8score import async_command, connect
 from localkube import LocalKubeError, control_plane
-from localkube.programs import KUBECTL, fetch
+from localkube.programs import fetch
+from watchbill.crds import install
 
 PROMETHEUS = ("prometheus=2.34.0",)
 
@@ -60,12 +61,11 @@ async def plane() -> None:
 
 @steps.command()
 @click.argument("service")
-def crds(service: str) -> None:
+@async_command
+async def crds(service: str) -> None:
     """Install or update SERVICE's CRDs from the source."""
-    kubectl = [f"{asyncio.run(fetch(*KUBECTL))}/kubectl", f"--cache-dir={_kubeconfig().parent}"]
-    manifests = subprocess.check_output(["watchbill", "crds", service])
-    for action in ("apply --server-side --force-conflicts", "wait --for=condition=Established"):
-        subprocess.run([*kubectl, *action.split(), "-f", "-"], input=manifests, check=True)
+    async with connect() as client, asyncio.timeout(60):
+        await install(client, [service])
 
 
 @steps.command()

@@ -1,5 +1,6 @@
-"""`watchbill crds`."""
+"""The services' CRDs: `watchbill crds` prints them, and `up` and Tilt install them."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,29 @@ import click
 
 import k8score
 from watchbill.catalog import SERVICES, load
+
+
+class _Status(k8score.Model):
+    conditions: k8score.Conditions | None = None
+
+
+class _Definition(k8score.Object):
+    resource = k8score.Resource(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
+    )
+    status: _Status = _Status()
+
+    @property
+    def established(self) -> bool:
+        found = k8score.find_condition(self.status.conditions or (), "Established")
+        return bool(found and found.status == "True")
+
+
+async def install(client: k8score.Client, services: Iterable[str]) -> None:
+    """Returns once they are served. `kubectl wait` would fail on one that has no conditions yet."""
+    for crd in [await client.apply(_Definition, it) for it in definitions(services)]:
+        while not (await client.get(_Definition, crd.key)).established:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
 
 
 def definitions(services: Iterable[str]) -> list[dict[str, Any]]:

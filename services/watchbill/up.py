@@ -18,7 +18,7 @@ from localkube import ControlPlane, LocalKubeError, control_plane
 from localkube.processes import cause_in, running
 from localkube.programs import KUBECTL, fetch
 from watchbill.catalog import SERVICES, has_extra, needs_extra
-from watchbill.crds import definitions
+from watchbill.crds import install
 from watchbill.demo import Demo
 
 _DEMO_SECONDS = 120
@@ -75,7 +75,7 @@ async def _show(
         k8score.connect(k8score.find_credentials(str(plane.kubeconfig)))
     )
     demo = Demo(client, directory, stack, chosen)
-    await demo.install(definitions(chosen))
+    await install(client, chosen)
     # The garbage collector would take half a minute to notice the new kinds.
     await plane.restart("kube-controller-manager")
     scripts = {service: importlib.import_module(f"watchbill.demo.{service}") for service in chosen}

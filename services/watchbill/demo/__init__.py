@@ -6,32 +6,15 @@ lists commands for the user to go on with.
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from k8score import Client, Conditions, Key, Model, NotFound, Object, Resource, read_manifests
+from k8score import Client, Key, NotFound, Object, read_manifests
 
 T = TypeVar("T", bound=Object)
-
-
-class _DefinitionStatus(Model):
-    conditions: Conditions | None = None
-
-
-class _Definition(Object):
-    resource = Resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
-    )
-    status: _DefinitionStatus = _DefinitionStatus()
-
-    def established(self) -> bool:
-        return any(
-            (condition.type, condition.status) == ("Established", "True")
-            for condition in self.status.conditions or ()
-        )
 
 
 @dataclass(frozen=True)
@@ -42,10 +25,6 @@ class Demo:
     """For whatever must last until `up` ends, such as a server to check."""
     services: Collection[str] = ()
     """All that are running."""
-
-    async def install(self, definitions: Iterable[Mapping[str, Any]]) -> None:
-        for applied in [await self.client.apply(_Definition, crd) for crd in definitions]:
-            await self.until(_Definition, applied.key, _Definition.established)
 
     async def apply_file(self, name: str) -> None:
         """Applies a manifest of this folder."""
