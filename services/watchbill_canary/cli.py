@@ -57,15 +57,12 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @k8score.bool_option("--executor", default=True, hidden=True)
 @click.option("--otel-collector-url", hidden=True)
 @click.option("--otel-service-name", hidden=True)
-@k8score.bool_option("--enable-leader-election", hidden=True, expose_value=False)
-@k8score.bool_option("--disable-postgrest", hidden=True, expose_value=False)
-@k8score.bool_option("--db-migrations", hidden=True, expose_value=False)
-@k8score.bool_option("--debug", hidden=True, expose_value=False)
+@k8score.ignored_flags(
+    switches="enable-leader-election disable-postgrest db-migrations debug",
+    values="default-window junit-results-container-image-name allowed-cors",
+)
 @flags.mission_control("--upstream-host", "--upstream-user", "--upstream-password")
 @flags.mission_control("--agent-name", "--artifact-connection")
-@flags.ignored("--default-window")
-@flags.ignored("--junit-results-container-image-name")
-@flags.ignored("--allowed-cors")
 def serve(
     settings: k8score.Settings,
     paths: tuple[str, ...],

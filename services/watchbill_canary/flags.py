@@ -27,11 +27,6 @@ def listed(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.strip() for value in values for part in value.split(",") if part.strip())
 
 
-def ignored(*names: str, **options: Any) -> Decorator:
-    """A flag of the original that has nothing to do here."""
-    return click.option(*names, hidden=True, expose_value=False, **options)
-
-
 def mission_control(*names: str) -> Decorator:
     """Flags of the original that would be dangerous to ignore: results would silently stay here."""
 
@@ -41,7 +36,9 @@ def mission_control(*names: str) -> Decorator:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for name in names:
-            function = ignored(name, callback=refuse)(function)
+            function = click.option(name, hidden=True, expose_value=False, callback=refuse)(
+                function
+            )
         return function
 
     return decorate

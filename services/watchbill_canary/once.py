@@ -35,7 +35,7 @@ _data_option = click.option(
 @click.option("--junit", "form", flag_value="junit", help="Report as JUnit XML.")
 @click.option("--csv", "form", flag_value="csv", help="Report as CSV.")
 @flags.policy_options(Policy(allowed=frozenset(PERMISSIONS)))
-@flags.ignored("-v", "--verbose", count=True)
+@click.option("-v", "--verbose", count=True, hidden=True, expose_value=False)
 @k8score.cluster_options
 @k8score.async_command
 async def run(

@@ -18,7 +18,7 @@ from watchbill_canary.results import Result
 
 Rows = Sequence[tuple[Canary, Result]]
 
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_NOT_XML = "[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"  # slow to compile
 
 
 def line(canary: Canary, result: Result, *, colour: bool = False) -> str:
@@ -98,7 +98,7 @@ def as_junit(rows: Rows, unread: Sequence[str] = ()) -> str:
         )
         ElementTree.SubElement(case, "error", message=error)
     ElementTree.indent(root)
-    text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    text = re.sub(_NOT_XML, "\ufffd", ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 

@@ -60,12 +60,8 @@ def show(report: Report) -> None:
         k8score.print_table(["Canary", "Status", "For", "Uptime 1h", "Error"], rows)
 
 
-@click.command()
-@k8score.output_option
-@k8score.cluster_options
-@k8score.async_command
-async def status(cluster: k8score.Cluster, output: str) -> None:
-    """Count the Canaries by verdict and show those that fail, in all namespaces unless -n."""
-    async with cluster.connect() as client:
-        whole = await report(client, cluster.namespace or "")
-    (k8score.print_json if output == "json" else show)(whole)
+status = k8score.status_command(
+    report,
+    show,
+    "Count the Canaries by verdict and show those that fail, in all namespaces unless -n.",
+)

@@ -3,7 +3,6 @@
 import pytest
 import pytest_asyncio
 
-from tests import harness
 from tests.canary import sites
 from tests.canary.bench import Bench
 from watchbill_canary.expressions.pool import Evaluator
@@ -60,15 +59,10 @@ def start(release, serve, kube):
 
 
 @pytest.fixture(scope="module")
-def service(release, session_loop, tmp_path_factory):
+def service(release, module_serve):
     """One replica with the default policy, for the Canaries that `objects.canary` makes."""
-    folder = tmp_path_factory.mktemp("canary") / "shared"
-    flags = ("--include-labels=test=shared", "--metric-labels-allowlist=team", f"--db={folder}/db")
-    context = harness.serving(release, folder, *flags, prelude=SHARED_PORT)
-    running = session_loop.run_until_complete(context.__aenter__())
-    yield running
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
-    assert '"stacktrace"' not in running.log, running.log
+    flags = "--include-labels=test=shared", "--metric-labels-allowlist=team"
+    return module_serve(release, *flags, prelude=SHARED_PORT)
 
 
 SHARED_PORT = """
