@@ -220,6 +220,7 @@ class _Lane:
 
     async def _take(self) -> _Worker:
         async with self._queue:
+            waited = False  # after a stall of our own, a worker's reply may merely be unread
             while True:
                 now = time.monotonic()
                 while len(self._idle) > 1 and now - self._idle[0].last_used > _IDLE_SECONDS:
@@ -229,7 +230,8 @@ class _Lane:
                         return worker
                     self._retire(worker)
                 if len(self._workers) < self._size and all(
-                    now - (worker.evaluating_since or now) > _PATIENCE for worker in self._workers
+                    waited and now - (worker.evaluating_since or now) > _PATIENCE
+                    for worker in self._workers
                 ):
                     if (worker := await self._start()).usable:
                         return worker
@@ -239,6 +241,7 @@ class _Lane:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_PATIENCE):
                         await self._freed.wait()
+                waited = True
 
     async def _start(self) -> _Worker:
         _, worker = await asyncio.get_running_loop().subprocess_exec(
