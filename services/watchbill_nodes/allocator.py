@@ -33,7 +33,9 @@ from watchbill_nodes.writer import Writer
 log = logging.getLogger(__name__)
 
 _ALL = Key("", "all")
-_WRITES_PER_PASS = 256  # then plan again, so that an edit or an urgent role never waits long
+# A pass writes only so many and then plans again, so that an edit or an urgent role never waits
+# long. A plan looks at every Node, so the number grows with them, or the cost would be quadratic.
+_WRITES_PER_PASS, _SHARE_PER_PASS = 256, 0.1
 _EVENTS = {
     Action.ALLOCATE: "Allocated",
     Action.UPDATE: "Updated",
@@ -93,7 +95,7 @@ class Allocator:
         planned = self._plan()
         wanted = [change for change in planned.writes if self._may_write(change, planned)]
         due = writer.due(wanted)
-        await self._write(due[:_WRITES_PER_PASS])
+        await self._write(due[: max(_WRITES_PER_PASS, int(len(self._nodes) * _SHARE_PER_PASS))])
         reports = [self._report(outcome) for outcome in planned.outcomes.values()]
         # The changes hold copies of Nodes, which must not live on beside those of the next plan.
         self._reports = [it._replace(outcome=replace(it.outcome, changes=[])) for it in reports]
