@@ -1,7 +1,7 @@
 """Where a lease goes, given what is free."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from watchbill_lease.demand import Demand
@@ -29,25 +29,30 @@ class Room:
         used = self.ledger.memory.get(offer.name, 0) + self._kept_memory.get(offer.name, 0)
         return max(offer.memory - used, 0)
 
-    def free(self, nets: Iterable[Net]) -> list[Net]:
+    def free(self, nets: Iterable[Net]) -> Iterator[Net]:
         held, withheld = self.ledger.holders, self._withheld
-        return [
+        return (
             net
             for net in nets
             if net.port_group not in held
             and net.name not in held
             and net.port_group not in withheld
-        ]
+        )
 
-    def usable(self, demand: Demand, offer: Offer, shared: Sequence[str], spin: int = 0) -> Costs:
+    def usable(self, demand: Demand, offer: Offer, shared: Sequence[str]) -> dict[Net, int]:
+        return dict(self._cheapest_first(demand, offer, shared))
+
+    def _cheapest_first(
+        self, demand: Demand, offer: Offer, shared: Sequence[str], spin: int = 0
+    ) -> Costs:
         """The job's own Networks come first. `spin` varies the pick among the free ones."""
         listed = (offer.networks.get(name) for name in shared)
-        costs = {net: 0 for net in listed if net and net.grantable}
+        yield from ((net, 0) for net in listed if net and net.grantable)
         for cost, type in enumerate(demand.types, 1):
-            if free := self.free(offer.grantable.get(type, ())):
-                start = spin % len(free)
-                costs.update(dict.fromkeys(free[start:] + free[:start], cost))
-        return costs
+            if nets := offer.grantable.get(type):
+                start = spin % len(nets)
+                turned = (nets[index] for index in range(start - len(nets), start))
+                yield from ((net, cost) for net in self.free(turned))
 
     def shared(self, demand: Demand, job: str) -> list[str]:
         return self.ledger.shareable(job) if demand.vcpus or demand.memory else []
@@ -58,7 +63,7 @@ class Room:
             offers = [
                 offer
                 for offer in self.inventory.offers.values()
-                if not offer.closed and self.usable(demand, offer, ())
+                if not offer.closed and any(self._cheapest_first(demand, offer, ()))
             ]
             self._ceilings[demand.types] = (
                 max(map(self.vcpus, offers), default=-1),
@@ -78,7 +83,7 @@ class Room:
         ]
         offers.sort(key=lambda offer: (demand.reluctance(offer), -self._score(offer)))
         shared = self.shared(demand, job)
-        found = search(demand, offers, lambda offer: self.usable(demand, offer, shared, spin))
+        found = search(demand, offers, lambda it: self._cheapest_first(demand, it, shared, spin))
         return _grant(demand, job, found) if found else None
 
     def keep_for(self, demand: Demand, job: str = "") -> bool:
@@ -102,7 +107,8 @@ class Room:
             )
 
         def free_first(offer: Offer) -> Costs:
-            return dict.fromkeys(of_types(offer, demand), len(demand.types) + 1) | {**free[offer]}
+            taken = (net for net in of_types(offer, demand) if net not in free[offer])
+            return [*free[offer].items(), *((net, len(demand.types) + 1) for net in taken)]
 
         with suppress(SearchTooLong):
             if found := search(demand, sorted(free, key=shortfall), free_first):

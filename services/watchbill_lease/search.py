@@ -4,7 +4,7 @@ Every pool must reach the same VLANs, and within one datacenter a VLAN is one Ne
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from watchbill_lease.inventory import Net, Offer
 # The general problem is NP-hard. Real inventories need a few hundred steps.
 MOST_STEPS = 20_000
 
-Costs = Mapping[Net, int]
-"""The usable Networks of a pool. Lower costs are preferred, and then earlier entries."""
+Costs = Iterable[tuple[Net, int]]
+"""The usable Networks of a pool, cheapest first. One pool needs only the first few."""
 _Ways = dict[str, list[tuple[Net, ...]]]
 """For each VLAN, the sets of Networks that would give it to all the pools chosen so far."""
 
@@ -56,9 +56,8 @@ def _on_one_pool(
     demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs]
 ) -> Placement | None:
     for offer in offers if demand.min_vcenters <= 1 else ():
-        costs = usable(offer)
         by_vlan: dict[str, Net] = {}
-        for net in sorted(costs, key=costs.__getitem__):
+        for net, _ in usable(offer):
             by_vlan.setdefault(net.vlan, net)
             if len(by_vlan) == demand.networks:
                 return Placement((offer,), tuple(by_vlan.values()))
@@ -109,7 +108,7 @@ class _Search:
         return joined
 
     def _group(self, offer: Offer) -> dict[str, list[Net]]:
-        costs = self._usable(offer)
+        costs = dict(self._usable(offer))
         self._costs.update(costs)
         by_vlan: dict[str, list[Net]] = {}
         for net in costs:
