@@ -83,6 +83,7 @@ async def test_content_and_json(check, site):
         ({}, "url is missing"),
         ({"url": "localhost/x"}, "must start with http"),
         ({"url": "http://localhost:port/"}, "malformed"),
+        ({"url": "http://localhost/" + "é" * 9000}, "malformed"),
         ({"url": "$(nosuch)"}, "nosuch"),
         (
             {"url": "$(a)", "env": [{"name": "a", "valueFrom": {"secretKeyRef": {"name": "s"}}}]},

@@ -13,7 +13,15 @@ from watchbill_canary import units
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.expressions.pool import Expression
 from watchbill_canary.results import Failure, Result
-from watchbill_canary.web.visit import Login, Reply, Request, Visit, anonymous, same_site
+from watchbill_canary.web.visit import (
+    Login,
+    Reply,
+    Request,
+    Visit,
+    anonymous,
+    bounded_url,
+    same_site,
+)
 
 MAX_PAGES = 5000
 MAX_SECONDS = 1800
@@ -60,7 +68,7 @@ class _Links(HTMLParser):
         if tag not in ("a", "base") or not (href := dict(attrs).get("href")):
             return
         try:
-            url = self.base.join(URL(href.strip())).with_fragment(None)
+            url = self.base.join(bounded_url(href.strip())).with_fragment(None)
         except ValueError:
             return
         if tag == "base":

@@ -20,6 +20,7 @@ from watchbill_canary.web.tls import Trust
 
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
 _DEFAULT_HEADERS["Accept-Encoding"] = "gzip"
+_LONGEST_UNICODE_URL = 8192
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Any other header may be a credential, whatever its name.
 _PUBLIC_HEADERS = {"accept", "accept-encoding", "accept-language", "content-type", "user-agent"}
@@ -73,10 +74,17 @@ Login = Callable[[Request, Send], Awaitable[Reply]]
 """Sends a request with credentials, in as many exchanges as its scheme takes."""
 
 
+def bounded_url(text: str, *, encoded: bool = False) -> URL:
+    """Raises ValueError. IDNA takes quadratic time, and a target can send a host of any length."""
+    if len(text) > _LONGEST_UNICODE_URL and not text.isascii():
+        raise ValueError("the URL is too long")
+    return URL(text, encoded=encoded)
+
+
 @lru_cache(maxsize=256)  # a check parses its URL to validate it, and again to use it
 def parse_url(text: str) -> URL:
     try:
-        url = URL(text)
+        url = bounded_url(text)
     except ValueError:
         raise Invalid("the URL is malformed") from None  # the cause may quote a password
     if url.scheme not in ("http", "https") or not url.host:
@@ -199,7 +207,7 @@ def anonymous(request: Request) -> Request:
 def _location(reply: Reply) -> URL:
     text = reply.headers["Location"]
     try:
-        given = URL(text, encoded=bool(re.fullmatch(r"[!-~]+", text)))
+        given = bounded_url(text, encoded=bool(re.fullmatch(r"[!-~]+", text)))
         target = reply.url.join(given).with_fragment(None)
         if target.scheme in ("http", "https") and target.host and target.port:
             return target.with_user(None)
