@@ -85,7 +85,10 @@ def serve(
     otel_collector_url: str | None,
     otel_service_name: str | None,
 ) -> None:
-    """Run the cluster's Canaries on their schedules, or those in files."""
+    """Run Canaries on their schedules.
+
+    They come from the cluster, or from the files if any are named.
+    """
     labels = [pair.partition("=") for pair in flags.listed(include_labels)]
     if not all(equals for _, equals, _ in labels):
         raise click.UsageError("--include-labels takes KEY=PATTERN")

@@ -84,7 +84,10 @@ async def run(
 @_data_option
 @k8score.async_command
 async def validate(paths: tuple[str, ...], data: str | None) -> int:
-    """Find unknown fields, bad schedules, bad expressions and cycles. Runs no check."""
+    """Find mistakes in files. Runs no check.
+
+    Reports unknown fields, bad schedules, bad expressions and cycles.
+    """
     contents = _read(paths, None, data)
     count = len(contents.errors)
     async with Evaluator() as evaluator:

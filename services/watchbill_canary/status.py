@@ -63,5 +63,5 @@ def show(report: Report) -> None:
 status = k8score.status_command(
     report,
     show,
-    "Count the Canaries by verdict and show those that fail, in all namespaces unless -n.",
+    "Count the Canaries by verdict and show failures.\n\nCovers all namespaces unless -n.",
 )
