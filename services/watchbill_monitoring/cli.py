@@ -99,8 +99,9 @@ def serve(settings: k8score.Settings, pull_config: IO[bytes] | None, **flags: An
 @_rendering_options
 @k8score.async_command
 async def render(files: tuple[str, ...], **flags: Any) -> None:
-    """Print the objects for the ClusterMonitors and Clusters in files, without a cluster.
+    """Print a stack's objects, without a cluster.
 
+    The files hold ClusterMonitors or Clusters.
     A KubermaticConfiguration or kubeconfig Secret in the files is used. No Secret is printed.
     """
     manifests = [manifest for file in files for manifest in k8score.read_manifests(file)]

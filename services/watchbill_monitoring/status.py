@@ -52,13 +52,8 @@ def show(report: dict[str, Any]) -> None:
         k8score.print_table(Row._fields, map(list, troubled))
 
 
-@click.command()
-@k8score.output_option
-@k8score.cluster_options
-@k8score.async_command
-async def status(cluster: k8score.Cluster, output: str) -> None:
-    """Show the stacks that are not ready, in all namespaces unless -n names one."""
-    async with cluster.connect() as client:
-        (k8score.print_json if output == "json" else show)(
-            await report(client, cluster.namespace or "")
-        )
+status = k8score.status_command(
+    report,
+    show,
+    "Show the stacks that are not ready.\n\nIt covers all namespaces unless -n names one.",
+)

@@ -72,7 +72,10 @@ async def check(
     timeout: float,
     output: str,
 ) -> int:
-    """Provision, mount and test one volume now, and remove it again. Exits with 1 on failure."""
+    """Provision, mount and test one volume now.
+
+    It removes the volume again, and exits with 1 on failure.
+    """
     try:
         k8score.parse_quantity(size)
     except ValueError as error:

@@ -1,6 +1,5 @@
 """`watchbill storage`."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,24 +15,6 @@ from watchbill_storage.probe import probe, provision_probe
 from watchbill_storage.service import setup
 from watchbill_storage.status import status
 
-_GO_SWITCHES = (
-    "enable-pprof zap-devel add_dir_header alsologtostderr logtostderr one_output skip_headers "
-    "skip_log_headers"
-)
-_GO_VALUES = (
-    "zap-encoder zap-log-level zap-stacktrace-level zap-time-encoding log_backtrace_at log_dir "
-    "log_file log_file_max_size stderrthreshold v vmodule"
-)
-
-
-def _ignored_go_flags(function: Callable[..., None]) -> Callable[..., None]:
-    """pie's flags for Go's profiler and loggers, so that its arguments still start the service."""
-    for name in _GO_SWITCHES.split():
-        function = k8score.bool_option(f"--{name}", hidden=True, expose_value=False)(function)
-    for name in _GO_VALUES.split():
-        function = click.option(f"--{name}", hidden=True, expose_value=False)(function)
-    return function
-
 
 def _url(text: str) -> str:
     if (url := URL(text)).scheme not in ("http", "https") or not url.host:
@@ -42,6 +23,7 @@ def _url(text: str) -> str:
 
 
 @k8score.serve_command("watchbill-storage", election_id="650e0359.topolvm.io")
+@k8score.zap_flags
 @click.option("--container-image", required=True, help="The image for probe Pods.")
 @click.option(
     "--controller-url", required=True, type=_url, metavar="URL", help="Where they send reports."
@@ -71,7 +53,11 @@ def _url(text: str) -> str:
     default="1m",
     help="When their Pods are late.",
 )
-@_ignored_go_flags
+@k8score.ignored_flags(
+    switches="enable-pprof add_dir_header alsologtostderr logtostderr one_output skip_headers "
+    "skip_log_headers",
+    values="log_backtrace_at log_dir log_file log_file_max_size stderrthreshold v vmodule",
+)
 def serve(settings: k8score.Settings, **flags: Any) -> None:
     """Run the storage controllers and the receiver."""
     options = Options(**flags)

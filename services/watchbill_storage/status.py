@@ -1,6 +1,7 @@
 """`watchbill storage status`: the Nodes of each class."""
 
 from collections import Counter
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -8,18 +9,14 @@ import click
 
 from k8score import (
     Client,
-    Cluster,
     Key,
     Model,
     Object,
-    async_command,
-    cluster_options,
     find_condition,
     format_duration,
     now,
-    output_option,
-    print_json,
     print_table,
+    status_command,
 )
 from watchbill_storage.api import CLASS_LABEL, HEALTHY, PieProbe
 from watchbill_storage.kinds import Claim, CronJob
@@ -120,15 +117,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
     ]
 
 
-@click.command()
-@output_option
-@cluster_options
-@async_command
-async def status(cluster: Cluster, output: str) -> None:
-    """Show each class's Nodes, in all namespaces unless -n names one."""
-    async with cluster.connect() as client:
-        found = await report(client, cluster.namespace or "")
-    if output == "json":
-        print_json(found)
-    else:
-        show(found, every_node=True)
+status = status_command(
+    report,
+    partial(show, every_node=True),
+    "Show each class's Nodes.\n\nIt covers all namespaces unless -n names one.",
+)

@@ -64,16 +64,13 @@ def start(release, serve, kube):
 
 
 @pytest.fixture(scope="module")
-def service(release, session_loop, tmp_path_factory):
+def service(release, module_serve):
     """One replica for both generations, shared by the tests of a module."""
     url, flags = receiving(
         *("--receiver-auth=none", "--node-conditions", "--enable-pprof", "true", "--zap-devel"),
         *("--monitoring-storage-class=working", "--monitoring-storage-class=dead"),
         *(f"--node-selector={FLAGGED}", "--create-probe-threshold=50s"),
     )
-    context = harness.serving(release, tmp_path_factory.mktemp("storage") / "shared", *flags)
-    running = session_loop.run_until_complete(context.__aenter__())
+    running = module_serve(release, *flags)
     running.url = url
-    yield running
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
-    assert '"stacktrace"' not in running.log, running.log
+    return running
