@@ -36,11 +36,13 @@ class Site:
 
     async def watch(self):
         seen = set()
-        async for _, obj in self.kube.watch(LEASE):
-            if phase(obj) == "Fulfilled" and obj["metadata"]["uid"] not in seen:
-                seen.add(obj["metadata"]["uid"])
-                self.sample = obj
-                self.fulfilled.put_nowait(obj["metadata"]["name"])
+        while True:  # the server ends a watch that falls behind
+            async for type, obj in self.kube.watch(LEASE):
+                fulfilled = type != "ERROR" and phase(obj) == "Fulfilled"
+                if fulfilled and obj["metadata"]["uid"] not in seen:
+                    seen.add(obj["metadata"]["uid"])
+                    self.sample = obj
+                    self.fulfilled.put_nowait(obj["metadata"]["name"])
 
     async def timed(self, actions):
         """Seconds until as many leases are fulfilled as there are actions."""
