@@ -19,6 +19,7 @@ CPU_SECONDS = 2.0
 MEMORY_BYTES = 512 << 20
 _WALL_SECONDS = 60  # a backstop: the limit on CPU time is the one that holds on a busy machine
 _PATIENCE = 0.1  # how long every worker must have been busy before another starts
+_BACKLOG_SECONDS = 2  # in the queue; then quick expressions get more workers too
 _MAX_WORKERS = 6
 _REMEMBERED = 65536
 _IDLE_SECONDS = 60
@@ -219,8 +220,8 @@ class _Lane:
         self._freed.set()
 
     async def _take(self) -> _Worker:
+        queued, waited = time.monotonic(), False
         async with self._queue:
-            waited = False  # after a stall of our own, a worker's reply may merely be unread
             while True:
                 now = time.monotonic()
                 while len(self._idle) > 1 and now - self._idle[0].last_used > _IDLE_SECONDS:
@@ -229,10 +230,7 @@ class _Lane:
                     if (worker := self._idle.pop()).usable:
                         return worker
                     self._retire(worker)
-                if len(self._workers) < self._size and all(
-                    waited and now - (worker.evaluating_since or now) > _PATIENCE
-                    for worker in self._workers
-                ):
+                if self._needs_another(now - queued, waited=waited):
                     if (worker := await self._start()).usable:
                         return worker
                     self._retire(worker)
@@ -242,6 +240,14 @@ class _Lane:
                     async with asyncio.timeout(_PATIENCE):
                         await self._freed.wait()
                 waited = True
+
+    def _needs_another(self, queued_for: float, *, waited: bool) -> bool:
+        """Without having `waited`, we may have stalled ourselves, and a reply merely be unread."""
+        now, since = time.monotonic(), [worker.evaluating_since for worker in self._workers]
+        if len(since) >= self._size or None in since:  # that one is still loading
+            return False
+        backlog = queued_for > _BACKLOG_SECONDS and len(since) < self._size // 2
+        return backlog or all(waited and now - (at or now) > _PATIENCE for at in since)
 
     async def _start(self) -> _Worker:
         _, worker = await asyncio.get_running_loop().subprocess_exec(
