@@ -1,6 +1,7 @@
-"""10,000 HTTP checks on 30 s schedules, beside blackbox_exporter probing the same server.
+"""10,000 HTTP checks on 30 s schedules, while blackbox_exporter probes the same server as often.
 
-The service runs on one core against a real API server, so its figures include status writes.
+The service runs against a real API server with its history in SQLite. Its CPU time includes the
+status writes, the database's threads and the workers that evaluate expressions.
 """
 
 import asyncio
@@ -8,7 +9,9 @@ import os
 import socket
 import time
 from collections import defaultdict
-from itertools import pairwise
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import aiohttp
@@ -17,12 +20,15 @@ from benchmarks.report import main
 from dev.debian import install_missing
 from localkube.processes import free_port, running
 from tests.harness import Service, until
-from watchbill_canary.api import Canary
+from watchbill_canary.api import FINALIZER, Canary
 
 PERIOD = 30
 EXPORTER = "prometheus-blackbox-exporter"
 MODULES = "modules: {http: {prober: http, timeout: 10s, http: {preferred_ip_protocol: ip4}}}"
-REPLY = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\nok"
+REPLY = (
+    b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 11\r\n\r\n{"up":true}'
+)
+CEL = {"test": {"expr": "code == 200 && json.up"}}
 
 
 class Target(asyncio.Protocol):
@@ -39,96 +45,220 @@ class Target(asyncio.Protocol):
         self.transport.write(REPLY)
 
 
+async def target(bench):
+    """Gives a URL, and the times of its requests by path."""
+    arrivals, loop = defaultdict(list), asyncio.get_running_loop()
+    server = await loop.create_server(lambda: Target(arrivals), "127.0.0.1", 0, backlog=4096)
+    bench.stack.callback(server.close)
+    return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", arrivals
+
+
+def family(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *map(int, children)]
+
+
+def cpu_seconds(pid):
+    stats = [Path(f"/proc/{each}/stat").read_text() for each in family(pid)]
+    ticks = sum(int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(pid):
+    statuses = [Path(f"/proc/{each}/status").read_text() for each in family(pid)]
+    return sum(int(text.partition("VmHWM:")[2].split()[0]) for text in statuses) / 1024
+
+
 def listening(port):
     with socket.socket() as trial:
         return trial.connect_ex(("127.0.0.1", port)) == 0
 
 
-def count(arrivals):
-    return sum(map(len, arrivals.values()))
+@dataclass
+class Prober:
+    """A process that visits a target of its own."""
+
+    service: Service
+    arrivals: dict
+    name: str = ""
+    readings: list = field(default_factory=list)
+
+    def visits(self):
+        return sum(map(len, self.arrivals.values()))
+
+    def read(self):
+        self.readings.append((cpu_seconds(self.service.process.pid), self.visits()))
+
+    def cost(self):
+        """Milliseconds of CPU for a visit, between the two readings."""
+        (cpu, visits), (later_cpu, later_visits) = self.readings
+        return (later_cpu - cpu) / (later_visits - visits) * 1000
 
 
-async def blackbox(bench, url, rate, seconds):
-    """Milliseconds of CPU per probe, at the rate of the checks and over kept-alive connections."""
-    install_missing({EXPORTER: EXPORTER})
+@asynccontextmanager
+async def blackbox(bench, rate):
+    """It is asked for `rate` probes a second, over kept-alive connections."""
+    url, arrivals = await target(bench)
     (config := bench.folder / "blackbox.yaml").write_text(MODULES)
     address, log = f"127.0.0.1:{(port := free_port())}", bench.folder / "blackbox.log"
     argv = [EXPORTER, f"--config.file={config}", f"--web.listen-address={address}"]
     async with (
         running(argv, log=log, env=os.environ | {"GOMAXPROCS": "1"}) as process,
         aiohttp.ClientSession(headers={"Accept-Encoding": "identity"}) as session,
+        asyncio.TaskGroup() as tasks,
     ):
-        await until(lambda: listening(port))
-        meter, probes = Service(process, bench.folder, 0, 0), int(rate * seconds)
 
         async def probe():
-            query = {"module": "http", "target": f"{url}/blackbox"}
+            query = {"module": "http", "target": url}
             async with session.get(f"http://{address}/probe", params=query) as reply:
                 assert "probe_success 1" in await reply.text()
 
-        await probe()
-        before, started = meter.cpu_seconds(), time.monotonic()
-        async with asyncio.TaskGroup() as tasks:
-            for number in range(probes):
+        async def keep_probing():
+            started = time.monotonic()
+            for number in count():
                 await asyncio.sleep(started + number / rate - time.monotonic())
                 tasks.create_task(probe())
-        return (meter.cpu_seconds() - before) / probes * 1000
+
+        await until(lambda: listening(port))
+        await probe()
+        probing = tasks.create_task(keep_probing())
+        yield Prober(Service(process, bench.folder, 0, 0), arrivals)
+        probing.cancel()
 
 
-async def fleet(bench, url, arrivals, checks, each):
-    """Gives the milliseconds of CPU per check."""
-    namespace = (await bench.kube.new_namespace()).namespace
+@dataclass
+class Fleet:
+    name: str
+    namespace: str
+    checks: int
+    canaries: int
+    arrivals: dict
 
-    async def create(first):
-        http = [{"name": f"page-{n}", "url": f"{url}/{n}"} for n in range(first, first + each)]
-        metadata = {"name": f"site-{first}", "namespace": namespace}
-        spec = {"schedule": f"@every {PERIOD}s", "http": http}
-        await bench.client.create(Canary, {"metadata": metadata, "spec": spec})
+    @classmethod
+    async def create(cls, bench, checks, each, fields=None):
+        namespace = (await bench.kube.new_namespace()).namespace
+        url, arrivals = await target(bench)
 
-    await asyncio.gather(*map(create, range(0, checks, each)))
-    arrivals.clear()
-    flags = f"--namespace={namespace}", "--api-bind-address=0", f"--db={bench.folder / namespace}"
-    async with bench.serving(*flags) as service:
-        os.sched_setaffinity(service.process.pid, {max(os.sched_getaffinity(0))})
-        await until(lambda: len(arrivals) >= checks, 900)
-        await asyncio.sleep(PERIOD)  # the first statuses
+        async def create(first):
+            pages = range(first, first + each)
+            http = [{"name": f"page-{n}", "url": f"{url}/{n}", **(fields or {})} for n in pages]
+            metadata = {"name": f"site-{first}", "namespace": namespace}
+            metadata["finalizers"] = [FINALIZER]  # halves the writes before the measurement
+            spec = {"schedule": f"@every {PERIOD}s", "http": http}
+            await bench.client.create(Canary, {"metadata": metadata, "spec": spec})
 
-        arrivals.clear()
-        before = service.cpu_seconds()
-        await asyncio.sleep(3 * PERIOD)
-        scrape = service.cpu_seconds()
-        ran = count(arrivals)
-        cost = (scrape - before) / ran * 1000
-        _, text = await service.fetch(service.metrics_port, "/metrics")
-        scrape = service.cpu_seconds() - scrape
-        status = Path(f"/proc/{service.process.pid}/status").read_text()
+        await asyncio.gather(*map(create, range(0, checks, each)))
+        name = f"{checks // each:,} Canaries of {each}{', CEL' * bool(fields)}"
+        return cls(name, namespace, checks, checks // each, arrivals)
 
-    assert text.count("\ncanary_check{") == checks
-    lateness = sorted(b - a - PERIOD for times in arrivals.values() for a, b in pairwise(times))
-    shape = f"{checks // each:,} Canaries of {each}"
-    bench.figure(
-        f"{shape}: runs missed in three periods", "%", max(100 - ran / checks / 0.03, 0), 1
+    @asynccontextmanager
+    async def served(self, bench):
+        flags = f"--namespace={self.namespace}", f"--db={bench.folder / self.namespace}"
+        async with bench.serving(*flags, "--api-bind-address=0") as service:
+            yield Prober(service, self.arrivals, self.name)
+
+    async def settled(self, prober):
+        """Waits for every first status, and until the first of them is due to be refreshed."""
+
+        async def written():
+            await asyncio.sleep(2)  # each scrape is large
+            return await writes(prober.service) >= self.canaries
+
+        await until(lambda: len(self.arrivals) == self.checks, 3000)
+        await until(written, 3000)
+        first = min(times[0] for times in self.arrivals.values())
+        await asyncio.sleep(first + 2 * PERIOD - time.monotonic())
+
+
+async def scrape(service):
+    """The lines of /metrics in batches. Parsing them all would hold up the targets."""
+    async with aiohttp.request("GET", f"http://127.0.0.1:{service.metrics_port}/metrics") as reply:
+        rest = b""
+        async for chunk in reply.content.iter_any():
+            lines, _, rest = (rest + chunk).rpartition(b"\n")
+            yield b"\n" + lines + b"\n"
+
+
+async def total(service, prefix, containing=b""):
+    """Of the series that start with `prefix`."""
+    return sum(
+        [
+            float(line.rpartition(b" ")[2])
+            async for lines in scrape(service)
+            if b"\n" + prefix in lines
+            for line in lines.split(b"\n")
+            if line.startswith(prefix) and containing in line
+        ]
     )
-    bench.figure(f"{shape}: lateness, 99th percentile", "s", lateness[len(lateness) * 99 // 100], 1)
-    peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
-    bench.figure(f"{shape}: peak memory, with a scrape", "MiB", peak, 200)
-    bench.figure(f"{shape}: CPU for a scrape", "s", scrape)
-    return shape, cost
+
+
+async def writes(service):
+    return await total(service, b"rest_client_requests_total{", b'method="PATCH"')
+
+
+async def compare(bench, checks, seconds, targets):
+    """`targets` has pairs of a prober, and the share of the exporter's CPU that it may take."""
+    async with blackbox(bench, checks / PERIOD) as theirs:
+        written, started = [await writes(ours.service) for ours, _ in targets], time.monotonic()
+        for pause in (0, seconds):
+            await asyncio.sleep(pause)
+            for prober in (theirs, *(ours for ours, _ in targets)):
+                prober.read()
+    for (ours, at_most), before in zip(targets, written, strict=True):
+        rate = (await writes(ours.service) - before) / (time.monotonic() - started)
+        missed = 1 - (ours.readings[-1][1] - ours.readings[0][1]) / (checks * seconds / PERIOD)
+        bench.figure(f"{ours.name}: CPU per check", "ms", ours.cost())
+        bench.figure(f"{ours.name}: blackbox_exporter meanwhile", "ms", theirs.cost())
+        bench.figure(f"{ours.name}: against it", "x", ours.cost() / theirs.cost(), at_most)
+        bench.figure(f"{ours.name}: status writes meanwhile", "/s", rate)
+        bench.figure(f"{ours.name}: runs missed", "%", max(100 * missed, 0), 1)
+
+
+def delay(times):
+    """Of the last visit, against the most punctual one."""
+    offsets = [at - round((at - times[-1]) / PERIOD) * PERIOD for at in times]
+    return offsets[-1] - min(offsets)
+
+
+async def scrapes(bench, ours, checks):
+    pid, delays, costs = ours.service.process.pid, [], []
+    while len(delays) < bench.rounds:
+        visits = ours.visits()  # each period has a lull, in which a scrape could delay nothing
+        await until(lambda visits=visits: ours.visits() > visits)
+        started, before = time.monotonic(), cpu_seconds(pid)
+        found = [lines.count(b"\ncanary_check{") async for lines in scrape(ours.service)]
+        costs.append(cpu_seconds(pid) - before)
+        assert sum(found) == checks
+        await asyncio.sleep(0.3)  # for those that it held up
+        if met := [times for times in ours.arrivals.values() if times[-1] > started]:
+            delays.append(max(map(delay, met)) * 1000)
+    assert not await total(ours.service, b"canary_check{"), "a check failed"
+    bench.figure(f"{ours.name}: the greatest delay of a check in a scrape", "ms", delays, 100)
+    bench.figure(f"{ours.name}: CPU during a scrape", "s", costs)
+    bench.figure(f"{ours.name}: peak memory", "MiB", peak_mib(pid), 200)
 
 
 async def measure(bench):
+    install_missing({EXPORTER: EXPORTER})
     await bench.cluster("canary")
-    checks, arrivals = int(1000 * bench.scale) * 10, defaultdict(list)
-    loop = asyncio.get_running_loop()
-    async with await loop.create_server(
-        lambda: Target(arrivals), "127.0.0.1", backlog=4096, port=0
-    ) as server:
-        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        for each in (10, 1):
-            shape, ours = await fleet(bench, url, arrivals, checks, each)
-            theirs = await blackbox(bench, url, checks / PERIOD, 15)
-            bench.figure(f"{shape}: CPU per check", "ms", ours, round(theirs, 3))
-            bench.figure(f"{shape}: CPU per probe of blackbox_exporter", "ms", theirs)
+    checks = int(1000 * bench.scale) * 10
+    plain = await Fleet.create(bench, checks, 10)
+    tested = await Fleet.create(bench, checks, 10, CEL)
+    async with plain.served(bench) as first:
+        async with tested.served(bench) as second:
+            singles = await Fleet.create(bench, checks, 1)  # while there is nothing to measure
+            await plain.settled(first)
+            await tested.settled(second)
+            # Two periods, so that they hold a refresh of every status.
+            await compare(bench, checks, 2 * PERIOD, [(first, 0.7), (second, 1)])
+            assert not await total(second.service, b"canary_check{"), "a check failed"
+            memory = peak_mib(second.service.process.pid)
+            bench.figure(f"{second.name}: peak memory, with its workers", "MiB", memory, 200)
+        await scrapes(bench, first, checks)
+    async with singles.served(bench) as third:
+        await singles.settled(third)
+        await compare(bench, checks, PERIOD, [(third, 1)])
+        await scrapes(bench, third, checks)
 
 
 if __name__ == "__main__":
