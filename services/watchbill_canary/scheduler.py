@@ -187,7 +187,11 @@ class Scheduler:
             try:
                 await self._recall(job)
                 last_run = None if edited else job.last_run
-                return await self._live(job, problem, last_run, edited=edited)
+                await self._clear_leftovers(job)
+                if job.canary.paused or problem:
+                    return self._stand_still(job, problem)
+                when = await self._begin(job, last_run)
+                return await self._tick(job, when, last_run, edited=edited)
             except Exception as error:
                 # Its text may hold a secret, and the run's redactor is gone.
                 where = "".join(traceback.format_tb(error.__traceback__))
@@ -200,25 +204,27 @@ class Scheduler:
             await asyncio.sleep(_RECOVERY_SECONDS)
             job.recalled = edited = True
 
-    async def _live(self, job: Job, problem: str, last_run: float | None, *, edited: bool) -> None:
-        canary = job.canary
+    async def _clear_leftovers(self, job: Job) -> None:
         async with job.turn:  # the last task's run may still be cleaning up
             while job.leftovers:
                 await self._try_clean_up(*job.leftovers[0])
                 del job.leftovers[0]
-        if canary.paused:
-            return self.statuses.keep(job)
-        if problem:
-            result = Result(runner.whole_canary(canary, "canary"), time.time(), duration=0)
-            result.invalidate(problem)
-            self._record(job, result)
-            return self.statuses.publish(job, force=True)
 
+    def _stand_still(self, job: Job, problem: str) -> None:
+        if job.canary.paused:
+            return self.statuses.keep(job)
+        result = Result(runner.whole_canary(job.canary, "canary"), time.time(), duration=0)
+        result.invalidate(problem)
+        self._record(job, result)
+        return self.statuses.publish(job, force=True)
+
+    async def _begin(self, job: Job, last_run: float | None) -> Schedule | None:
+        """Says what is known before any run, and gives the schedule if there is anything to run."""
         for step in job.steps:
             if step.kind.single and (last_run is None or step.check.id not in job.state.checks):
                 with suppress(Throttled):
                     await self.receive(job, step, None)
-        when = parse_schedule(canary.spec.schedule, canary.spec.interval)
+        when = parse_schedule(job.canary.spec.schedule, job.canary.spec.interval)
         if all(step.kind.single for step in job.steps):
             when = None
             if last_run is None or job.state.changed:
@@ -227,11 +233,12 @@ class Scheduler:
             self.statuses.publish(job)
         elif when is None:
             self.statuses.keep(job)
-        return await self._tick(job, when, last_run, edited=edited)
+        return when
 
     async def _tick(
         self, job: Job, when: Schedule | None, last_run: float | None, *, edited: bool
     ) -> None:
+        """Lasts as long as the spec, so a Canary in a variable here would be a second copy."""
         pacer, uid = self._pacer, job.canary.metadata.uid
         clock = time.time if isinstance(when, Cron) else time.monotonic
         wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(job.steps))
