@@ -87,9 +87,8 @@ async def a_pod_for_each(bench):
 async def measure(bench):
     await bench.cluster("storage")
     await until(lambda: bench.kube.get("v1/ServiceAccount", "default"))
-    # No Pod can run here, so Jobs would only be late, and these two would be what is measured.
-    for component in ("kube-controller-manager", "kube-scheduler"):
-        await bench.plane.stop(component)
+    # No Pod can run here, so Jobs would only be late, and starting them would be what is measured.
+    await bench.plane.stop("kube-controller-manager")
     count = max(round(1000 * bench.scale), 10)
     await asyncio.gather(*(bench.client.create(Node, node(number)) for number in range(count)))
     for name in PROBES:
