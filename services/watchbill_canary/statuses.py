@@ -24,7 +24,8 @@ class Statuses:
     def __init__(self) -> None:
         self.on_change: Callable[[Canary], None] = lambda canary: None
         """Called when a job has a new `status`."""
-        self._stale = OrderedDict[Job, None]()
+        # Those that fail queue apart: a Pool's health gate opens when a failure's time grows old.
+        self._failing, self._passing = OrderedDict[Job, None](), OrderedDict[Job, None]()
         self._any_stale = asyncio.Event()
 
     async def run(self) -> None:
@@ -34,11 +35,12 @@ class Statuses:
             await asyncio.sleep(_PAUSE_SECONDS)
 
     def refresh_some(self) -> None:
-        for _ in range(min(len(self._stale), REFRESHES_AT_ONCE)):
-            job, _ = self._stale.popitem(last=False)
-            if not job.state.changed:  # else the run under way has news, and will publish it
-                self.publish(job, force=True)
-        if not self._stale:
+        for stale in (self._failing, self._passing):
+            for _ in range(min(len(stale), REFRESHES_AT_ONCE)):
+                job, _ = stale.popitem(last=False)
+                if not job.state.changed:  # else the run under way has news, and will publish it
+                    self.publish(job, force=True)
+        if not (self._failing or self._passing):
             self._any_stale.clear()
 
     def publish(self, job: Job, *, force: bool = False) -> None:
@@ -50,7 +52,8 @@ class Statuses:
             job.state.changed, job.status_at = False, time.monotonic()
             self._announce(job, summaries.summary(job.state))
         elif time.monotonic() - job.status_at >= REFRESH_SECONDS:
-            self._stale[job] = None
+            failing = job.status and job.status.status in ("Failed", "Invalid")
+            (self._failing if failing else self._passing)[job] = None
             self._any_stale.set()
 
     def keep(self, job: Job) -> None:
@@ -60,7 +63,8 @@ class Statuses:
 
     def withdraw(self, job: Job) -> None:
         """After an edit, a refresh would pass the old spec's results off as the new one's."""
-        self._stale.pop(job, None)
+        self._failing.pop(job, None)
+        self._passing.pop(job, None)
 
     def _announce(self, job: Job, status: CanaryStatus | None) -> None:
         job.status = summaries.observed(status, job.canary)

@@ -13,6 +13,7 @@ from tests.canary.objects import from_secret, http
 from tests.canary.sites import never
 from tests.harness import until
 from watchbill_canary import runner, statuses
+from watchbill_canary.api import CanaryStatus
 from watchbill_canary.context import Runtime
 from watchbill_canary.history import database
 from watchbill_canary.history.journal import Journal
@@ -142,6 +143,17 @@ async def test_news_goes_out_at_once_and_refreshes_take_turns(monkeypatch):
     publisher.publish(jobs["a"])
     publisher.refresh_some()
     assert written == ["d", "a", "c", "e", "a"]
+
+
+async def test_a_failure_is_refreshed_however_many_passes_wait(monkeypatch):
+    monkeypatch.setattr(statuses, "REFRESHES_AT_ONCE", 1)
+    publisher, written = statuses.Statuses(), []
+    publisher.on_change = lambda canary: written.append(canary.metadata.uid)
+    for uid, verdict in {"a": "Passed", "b": "Passed", "c": "Failed"}.items():
+        state = CanaryState(canary({}, uid=uid))
+        publisher.publish(Job(state, [], status=CanaryStatus(status=verdict)))
+    publisher.refresh_some()
+    assert written == ["c", "a"]
 
 
 async def test_a_status_without_news_is_refreshed(evaluator, site, monkeypatch):
