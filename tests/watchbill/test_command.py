@@ -38,6 +38,11 @@ def test_a_service_loads_no_other_and_nothing_heavy(service):
     }
 
 
+@pytest.mark.parametrize("service", SERVICES)
+def test_no_summary_in_the_help_is_cut_short(service):
+    assert "...\n" not in CliRunner().invoke(main, [service, "--help"]).output.partition("\n")[2]
+
+
 def test_crds_prints_those_of_one_service():
     printed = yaml.safe_load_all(CliRunner().invoke(main, ["crds", "lease"]).output)
     assert [crd["spec"]["names"]["kind"] for crd in printed] == ["Lease", "Pool", "Network"]
