@@ -68,16 +68,23 @@ def _check_size(events: Iterable[Any]) -> None:
     """Runs before the C composer, which would crash on the depth or fill the memory."""
     import yaml
 
-    depth = nodes = 0
+    values = 0
+    expects_key: list[bool | None] = []  # for each open collection; None is a list
     for event in events:
-        nodes = 0 if isinstance(event, yaml.DocumentStartEvent) else nodes
-        nodes += isinstance(event, yaml.NodeEvent)
-        if nodes > 2 * _MOST_VALUES:  # half may be keys
-            raise _refuse("more than a million values", event)
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _DEEPEST:
-            raise _refuse(f"nested more than {_DEEPEST} deep", event)
+        if isinstance(event, yaml.DocumentStartEvent):
+            values = 0
+        elif isinstance(event, yaml.CollectionEndEvent):
+            expects_key.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            is_key = expects_key[-1] if expects_key else None
+            if is_key is not None:
+                expects_key[-1] = not is_key
+            if isinstance(event, yaml.CollectionStartEvent):
+                expects_key.append(isinstance(event, yaml.MappingStartEvent) or None)
+            if (values := values + (not is_key)) > _MOST_VALUES:
+                raise _refuse("more than a million values", event)
+            if len(expects_key) > _DEEPEST:
+                raise _refuse(f"nested more than {_DEEPEST} deep", event)
 
 
 class _Converter:

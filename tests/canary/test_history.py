@@ -5,9 +5,10 @@ import time
 from contextlib import aclosing
 from datetime import datetime
 
+import aiohttp
 import pytest
 
-from tests.canary.api import Api, token_flag
+from tests.canary.api import TOKEN, Api, token_flag
 from tests.canary.bench import canary, cel
 from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
@@ -189,3 +190,22 @@ async def test_the_api_and_a_kill(db, store, kube, start, target, tmp_path):
 
 def moment(text):
     return datetime.fromisoformat(text).timestamp()
+
+
+async def test_no_more_than_ten_thousand_checks_are_pushed(start, tmp_path):
+    service, names = await start(token_flag(tmp_path)), iter(range(10_000))
+    url, headers = f"http://127.0.0.1:{service.metrics_port}", {"Authorization": f"Bearer {TOKEN}"}
+    async with aiohttp.ClientSession(url, headers=headers) as session:
+
+        async def push(name):
+            body = {"check": {"name": f"c{name}"}, "status": {"status": True}}
+            async with session.post("/api/push", json=body) as reply:
+                return reply.status, await reply.text()
+
+        async def push_some():
+            return {(await push(name))[0] for name in names}
+
+        assert await asyncio.gather(*(push_some() for _ in range(8))) == [{201}] * 8
+        status, text = await push("one more")
+        assert (status, "10,000 checks" in text) == (409, True)
+        assert (await push(0))[0] == 201

@@ -43,11 +43,11 @@ async def test_a_webhook(kube, start):
     assert await post(port, "hook", down) == await post(port, "hook?token=é", down) == 401
     assert await post(port, "other?token=right", down) == 404
     assert await post(port, "hook?token=right", "{") == 400
-    assert await post(port, "hook?token=right", " " * (2 << 20)) == 413
+    assert await post(port, "hook?token=right", " " * (2**20 + 1)) == 413
     assert await status(kube) == before
     assert await service.metric("canary_check_count_total") == 1
 
-    assert await post(port, "hook", down, Webhook_Token="right") == 200
+    assert await post(port, "hook", json.dumps(down).ljust(2**20 - 1), Webhook_Token="right") == 200
     assert await post(port, "hook?token=right", [{"name": "b", "pass": True}]) == 200
     await until(lambda: has_checks(kube, "a", "b", "hook"))
     assert (await status(kube, "Failed"))["errorMessage"] == "a is down"

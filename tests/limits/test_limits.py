@@ -14,7 +14,7 @@ PEAK_MIB = 400
 LIMITS = [
     ("file_bytes", 16 * MIB, "16 MiB", 16 * MIB + 1),
     ("file_levels", 100, "100 deep", 101),
-    ("file_values", 100_000, "million values", 2_100_000),
+    ("file_values", 100_000, "million values", 1_000_001),
     ("file_aliases", 15 * MIB, "16 MiB", 17 * MIB, 10_000 * MIB),
     ("watch_event", 64 * MIB, "64 MiB", 65 * MIB),
     ("http_reply", 10 * MIB, "10 MiB", 10 * MIB + 1),
@@ -24,6 +24,7 @@ LIMITS = [
     ("crawled_pages", 1000, "5000 pages", 5001),
     ("ldap_reply", MIB - 100, "1 MiB", MIB),
     ("script_output", MIB, "1 MiB", MIB + 1),
+    ("restic_output", MIB, "1 MiB", MIB + 1),
     ("icmp_packets", 100, "at most 100", 101),
     ("folder_files", 10_000, "50,000 files", 50_001),
     ("kubernetes_objects", 10_000, "10,000 objects", 10_001),
@@ -34,6 +35,7 @@ LIMITS = [
     ("connection_string", 100, "100 settings", 101, 100_000),
     ("cel_rounds", 9_999, "10,000 loop rounds", 10_001),
     ("expression_result", 8 * MIB, "8 MiB", 8 * MIB + 1),
+    ("expression_memory", 200 * MIB, "memory", 513 * MIB),
     ("generated_checks", 5000, "5000 checks", 5001),
     ("child_canaries", 100, "100 Canaries", 101),
     ("series", 1000, "1,000 series", 1001),
@@ -46,6 +48,7 @@ LIMITS = [
     ("custom_rules", 400 * KIB, "400 KiB", 400 * KIB + 1),
     ("custom_rules_by_aliases", 1900, "2 MiB", 2100),
     ("custom_jobs", 100 * KIB, "400 KiB", 400 * KIB + 1),
+    ("lease_search", 14, "20000 steps", 24),
     ("promql_length", 10_000, "10,000 characters", 10_001),
     ("promql_operators", 500, "500 operators", 501, 4_999),
 ]

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import random
 import threading
 from contextlib import aclosing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,8 @@ from click.testing import CliRunner
 import k8score
 from tests.canary import bench
 from tests.canary.api import topology
+from tests.lease.objects import lease, network, pool
+from tests.lease.test_decisions import inventory, typed
 from tests.monitoring.objects import kubeconfig, monitor
 from watchbill.cli import main
 from watchbill_canary import plan
@@ -24,6 +27,9 @@ from watchbill_canary.ledger import Ledger
 from watchbill_canary.policy import Policy
 from watchbill_canary.results import Failure, Result, Sample
 from watchbill_canary.stores import sql
+from watchbill_lease.api import Lease
+from watchbill_lease.reasons import why_waiting
+from watchbill_lease.scheduler import Scheduler
 
 
 def command(*words, file):
@@ -156,6 +162,15 @@ def script_output(n):
     return check("exec", script=f"head -c {n} /dev/zero | tr '\\0' x")
 
 
+def restic_output(n):
+    """No repository lists so much, so a script stands in for restic."""
+    Path("listed").write_text(filled(n, '{"time": "2999-01-01T00:00:00Z"}', "[%s]", ","))
+    Path("restic").write_text(f"#!/bin/sh\ncat {Path.cwd()}/listed")
+    Path("restic").chmod(0o755)
+    os.environ["PATH"] = f"{Path.cwd()}:{os.environ['PATH']}"
+    return check("restic", repository="backups", password={"value": "p"}, maxAge="1h")
+
+
 def icmp_packets(n):
     return validate({"icmp": [{"endpoint": "127.0.0.1", "packetCount": n}]})
 
@@ -232,6 +247,10 @@ def cel_rounds(n):
 
 def expression_result(n):
     return evaluated(display={"javascript": f"'x'.repeat({n})"})
+
+
+def expression_memory(n):
+    return evaluated(display={"javascript": f"String(new Uint8Array({n}).fill(1).length)"})
 
 
 def transformed(n, entry):
@@ -348,3 +367,15 @@ def promql_length(n):
 
 def promql_operators(n):
     return recorded("a" + "+a" * n)
+
+
+def lease_search(n):
+    """Half of `n` pools are wanted, and each VLAN reaches one too few."""
+    chance = random.Random(1)
+    reached = [chance.sample(range(n), n // 2 - 1) for _ in range(300)]
+    pools = [pool(f"p{p}", [v for v, ps in enumerate(reached) if p in ps]) for p in range(n)]
+    scheduler = Scheduler(inventory(pools, map(network, range(300))))
+    scheduler.observe("l", typed(Lease, lease("l", pools=n // 2)))
+    assert not scheduler.decide(k8score.now())
+    message = why_waiting(scheduler, "l").message
+    return "" if "share no free VLANs" in message else message

@@ -349,6 +349,7 @@ async def test_only_the_service_changes_membership(fleet):
         ({"taints": [taint("nyallocator.cybozu.io/spare")]}, "is reserved"),
         ({"taints": [SPARE_TAINT]}, "is reserved"),
         ({"remediation": {"conditions": []}}, "at least 1"),
+        ({"remediation": {"conditions": [ailment(f"T{n}") for n in range(33)]}}, "at most 32"),
         (
             {"remediation": {"conditions": [ailment()], "maxUnhealthy": "half"}},
             "a percentage such as",
