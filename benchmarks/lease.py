@@ -121,9 +121,11 @@ async def long_queue(bench, pools):
             before = service.cpu_seconds()
             waits = [await here.timed([here.client.delete(holder)]) * 1000 for holder in holders]
             cpu = (service.cpu_seconds() - before) * 1000 / len(holders)
+            memory = service.resident_mib()
     name = f"{pools} pools, {count} holders and waiters"
     bench.figure(f"{name}: release to next grant", "ms", waits, 100)
     bench.figure(f"{name}: CPU for both", "ms", cpu)
+    bench.figure(f"{name}: memory", "MiB", memory)
     return cpu
 
 

@@ -1,6 +1,7 @@
 """Churn with no faults, during which nothing that a service holds may grow."""
 
 import asyncio
+from pathlib import Path
 from statistics import median
 
 from tests.faults.arena import require
@@ -12,8 +13,10 @@ _SLACK = {"MiB": 1, "tasks": 10, "descriptors": 10, "series": 60}
 
 async def _usage(service):
     _, text = await service.fetch(service.metrics_port, "/metrics")
+    # Not the resident size: the kernel may drop mapped files meanwhile, which would hide a leak.
+    status = Path(f"/proc/{service.process.pid}/status").read_text()
     return {
-        "MiB": service.resident_mib(),
+        "MiB": int(status.partition("RssAnon:")[2].split()[0]) / 1024,
         "tasks": await service.metric("watchbill_tasks"),
         "descriptors": await service.metric("process_open_fds"),
         "series": sum(not line.startswith("#") for line in text.splitlines()),
