@@ -64,8 +64,9 @@ logLevel: info
 extraArgs: []
 # For instance OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: []
+# docs/performance.md has the sizes that these are for.
 resources:
-  requests: {cpu: 50m, memory: 192Mi}
+  requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 1Gi} # an expression may take 512 MiB before it is stopped
 # On OpenShift, which assigns the ids itself, set the three numbers to null.
 podSecurityContext:

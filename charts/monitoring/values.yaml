@@ -32,9 +32,10 @@ logLevel: info
 extraArgs: []
 # For instance OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: []
+# docs/performance.md has the sizes that these are for.
 resources:
-  requests: {cpu: 20m, memory: 128Mi}
-  limits: {memory: 384Mi}
+  requests: {cpu: 20m, memory: 80Mi}
+  limits: {memory: 256Mi}
 # On OpenShift, which assigns the ids itself, set the three numbers to null.
 podSecurityContext:
   runAsNonRoot: true
