@@ -11,6 +11,7 @@ _QUIET_SECONDS = 12
 def sort_of(request):
     """The verb, the resource and the fields, without any names or values."""
     parts = request.path.split("/")
+    election = "election " * (parts[2] == "coordination.k8s.io")
     parts = parts[3 if parts[1] == "api" else 4 :]
     resource, *rest = parts[2:] if parts[0] == "namespaces" and parts[2:] else parts
     body = request.json() if request.body else {}
@@ -18,7 +19,9 @@ def sort_of(request):
     fields += sorted(
         body.get("metadata", {}).keys() & {"annotations", "finalizers", "labels", "ownerReferences"}
     )
-    return f"{request.method} {'/'.join([resource, *rest[1:]])} {','.join(fields)}"
+    return (
+        f"{election}{request.method} {'/'.join([resource, *rest[1:]])} {','.join(fields)}".strip()
+    )
 
 
 class Kills:
@@ -44,8 +47,10 @@ class Kills:
 
     async def _intercept(self, replica, request, forward):
         service = replica.service
-        if not request.is_write or any(service is it for it in self._killed):
+        if not request.is_write:
             return await forward()
+        if any(service is it for it in self._killed):
+            return replica.proxy.drop()  # a write that comes only once is left to its successor
         for moment in ("before", "after"):
             if (point := f"{moment} {sort_of(request)}") not in self.done:
                 self.done.append(point)

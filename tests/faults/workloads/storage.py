@@ -5,6 +5,8 @@ from tests.faults.workloads.workload import Workload
 from tests.harness import manifest
 from tests.storage import objects as storage
 
+FINALIZER = "pie.topolvm.io/pod"
+
 
 class Storage(Workload):
     group = "pie.topolvm.io"
@@ -25,7 +27,12 @@ class Storage(Workload):
             name = f"disks-{self.rng.randrange(3)}"
             labels = {storage.DISKS: "yes", "kubernetes.io/hostname": name}
             await self.toggle(storage.NODE, manifest(storage.NODE, name, labels))
-        elif not await self.start_pods():
+            return
+        for pod in await self.start_pods():
+            if FINALIZER not in pod["metadata"].get("finalizers", ()):  # judged, so it may end
+                job = pod["metadata"]["labels"]["job-name"]
+                await self.kube.delete(storage.JOB, job, propagationPolicy="Background")
+        if len(await self.kube.list(storage.JOB)) < 3:
             for cron_job in await self.kube.list(storage.CRON_JOB, "storage-class,!node"):
                 job = cron_job["spec"]["jobTemplate"]
                 job["metadata"]["generateName"] = "provision-"
@@ -57,7 +64,7 @@ class Storage(Workload):
         require(steady == self.volume, "the volume of a Node that stayed was deleted")
 
     async def check_converged(self):
-        assert "pie.topolvm.io/pod" not in str(
+        assert FINALIZER not in str(
             [pod["metadata"].get("finalizers") for pod in await self.start_pods()]
         )
         selected = await self.kube.list(storage.NODE, storage.DISKS)
