@@ -57,11 +57,12 @@ async def remove(name: str) -> None:
     raise LocalKubeError(f"{left[0]} still holds processes a minute after they were killed")
 
 
-def remove_abandoned() -> None:
-    """Remove the empty groups of owners that were killed before they could."""
-    for group in _groups("localkube-*-*"):
-        if not Path("/proc", group.name.split("-")[1]).exists():
-            _remove_tree(group)
+async def remove_abandoned() -> None:
+    """Remove the groups of owners that were killed before they could."""
+    for name in {group.name for group in _groups("localkube-*-*")}:
+        if not Path("/proc", name.split("-")[1]).exists():  # noqa: ASYNC240
+            with contextlib.suppress(LocalKubeError):  # one that is stuck is not in our way
+                await remove(name)
 
 
 def _groups(pattern: str) -> list[Path]:

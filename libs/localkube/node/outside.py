@@ -62,7 +62,7 @@ async def real_node(directory: Path) -> AsyncIterator[Node]:
     with exclusive(directory):
         for specs in (CONTROL_PLANE, COREDNS):
             await fetch(*specs)  # there is no network inside
-        cgroups.remove_abandoned()
+        await cgroups.remove_abandoned()
         _clear(directory)
         name, log = cgroups.new_name(), directory / "logs" / "node.log"
         launcher = [sys.executable, "-m", "localkube.node.launcher"]
