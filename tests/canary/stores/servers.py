@@ -248,7 +248,7 @@ async def sftp(folder):
     (folder / "passwd").write_text(f"canary:{hashed}:0:0::/:/bin/sh\nsshd:*:99:99::/:/bin/false\n")
     (folder / "config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/key\nPidFile none\nPermitRootLogin yes\n"
-        "PerSourcePenalties no\nSubsystem sftp internal-sftp\n"
+        "PerSourcePenalties no\nMaxStartups 100\nSubsystem sftp internal-sftp\n"
     )
     # Only a mount namespace of its own sees the account, and the empty folder that sshd wants.
     script = 'mount --bind "$0" /etc/passwd && mount -t tmpfs -o mode=755 none /var'
