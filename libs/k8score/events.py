@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _EVENTS = Resource("v1", "Event", "events")
 _BUFFERED = 1000
-_TRACKED = 4096
+_TRACKED, _SERIES_EACH = 4096, 32
 _BURST, _REFILL_SECONDS = 25, 300
 _DIFFERING, _MERGE_SECONDS = 10, 600
 _LONGEST_MESSAGE = 1024
@@ -29,15 +29,18 @@ V = TypeVar("V")
 class _Recent(Generic[V]):
     """Makes entries on demand and keeps those used last."""
 
-    def __init__(self, make: Callable[[], V]) -> None:
-        self._make = make
+    def __init__(self, make: Callable[[], V], most: int) -> None:
+        self._make, self._most = make, most
         self._entries: OrderedDict[Hashable, V] = OrderedDict()
 
     def __getitem__(self, key: Hashable) -> V:
         entry = self._entries[key] = self._entries.pop(key, None) or self._make()
-        if len(self._entries) > _TRACKED:
+        if len(self._entries) > self._most:
             self._entries.popitem(last=False)
         return entry
+
+    def discard(self, key: Hashable) -> None:
+        self._entries.pop(key, None)
 
 
 @dataclass
@@ -73,6 +76,15 @@ class _Series:
     count: int = 0
 
 
+class _Past:
+    """What has been said about one object."""
+
+    def __init__(self) -> None:
+        self.allowances = defaultdict[str, _Allowance](_Allowance)
+        self.varieties = _Recent(_Variety, _SERIES_EACH)
+        self.series = _Recent(_Series, _SERIES_EACH)
+
+
 class _Event(NamedTuple):
     resource: Resource
     about: ObjectMeta
@@ -85,10 +97,8 @@ class Events:
     def __init__(self, client: Client, component: str) -> None:
         self._client = client
         self._component = component
-        self._buffer: asyncio.Queue[_Event] = asyncio.Queue(_BUFFERED)
-        self._allowances = _Recent(_Allowance)
-        self._varieties = _Recent(_Variety)
-        self._series = _Recent(_Series)
+        self._buffer: asyncio.Queue[tuple[_Event, _Past]] = asyncio.Queue(_BUFFERED)
+        self._pasts = _Recent(_Past, _TRACKED)
 
     def normal(self, obj: Object, reason: str, message: str) -> None:
         self._record(_Event(obj.resource, obj.metadata, "Normal", reason, message))
@@ -99,25 +109,31 @@ class Events:
     def _unreadable(self, resource: Resource, obj: Unreadable) -> None:
         self._record(_Event(resource, obj.metadata, "Warning", "Unreadable", obj.error))
 
+    def _forget_deleted(self, old: Object | None, new: Object | None) -> None:
+        if old and not new:
+            self._pasts.discard(old.metadata.uid)
+
     def _record(self, event: _Event) -> None:
-        if self._allowances[event.about.uid, event.type].take():
+        past = self._pasts[event.about.uid]
+        if past.allowances[event.type].take():
+            shortened = event._replace(message=event.message[:_LONGEST_MESSAGE])
             with suppress(asyncio.QueueFull):
-                self._buffer.put_nowait(event._replace(message=event.message[:_LONGEST_MESSAGE]))
+                self._buffer.put_nowait((shortened, past))
 
     async def _run(self) -> None:
         while True:
-            event = await self._buffer.get()
+            event, past = await self._buffer.get()
             try:
-                await self._send(event)
+                await self._send(event, past)
             except Error as error:
                 log.info("dropped an Event for %s: %s", event.about.name, error)
             finally:
                 self._buffer.task_done()
 
-    async def _send(self, event: _Event) -> None:
-        topic = (event.about.uid, event.type, event.reason)
-        merged = self._varieties[topic].too_many(event.message)
-        series = self._series[topic, None if merged else event.message]
+    async def _send(self, event: _Event, past: _Past) -> None:
+        topic = (event.type, event.reason)
+        merged = past.varieties[topic].too_many(event.message)
+        series = past.series[topic, None if merged else event.message]
         series.count += 1
         namespace = event.about.namespace or "default"
         update: dict[str, Any] = {

@@ -85,6 +85,7 @@ class Manager:
         identity = (kind, scope if kind.resource.namespaced else "", labels, fields)
         if identity not in self._informers:
             self._informers[identity] = Informer(self.client, Cache(*identity), optional=optional)
+            self._informers[identity].cache.subscribe(self.events._forget_deleted)
         informer = self._informers[identity]
         informer.optional &= optional
         return informer.cache

@@ -139,3 +139,12 @@ async def test_events_are_counted_merged_and_limited(running, kube, client):
         await until(lambda: kube.events("last"))
     assert [event["count"] for event in await kube.events("repeats")] == [25]
     assert sorted(event["count"] for event in await kube.events("varies")) == [1] * 9 + [16]
+
+
+async def test_nothing_is_kept_of_a_deleted_objects_events(running, kube):
+    await kube.create(widget("a"))
+    async with running(lambda manager: manager.cache(Widget)) as manager:
+        manager.events.normal(next(iter(manager.cache(Widget))), "Seen", "once")
+        assert manager.events._pasts._entries
+        await kube.delete(WIDGET, "a")
+        await until(lambda: not manager.events._pasts._entries)
