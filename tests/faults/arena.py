@@ -18,6 +18,8 @@ ELECTION = (
     "--leader-elect-renew-deadline=3s",
     "--leader-elect-retry-period=500ms",
 )
+# libfaketime would move the time since boot along with the wall clock, which no machine does.
+_TRUE_UPTIME = "import time; time.CLOCK_BOOTTIME = time.CLOCK_MONOTONIC\n"
 
 
 class Violation(Exception):
@@ -68,7 +70,7 @@ class Arena:
         self.rng = rng
         self.replicas = []
         self.clock = folder / "clock"
-        self._prelude = prelude
+        self._prelude = _TRUE_UPTIME + prelude
         self._starts = count(1)
 
     @asynccontextmanager
