@@ -52,8 +52,11 @@ def numbered_documents(data: bytes, name: str) -> Iterator[tuple[int, Any]]:
             if (document := _Converter(loader).convert(node, 0)) is not None:
                 yield node.start_mark.line + 1, document
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ManifestError(f"{name}:{line}: {error.problem}") from None
+        mark, problem = error.problem_mark, error.problem
+        if mark and problem == "found character that cannot start any token":
+            found = text[mark.index : mark.index + 1]
+            problem = "YAML is indented with spaces, not tabs" if found == "\t" else problem
+        raise ManifestError(f"{name}:{mark.line + 1 if mark else 1}: {problem}") from None
     except yaml.YAMLError as error:
         raise ManifestError(f"{name}: {str(error).splitlines()[0]}") from None
 

@@ -159,10 +159,11 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n 
         ("- a\n", "expected an object"),
         ("[" * 101 + "]" * 101, "nested more than 100 deep"),
         ("[" * 100_000, "nest"),
+        ("é: 1\nb:\n\tc: 1\n", "3: YAML is indented with spaces, not tabs"),
         (LAUGHS, "million values"),
         ("#" * (16 * 2**20 + 1), "larger than 16 MiB"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_with_the_place(tmp_path, text, complaint):
     (tmp_path / "f").write_text(text)
