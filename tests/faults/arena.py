@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from itertools import count
 
@@ -72,6 +72,7 @@ class Arena:
         self.clock = folder / "clock"
         self._prelude = _TRUE_UPTIME + prelude
         self._starts = count(1)
+        self._churn_pause = 0.15
 
     @asynccontextmanager
     async def running(self, election=ELECTION):
@@ -112,7 +113,7 @@ class Arena:
             while not stop.is_set():
                 with suppress(*harness.OUTAGES):
                     await self.workload.churn()
-                await asyncio.sleep(0.15)
+                await asyncio.sleep(self._churn_pause)
 
         task = asyncio.create_task(churn())
         try:
@@ -120,6 +121,14 @@ class Arena:
         finally:
             stop.set()
             await task
+
+    @contextmanager
+    def slow_churn(self):
+        usual, self._churn_pause = self._churn_pause, 0.7
+        try:
+            yield
+        finally:
+            self._churn_pause = usual
 
     async def roles(self):
         """The leader and the standby, once both are up."""

@@ -23,9 +23,9 @@ async def _intercepting(replicas, intercept, seconds):
         replica.proxy.intercept = None
 
 
-async def _briefly(event):
+async def _briefly(event, seconds=3):
     with suppress(TimeoutError):  # the churn may happen to cause no write
-        await asyncio.wait_for(event.wait(), 3)
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 async def kill_at_a_write(arena, leader, standby):
@@ -59,7 +59,9 @@ async def freeze_past_the_lease(arena, leader, standby):
 
 
 async def hold_writes_through_a_takeover(arena, leader, standby):
-    held, let_go = asyncio.Event(), asyncio.Event()
+    """They are let go at the worst moment: just after the successor has decided."""
+    held, decided, let_go = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    delay = arena.rng.choice([0.1, 0.5, 1.5])
 
     async def intercept(request, forward):
         if is_work(request) and arena.workload.is_decisive(request):
@@ -68,18 +70,22 @@ async def hold_writes_through_a_takeover(arena, leader, standby):
         return await forward()
 
     async def slowly(request, forward):
-        if is_work(request) and arena.workload.is_decisive(request):
-            await asyncio.sleep(0.3)  # long enough for the held writes to arrive first
+        if is_work(request):
+            if arena.workload.is_decisive(request):
+                decided.set()
+            await asyncio.sleep(delay)  # so that the held writes may arrive first
         return await forward()
 
     leader.proxy.intercept, standby.proxy.intercept = intercept, slowly
     await _briefly(held)
+    await asyncio.sleep(0.5)
     leader.signal(signal.SIGSTOP)
-    await until(lambda: standby.leads, 120)
-    await asyncio.sleep(arena.rng.uniform(0, 0.6))
+    with arena.slow_churn():  # else the objects of the held writes would be gone
+        await until(lambda: decided.is_set() or standby.leads, 120, longest_pause=0.02)
+        await _briefly(decided, 0.5)
     let_go.set()
     leader.signal(signal.SIGCONT)
-    await asyncio.sleep(0.5)
+    await asyncio.sleep(delay)
     leader.proxy.intercept = standby.proxy.intercept = None
 
 
