@@ -120,7 +120,7 @@ async def against_bare_patches(bench, count):
                 status = (await bench.kube.get(TEMPLATE, "burst"))["status"]
                 return status["currentNodes"] == count
 
-            await until(sufficient, 1200)
+            await until(sufficient, 1200, longest_pause=0.05)
             served.append(time.perf_counter() - started)
             sizes.append(service.resident_mib())
         await bench.kube.patch(TEMPLATE, "burst", {"metadata": {"finalizers": None}})

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import prometheus_client
@@ -41,7 +42,7 @@ LONGEST = Gauge(
     "workqueue_longest_running_processor_seconds", "Age of the oldest work under way", _BY_QUEUE
 )
 
-REQUESTS = Counter("rest_client_requests", "Calls to the API server", ["code", "method", "host"])
+_REQUESTS = Counter("rest_client_requests", "Calls to the API server", ["code", "method", "host"])
 LEADING = Gauge("leader_election_master_status", "1 on the leader, else 0", ["name"])
 AT_WORK = Gauge("watchbill_leading", "1 while this replica's controllers run, elected or not")
 UNREADABLE = Counter("watchbill_unreadable_objects", "Objects that did not decode", ["resource"])
@@ -49,6 +50,11 @@ _LOOP_LAG = Histogram(
     "watchbill_event_loop_lag_seconds", "How late a timer fires", buckets=_SECONDS
 )
 _TASKS = Gauge("watchbill_tasks", "Tasks on the event loop")
+
+
+@lru_cache(maxsize=256)  # finding a series costs several times as much as counting in it
+def requests(code: int | str, method: str, host: str) -> Counter:
+    return _REQUESTS.labels(code, method, host)
 
 
 class ControllerMetrics:

@@ -1,12 +1,16 @@
 """Kubernetes objects as frozen Structs that declare only the fields a controller reads."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 from urllib.parse import quote
 
 import msgspec
+
+_PLAIN = re.compile(r"[a-z0-9.-]+").fullmatch
 
 
 class _KeywordOnly(msgspec.StructMeta):
@@ -71,11 +75,16 @@ class Resource:
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        parts = [api_root(self.api_version)]
-        if namespace and self.namespaced:
-            parts += ["namespaces", quote(namespace, safe="")]
-        parts += [self.plural, quote(name, safe=":"), subresource]
-        return "/".join(part for part in parts if part)
+        path = _collection(self.api_version, self.plural, namespace if self.namespaced else "")
+        if name:
+            path += "/" + (name if _PLAIN(name) else quote(name, safe=":"))
+        return f"{path}/{subresource}" if subresource else path
+
+
+@lru_cache(maxsize=1024)
+def _collection(api_version: str, plural: str, namespace: str) -> str:
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+    return f"{api_root(api_version)}{scope}/{plural}"
 
 
 def api_root(api_version: str) -> str:

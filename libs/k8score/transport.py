@@ -124,7 +124,7 @@ class Transport:
             allow_redirects=False,
             timeout=timeout or self._session.timeout,
         )
-        metrics.REQUESTS.labels(reply.status, method, self._host).inc()
+        metrics.requests(reply.status, method, self._host).inc()
         return reply
 
     @contextmanager
@@ -132,7 +132,7 @@ class Transport:
         try:
             yield
         except (aiohttp.ClientError, OSError) as error:
-            metrics.REQUESTS.labels("<error>", method, self._host).inc()
+            metrics.requests("<error>", method, self._host).inc()
             cause = str(error) or "timed out"
             raise ApiError(f"no answer from the API server at {self._host}: {cause}") from error
 
