@@ -33,10 +33,14 @@ async def main():
     async with session, asyncio.TaskGroup() as tasks:
         for _ in range(16):
             tasks.create_task(work(session, queue))
-        async with session.get(WIDGETS, params={"watch": "true"}) as events:
-            async for line in events.content:
-                if "status" not in (widget := msgspec.json.decode(line)["object"]):
-                    queue.put_nowait(widget)
+        params = {"watch": "true"}
+        while True:  # the server ends a watch that falls behind
+            async with session.get(WIDGETS, params=params) as events:
+                async for line in events.content:
+                    widget = msgspec.json.decode(line)["object"]
+                    params["resourceVersion"] = widget["metadata"]["resourceVersion"]
+                    if "status" not in widget:
+                        queue.put_nowait(widget)
 
 
 uvloop.run(main())
