@@ -33,7 +33,7 @@ async def main():
     async with session, asyncio.TaskGroup() as tasks:
         for _ in range(16):
             tasks.create_task(work(session, queue))
-        params = {"watch": "true"}
+        params = {"watch": "true", "resourceVersion": "0"}  # with none, the server may refuse
         while True:  # the server ends a watch that falls behind
             async with session.get(WIDGETS, params=params) as events:
                 async for line in events.content:
