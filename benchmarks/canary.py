@@ -12,14 +12,13 @@ from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from pathlib import Path
 
 import aiohttp
 
 from benchmarks.report import main
 from dev.debian import install_missing
 from localkube.processes import free_port, running
-from tests.harness import Service, until
+from tests.harness import Service, peak_mib, until
 from watchbill_canary.api import FINALIZER, Canary
 
 PERIOD = 30
@@ -53,22 +52,6 @@ async def target(bench):
     return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", arrivals
 
 
-def family(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *map(int, children)]
-
-
-def cpu_seconds(pid):
-    stats = [Path(f"/proc/{each}/stat").read_text() for each in family(pid)]
-    ticks = sum(int(n) for stat in stats for n in stat.rpartition(")")[2].split()[11:15])
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mib(pid):
-    statuses = [Path(f"/proc/{each}/status").read_text() for each in family(pid)]
-    return sum(int(text.partition("VmHWM:")[2].split()[0]) for text in statuses) / 1024
-
-
 def listening(port):
     with socket.socket() as trial:
         return trial.connect_ex(("127.0.0.1", port)) == 0
@@ -87,7 +70,7 @@ class Prober:
         return sum(map(len, self.arrivals.values()))
 
     def read(self):
-        self.readings.append((cpu_seconds(self.service.process.pid), self.visits()))
+        self.readings.append((self.service.cpu_seconds(), self.visits()))
 
     def cost(self):
         """Milliseconds of CPU for a visit, between the two readings."""
@@ -225,9 +208,9 @@ async def scrapes(bench, ours, checks):
     while len(delays) < bench.rounds:
         visits = ours.visits()  # each period has a lull, in which a scrape could delay nothing
         await until(lambda visits=visits: ours.visits() > visits)
-        started, before = time.monotonic(), cpu_seconds(pid)
+        started, before = time.monotonic(), ours.service.cpu_seconds()
         found = [lines.count(b"\ncanary_check{") async for lines in scrape(ours.service)]
-        costs.append(cpu_seconds(pid) - before)
+        costs.append(ours.service.cpu_seconds() - before)
         assert sum(found) == checks
         await asyncio.sleep(0.3)  # for those that it held up
         if met := [times for times in ours.arrivals.values() if times[-1] > started]:

@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from benchmarks.report import main, ratios
+from benchmarks.stopwatch import compare, lap
 from tests.harness import install, until
 from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
 from tests.lease.test_gates import check, gated
@@ -14,8 +15,9 @@ from watchbill_lease.api import Lease, Network, Pool
 class Site:
     """A namespace with an inventory, and a watch that notes when each lease is fulfilled."""
 
-    def __init__(self, bench, kube):
+    def __init__(self, bench, kube, account):
         self.client, self.kube, self.namespace = bench.client, kube, kube.namespace
+        self.account = account
         self.fulfilled = asyncio.Queue()
         self.sample = None
 
@@ -35,9 +37,10 @@ class Site:
         )
 
     async def watch(self):
-        seen = set()
-        while True:  # the server ends a watch that falls behind
-            async for type, obj in self.kube.watch(LEASE):
+        seen, version = set(), ""
+        while True:  # the server ends a watch that falls behind, and a new list would be costly
+            async for type, obj in self.kube.watch(LEASE, version):
+                version = obj["metadata"].get("resourceVersion", "")
                 fulfilled = type != "ERROR" and phase(obj) == "Fulfilled"
                 if fulfilled and obj["metadata"]["uid"] not in seen:
                     seen.add(obj["metadata"]["uid"])
@@ -51,17 +54,17 @@ class Site:
         return time.perf_counter() - started
 
     async def bare(self, name, like):
-        """One create and two patches, of the size that the service sends."""
+        """One create, and two patches such as the service sends, under its account."""
         obj = await self.create(Lease, lease(name))
         written = ("annotations", "ownerReferences", "finalizers")
         metadata = {key: like["metadata"][key] for key in written}
-        obj = await self.client.patch(obj, {"metadata": metadata})
-        await self.client.patch(obj, {"status": like["status"]}, "status")
+        obj = await self.account.patch(obj, {"metadata": metadata})
+        await self.account.patch(obj, {"status": like["status"]}, "status")
 
 
 @asynccontextmanager
 async def site(bench):
-    made = Site(bench, await bench.kube.new_namespace())
+    made = Site(bench, await bench.kube.new_namespace(), await bench.as_the_service())
     watching = asyncio.create_task(made.watch())
     yield made
     watching.cancel()
@@ -77,15 +80,18 @@ async def burst(bench, count, rounds):
                 await service.idle()
                 before = await service.writes(), service.cpu_seconds()
                 creates = [here.create(Lease, lease(f"l{n}")) for n in range(count)]
-                served.append(await here.timed(creates))
+                with lap(bench, service) as taken:
+                    await here.timed(creates)
+                served.append(taken)
                 cpu.append((service.cpu_seconds() - before[1]) * 1000 / count)
                 await asyncio.sleep(1.2)  # for the last coalesced Pool status
                 writes.append((await service.writes() - before[0]) / count)
             # With the service gone, and in the same namespace, so that the owners exist.
-            bare.append(await here.timed([here.bare(f"b{n}", here.sample) for n in range(count)]))
+            with lap(bench) as taken:
+                await here.timed([here.bare(f"b{n}", here.sample) for n in range(count)])
+            bare.append(taken)
     name = f"{count} leases at once"
-    bench.figure(name, "s", served)
-    bench.figure(f"{name}, against the bare writes", "x", ratios(served, bare), 1.2)
+    compare(bench, name, served, bare, 1.2)
     bench.figure(f"{name}, writes a lease", "", writes, 2.5)
     bench.figure(f"{name}, CPU a lease", "ms", cpu, 4)
 
@@ -160,7 +166,7 @@ async def measure(bench):
     await bench.cluster("lease")
     await one_by_one(bench)
     await burst(bench, round(200 * bench.scale), bench.rounds)
-    await burst(bench, round(2000 * bench.scale), 1)
+    await burst(bench, round(2000 * bench.scale), min(bench.rounds, 3))
     small = await long_queue(bench, max(round(10 * bench.scale), 1))
     large = await long_queue(bench, round(100 * bench.scale))
     bench.figure("CPU a grant, against a tenth of the size", "x", large / small, 2)

@@ -4,9 +4,11 @@ import asyncio
 import hashlib
 import json
 import time
+from contextlib import aclosing
 
-from benchmarks.report import main, ratios
-from k8score import Key, connect, find_credentials
+from benchmarks.report import main
+from benchmarks.stopwatch import compare, lap
+from k8score import Key
 from tests.harness import until
 from tests.nodes.objects import (
     MEMBER,
@@ -97,8 +99,7 @@ async def passes(service):
 
 async def against_bare_patches(bench, count):
     """Each round allocates the same Nodes by the service, and then by hand under its account."""
-    config = bench.plane.write_kubeconfig(bench.folder / "account", token=bench.release.token)
-    client = await bench.stack.enter_async_context(connect(find_credentials(str(config))))
+    client = await bench.as_the_service()
     spares = {it.name: it for it in await bench.client.list(Node)}
     served, bare, sizes = [], [], []
 
@@ -110,31 +111,32 @@ async def against_bare_patches(bench, count):
             )
         )
 
-    for _ in range(min(bench.rounds, 3)):
+    async def sufficient():
+        async with aclosing(bench.kube.watch(TEMPLATE)) as changes:
+            async for _, obj in changes:
+                if obj.get("status", {}).get("currentNodes") == count:
+                    return
+
+    for _ in range(bench.rounds):
         async with bench.serving() as service:
             await service.idle()
-            started = time.perf_counter()
-            await bench.kube.create(template("burst", count, taints=[taint("role")], prune=True))
-
-            async def sufficient():
-                status = (await bench.kube.get(TEMPLATE, "burst"))["status"]
-                return status["currentNodes"] == count
-
-            await until(sufficient, 1200, longest_pause=0.05)
-            served.append(time.perf_counter() - started)
+            with lap(bench, service) as taken:
+                burst = template("burst", count, taints=[taint("role")], prune=True)
+                await bench.kube.create(burst)
+                await sufficient()
+            served.append(taken)
             sizes.append(service.resident_mib())
         await bench.kube.patch(TEMPLATE, "burst", {"metadata": {"finalizers": None}})
         await bench.kube.delete(TEMPLATE, "burst")
         members = await bench.client.list(Node, labels=MEMBER)
         before = [spares[member.name] for member in members]
         await patch_all(members, before)
-        started = time.perf_counter()
-        await patch_all(before, members)
-        bare.append(time.perf_counter() - started)
+        with lap(bench) as taken:
+            await patch_all(before, members)
+        bare.append(taken)
         await patch_all(members, before)
     name = f"Allocating {count} of {len(spares)} Nodes"
-    bench.figure(name, "s", served)
-    bench.figure(f"{name}, against the bare patches", "x", ratios(served, bare), 1.2)
+    compare(bench, name, served, bare, 1.2)
     bench.figure(f"{name}, memory", "MiB", sizes, 90)
 
 

@@ -58,6 +58,12 @@ class Bench:
         self.client = await enter(k8score.connect(credentials))
         self.release = await harness.install(self.plane, service) if service else None
 
+    async def as_the_service(self):
+        """A client under the service's account. The administrator skips RBAC and fair queuing."""
+        config = self.plane.write_kubeconfig(self.folder / "account", token=self.release.token)
+        credentials = k8score.find_credentials(str(config))
+        return await self.stack.enter_async_context(k8score.connect(credentials))
+
     def serving(self, *flags, **options):
         folder = self.folder / f"service-{next(self._numbers)}"
         return harness.serving(self.release, folder, *flags, **options)

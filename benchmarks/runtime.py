@@ -33,9 +33,9 @@ async def cpu_per_object(bench, contender, count):
     argv = [sys.executable, script, namespace]
     async with running(argv, log=bench.folder / f"{namespace}.log", env=env) as process:
         await handled(["first"])
-        before = cpu_seconds(process)
+        before = cpu_seconds(process.pid)
         await handled(f"w{n}" for n in range(count))
-        return (cpu_seconds(process) - before) * 1000 / count
+        return (cpu_seconds(process.pid) - before) * 1000 / count
 
 
 async def measure(bench):

@@ -49,7 +49,7 @@ class ControlPlane:
         self.token = credentials.token
         self.kubeconfig = self.write_kubeconfig(directory / "kubeconfig", token=self.token)
         self._programs = programs
-        self._processes: dict[str, Process] = {}
+        self.processes: dict[str, Process] = {}
         self._tls = ssl.create_default_context(cafile=self.ca_file)
         self._etcd = etcd = f"http://127.0.0.1:{free_port()}"
         self._components = {
@@ -113,14 +113,14 @@ class ControlPlane:
         # etcd refuses to start if an ETCD_* variable repeats a flag. GOGC trades memory for CPU.
         env = {"PATH": os.defpath, "GOGC": "200", "ETCD_UNSUPPORTED_ARCH": "arm64"}
         argv = [str(self._programs / name), *component.flags]
-        self._processes[name] = await component.lifetime.enter_async_context(
+        self.processes[name] = await component.lifetime.enter_async_context(
             running(argv, log=self._log(name), env=env, grace=component.grace)
         )
         await self._wait_for(name)
 
     async def _wait_for(self, name: str) -> None:
         ready = self._components[name].ready
-        await until_ready(name, self._processes[name], self._log(name), ready)
+        await until_ready(name, self.processes[name], self._log(name), ready)
 
     def _log(self, name: str) -> Path:
         return self.directory / "logs" / f"{name}.log"

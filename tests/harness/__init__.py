@@ -2,7 +2,8 @@
 
 from tests.harness.api import OUTAGES, Kube, KubeError, admin, manifest
 from tests.harness.releases import Release, helm, install, install_crd, kubectl
-from tests.harness.services import Service, cpu_seconds, serving
+from tests.harness.services import Service, serving
+from tests.harness.usage import cpu_seconds, peak_mib
 from tests.harness.waiting import until
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "install_crd",
     "kubectl",
     "manifest",
+    "peak_mib",
     "serving",
     "until",
 ]

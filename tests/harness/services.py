@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from yarl import URL
 
 from localkube.processes import free_port, running
+from tests.harness.usage import cpu_seconds
 from tests.harness.waiting import until
 
 # The only difference from a Pod is where the ServiceAccount's files are.
@@ -103,12 +104,7 @@ class Service:
         return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
     def cpu_seconds(self):
-        return cpu_seconds(self.process)
-
-
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
 
 
 @asynccontextmanager
