@@ -5,6 +5,7 @@ status writes, the database's threads and the workers that evaluate expressions.
 """
 
 import asyncio
+import math
 import os
 import socket
 import time
@@ -20,14 +21,24 @@ from dev.debian import install_missing
 from localkube.processes import free_port, running
 from tests.harness import Service, peak_mib, until
 from watchbill_canary.api import FINALIZER, Canary
+from watchbill_canary.statuses import REFRESH_SECONDS
 
-PERIOD = 30
 EXPORTER = "prometheus-blackbox-exporter"
 MODULES = "modules: {http: {prober: http, timeout: 10s, http: {preferred_ip_protocol: ip4}}}"
 REPLY = (
     b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 11\r\n\r\n{"up":true}'
 )
 CEL = {"test": {"expr": "code == 200 && json.up"}}
+
+
+def period_of(bench):
+    """Seconds between the runs of a check. It grows with their number, or no core would do."""
+    return round(30 * max(bench.scale, 1))
+
+
+def refresh_period(bench):
+    """Whole periods, in which every status falls due."""
+    return math.ceil(REFRESH_SECONDS / period_of(bench)) * period_of(bench)
 
 
 class Target(asyncio.Protocol):
@@ -127,7 +138,7 @@ class Fleet:
             http = [{"name": f"page-{n}", "url": f"{url}/{n}", **(fields or {})} for n in pages]
             metadata = {"name": f"site-{first}", "namespace": namespace}
             metadata["finalizers"] = [FINALIZER]  # halves the writes before the measurement
-            spec = {"schedule": f"@every {PERIOD}s", "http": http}
+            spec = {"schedule": f"@every {period_of(bench)}s", "http": http}
             await bench.client.create(Canary, {"metadata": metadata, "spec": spec})
 
         await asyncio.gather(*map(create, range(0, checks, each)))
@@ -140,17 +151,17 @@ class Fleet:
         async with bench.serving(*flags, "--api-bind-address=0") as service:
             yield Prober(service, self.arrivals, self.name)
 
-    async def settled(self, prober):
+    async def settled(self, bench, prober):
         """Waits for every first status, and until the first of them is due to be refreshed."""
 
         async def written():
-            await asyncio.sleep(2)  # each scrape is large
+            await asyncio.sleep(2 * bench.scale)  # each scrape is large
             return await writes(prober.service) >= self.canaries
 
         await until(lambda: len(self.arrivals) == self.checks, 3000)
         await until(written, 3000)
         first = min(times[0] for times in self.arrivals.values())
-        await asyncio.sleep(first + 2 * PERIOD - time.monotonic())
+        await asyncio.sleep(first + refresh_period(bench) - time.monotonic())
 
 
 async def scrape(service):
@@ -181,7 +192,8 @@ async def writes(service):
 
 async def compare(bench, checks, seconds, targets):
     """`targets` has pairs of a prober, and the share of the exporter's CPU that it may take."""
-    async with blackbox(bench, checks / PERIOD) as theirs:
+    visits = checks / period_of(bench)
+    async with blackbox(bench, visits) as theirs:
         written, started = [await writes(ours.service) for ours, _ in targets], time.monotonic()
         for pause in (0, seconds):
             await asyncio.sleep(pause)
@@ -189,7 +201,7 @@ async def compare(bench, checks, seconds, targets):
                 prober.read()
     for (ours, at_most), before in zip(targets, written, strict=True):
         rate = (await writes(ours.service) - before) / (time.monotonic() - started)
-        missed = 1 - (ours.readings[-1][1] - ours.readings[0][1]) / (checks * seconds / PERIOD)
+        missed = 1 - (ours.readings[-1][1] - ours.readings[0][1]) / (visits * seconds)
         bench.figure(f"{ours.name}: CPU per check", "ms", ours.cost())
         bench.figure(f"{ours.name}: blackbox_exporter meanwhile", "ms", theirs.cost())
         bench.figure(f"{ours.name}: against it", "x", ours.cost() / theirs.cost(), at_most)
@@ -197,9 +209,9 @@ async def compare(bench, checks, seconds, targets):
         bench.figure(f"{ours.name}: runs missed", "%", max(100 * missed, 0), 1)
 
 
-def delay(times):
+def delay(times, period):
     """Of the last visit, against the most punctual one."""
-    offsets = [at - round((at - times[-1]) / PERIOD) * PERIOD for at in times]
+    offsets = [at - round((at - times[-1]) / period) * period for at in times]
     return offsets[-1] - min(offsets)
 
 
@@ -207,14 +219,14 @@ async def scrapes(bench, ours, checks):
     pid, delays, costs = ours.service.process.pid, [], []
     while len(delays) < bench.rounds:
         visits = ours.visits()  # each period has a lull, in which a scrape could delay nothing
-        await until(lambda visits=visits: ours.visits() > visits)
+        await until(lambda visits=visits: ours.visits() > visits, period_of(bench))
         started, before = time.monotonic(), ours.service.cpu_seconds()
         found = [lines.count(b"\ncanary_check{") async for lines in scrape(ours.service)]
         costs.append(ours.service.cpu_seconds() - before)
         assert sum(found) == checks
         await asyncio.sleep(0.3)  # for those that it held up
         if met := [times for times in ours.arrivals.values() if times[-1] > started]:
-            delays.append(max(map(delay, met)) * 1000)
+            delays.append(max(delay(times, period_of(bench)) for times in met) * 1000)
     assert not await total(ours.service, b"canary_check{"), "a check failed"
     bench.figure(f"{ours.name}: the greatest delay of a check in a scrape", "ms", delays, 100)
     bench.figure(f"{ours.name}: CPU during a scrape", "s", costs)
@@ -230,17 +242,16 @@ async def measure(bench):
     async with plain.served(bench) as first:
         async with tested.served(bench) as second:
             singles = await Fleet.create(bench, checks, 1)  # while there is nothing to measure
-            await plain.settled(first)
-            await tested.settled(second)
-            # Two periods, so that they hold a refresh of every status.
-            await compare(bench, checks, 2 * PERIOD, [(first, 0.7), (second, 1)])
+            await plain.settled(bench, first)
+            await tested.settled(bench, second)
+            await compare(bench, checks, refresh_period(bench), [(first, 0.7), (second, 1)])
             assert not await total(second.service, b"canary_check{"), "a check failed"
             memory = peak_mib(second.service.process.pid)
             bench.figure(f"{second.name}: peak memory, with its workers", "MiB", memory, 200)
         await scrapes(bench, first, checks)
     async with singles.served(bench) as third:
-        await singles.settled(third)
-        await compare(bench, checks, PERIOD, [(third, 1)])
+        await singles.settled(bench, third)
+        await compare(bench, checks, period_of(bench), [(third, 1)])
         await scrapes(bench, third, checks)
 
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from benchmarks.canary import PERIOD, target
+from benchmarks.canary import period_of, target
 from benchmarks.report import main
 from localkube.processes import free_port, running
 from tests.canary.stores import servers
@@ -25,6 +25,7 @@ from watchbill_canary.ledger import Ledger
 from watchbill_canary.policy import Policy
 from watchbill_canary.results import Result
 
+PERIOD = 30
 FILL = f"""INSERT INTO watchbill_results
     WITH RECURSIVE ages(n) AS (SELECT CAST($3 AS BIGINT)
         UNION ALL SELECT n - 1 FROM ages WHERE n > 1)
@@ -97,7 +98,7 @@ async def measure(bench):
     (url, arrivals), file = await target(bench), bench.folder / "canaries.yaml"
     specs = [
         {
-            "schedule": f"@every {PERIOD}s",
+            "schedule": f"@every {period_of(bench)}s",
             "http": [{"name": f"page-{n}", "url": f"{url}/{site}/{n}"} for n in range(10)],
         }
         for site in range(int(1000 * bench.scale))

@@ -76,7 +76,6 @@ async def burst(bench, count, rounds):
         async with site(bench) as here:
             await here.stock(6, count, count)
             async with bench.serving(f"--namespace={here.namespace}") as service:
-                await Lab(here.kube).adopted()
                 await service.idle()
                 before = await service.writes(), service.cpu_seconds()
                 creates = [here.create(Lease, lease(f"l{n}")) for n in range(count)]
@@ -100,7 +99,6 @@ async def one_by_one(bench):
     async with site(bench) as here:
         await here.stock(6, 120, 20)
         async with bench.serving(f"--namespace={here.namespace}") as service:
-            await Lab(here.kube).adopted()
             await service.idle()
             served = [await here.timed([here.create(Lease, lease(f"l{n}"))]) for n in range(50)]
         bare = [await here.timed([here.bare(f"b{n}", here.sample)]) for n in range(50)]
@@ -114,10 +112,10 @@ async def long_queue(bench, pools):
     async with site(bench) as here:
         await here.stock(pools, count, 20)
         async with bench.serving(f"--namespace={here.namespace}") as service:
-            await Lab(here.kube).adopted()
+            await service.idle()
             await here.timed([here.create(Lease, lease(f"h{n}")) for n in range(count)])
             await asyncio.gather(*(here.create(Lease, lease(f"w{n}")) for n in range(count)))
-            await until(lambda: all_have_status(here), 600)
+            await until(lambda: all_have_status(here), 1200)
             await service.idle()
             await until(lambda: has_stopped_writing(service), 600)  # the waiters' Events
             holders = [

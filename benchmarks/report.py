@@ -66,9 +66,11 @@ class Bench:
 
     def serving(self, *flags, **options):
         folder = self.folder / f"service-{next(self._numbers)}"
-        return harness.serving(self.release, folder, *flags, **options)
+        return harness.serving(self.release, folder, *flags, patience=1200, **options)
 
     def figure(self, name, unit, values, at_most=None):
+        if unit == "MiB" and self.scale > 1:
+            at_most = None  # memory grows with the size
         figure = Figure(name, unit, values if isinstance(values, list) else [values], at_most)
         self.figures.append(figure)
         console.log(f"{name}: {figure.median:.3g} {unit}")

@@ -33,6 +33,8 @@ class Service:
     folder: Path
     metrics_port: int
     probe_port: int
+    patience: float = 60
+    """Seconds to wait for it to start, or to be idle."""
 
     @property
     def log(self):
@@ -89,7 +91,7 @@ class Service:
             busy = ("workqueue_depth{", "controller_runtime_active_workers{")
             return all(line.endswith(" 0.0") for line in text.splitlines() if line.startswith(busy))
 
-        await until(quiet)
+        await until(quiet, self.patience)
 
     async def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
@@ -108,7 +110,9 @@ class Service:
 
 
 @asynccontextmanager
-async def serving(release, folder, *flags, proxy=None, env=None, prelude="", wait=True):
+async def serving(
+    release, folder, *flags, proxy=None, env=None, prelude="", wait=True, patience=60
+):
     """Runs `serve` under the release's ServiceAccount until it leads or stands by.
 
     Election is off unless `--leader-elect` is among the flags. With `proxy`, a FaultProxy, all
@@ -134,7 +138,7 @@ async def serving(release, folder, *flags, proxy=None, env=None, prelude="", wai
     environment |= {"KUBERNETES_SERVICE_HOST": url.host, "KUBERNETES_SERVICE_PORT": str(url.port)}
     environment["XDG_STATE_HOME"] = str(folder)
     async with running(argv, log=folder / "log", env=environment | (env or {})) as process:
-        service = Service(process, folder, metrics_port, probe_port)
+        service = Service(process, folder, metrics_port, probe_port, patience)
         if wait:
-            await service.until_logged("leading", "standing by")
+            await service.until_logged("leading", "standing by", timeout=patience)
         yield service
