@@ -87,17 +87,27 @@ async def _in_cluster() -> Access:
 async def _from_files(paths: str, context: str | None) -> Access:
     from kubernetes_asyncio.config.kube_config import KubeConfigMerger
 
-    if not any(map(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep)))):
-        raise Error(f"there is no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
+    files = _with_content(paths)
     try:
-        merger: Any = KubeConfigMerger(paths)
+        merger: Any = KubeConfigMerger(os.pathsep.join(files))
+    except OSError as error:
+        raise Error(f"cannot read the kubeconfig {error.filename}: {error.strerror}") from None
     except Exception as error:  # the parser's text may quote a line with a token in it
         raise Error(f"{paths} is not a valid kubeconfig ({type(error).__name__})") from None
-    if merger.config is None:
-        raise Error(f"the kubeconfig {paths} is empty")
     # As in kubectl, the first file that names a current context wins.
     named = (file.get("current-context") for file in merger.config_files.values())
     return await _load(merger.config, context or next(filter(None, named), None), paths)
+
+
+def _with_content(paths: str) -> list[str]:
+    """As in kubectl, files that are missing or empty are passed over."""
+    named = map(os.path.expanduser, paths.split(os.pathsep))
+    if not (found := [Path(path) for path in filter(os.path.exists, named)]):
+        raise Error(f"there is no kubeconfig at {paths}; pass --kubeconfig or set KUBECONFIG")
+    # A pipe has no size, and is read all the same.
+    if filled := [str(path) for path in found if not path.is_file() or path.stat().st_size]:
+        return filled
+    raise Error(f"the kubeconfig {paths} is empty")
 
 
 async def _load(config: Any, context: str | None, origin: str) -> Access:

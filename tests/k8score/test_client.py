@@ -110,16 +110,23 @@ async def test_a_credential_plugin_is_asked_again_after_a_401(plane, tmp_path):
     ("content", "complaint"),
     [
         (None, "no kubeconfig at"),
+        ("", "is empty"),
         ("token: [s3cret", "not a valid kubeconfig"),
         ("a: b", "cannot use"),
     ],
 )
 async def test_a_bad_kubeconfig_is_named_and_not_quoted(tmp_path, content, complaint):
-    if content:
+    if content is not None:
         (tmp_path / "config").write_text(content)
     with pytest.raises(Error, match=complaint) as caught:
         await k8score.find_credentials(str(tmp_path / "config"))()
     assert "s3cret" not in str(caught.value)
+
+
+async def test_empty_and_missing_kubeconfigs_are_passed_over(plane, tmp_path):
+    (tmp_path / "empty").touch()
+    paths = f"{tmp_path / 'empty'}:{tmp_path / 'missing'}:{plane.kubeconfig}"
+    assert (await k8score.find_credentials(paths)()).server == plane.url
 
 
 async def test_the_generated_crd_is_enforced(kube, made):
