@@ -9,7 +9,7 @@ import msgspec
 from k8score import ApiError, Cache, Client, Conflict, Error, Key, NotFound, Watch
 from watchbill_monitoring.api import Customization
 from watchbill_monitoring.checking.syntax import InvalidContent
-from watchbill_monitoring.configuration import render_files
+from watchbill_monitoring.configuration import render_files, render_files_aside
 from watchbill_monitoring.drift import is_current, needs_recreation, replaces_pods, taken_over
 from watchbill_monitoring.kinds import (
     Autoscaler,
@@ -66,7 +66,7 @@ class Applier:
 
         files = None
         try:
-            files = None if invalid else render_files(stack)
+            files = None if invalid else await render_files_aside(stack)
         except InvalidContent as error:
             invalid = str(error)
         if invalid and not live(ConfigMap, stack.name(PROMETHEUS)):

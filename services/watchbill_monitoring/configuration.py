@@ -1,5 +1,7 @@
 """The files in a stack's ConfigMap."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from k8score import dump_yaml
@@ -11,6 +13,15 @@ from watchbill_monitoring.rules import default_groups
 from watchbill_monitoring.stack import CONFIG_FOLDER, Stack
 
 FILES = MAIN, RULES, CUSTOM_RULES = "prometheus.yaml", "rules.yaml", "rules-custom.yaml"
+# One thread, since each more would take the GIL from the event loop as often.
+_CHECKER = ThreadPoolExecutor(1, "checker")
+
+
+async def render_files_aside(stack: Stack) -> dict[str, str]:
+    """Checking custom content can take seconds, in which the leader must still renew its Lease."""
+    if stack.custom.custom_rules or stack.custom.custom_scraping_configs:
+        return await asyncio.get_running_loop().run_in_executor(_CHECKER, render_files, stack)
+    return render_files(stack)
 
 
 def render_files(stack: Stack) -> dict[str, str]:
