@@ -1,6 +1,7 @@
 """Two supervised replicas of one service, each behind a proxy of its own."""
 
 import asyncio
+import math
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -98,6 +99,14 @@ class Arena:
             await plane.restart("kube-controller-manager")  # for its garbage collector
             await self.workload.setup()
         self._started += map(self._tasks.create_task, self.workload.watchers())
+
+    @asynccontextmanager
+    async def plane_down(self):
+        """No arena's time to converge runs meanwhile."""
+        async with Arena.plane_lock:
+            Arena.plane_back_at = math.inf
+            yield self.release.plane
+            Arena.plane_back_at = time.monotonic()
 
     async def expect(self, owns_up, trouble):
         try:

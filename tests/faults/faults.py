@@ -1,9 +1,7 @@
 """The faults. Each begins when called and has ended when it returns."""
 
 import asyncio
-import math
 import signal
-import time
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
@@ -116,10 +114,8 @@ async def jump_the_wall_clock(arena, leader, standby):
 
 
 async def restart_the_control_plane(arena, leader, standby):
-    async with Arena.plane_lock:
-        Arena.plane_back_at = math.inf
-        await arena.release.plane.restart(arena.rng.choice(["etcd", "kube-apiserver"]))
-        Arena.plane_back_at = time.monotonic()
+    async with arena.plane_down() as plane:
+        await plane.restart(arena.rng.choice(["etcd", "kube-apiserver"]))
 
 
 async def compact_past_the_watches(arena, leader, standby):
@@ -127,11 +123,9 @@ async def compact_past_the_watches(arena, leader, standby):
     for replica in arena.replicas:
         replica.proxy.silence_watches()
     await asyncio.sleep(1)
-    async with Arena.plane_lock:
-        Arena.plane_back_at = math.inf
-        await arena.release.plane.compact()
-        await arena.release.plane.restart("kube-apiserver")
-        Arena.plane_back_at = time.monotonic()
+    async with arena.plane_down() as plane:
+        await plane.compact()
+        await plane.restart("kube-apiserver")
 
 
 async def expire_the_watches(arena, leader, standby):
@@ -244,15 +238,17 @@ async def store_what_our_types_reject(arena, leader, standby):
     """Half the time, a leader follows that has never seen the object in a readable state."""
     kube, (kind, field) = arena.workload.kube, arena.workload.spoilable
     async with Arena.plane_lock:
-        for obj in arena.rng.sample(objects := await kube.list(kind), min(len(objects), 1)):
-            spoil = partial(kube.patch, crds.lax(kind), obj["metadata"]["name"])
-            await spoil({"spec": {field: ["?"]}})
-            if arena.rng.random() < 0.5:
-                await _replace(standby)
-                await terminate(arena, leader, standby)
-                await until(lambda: any(it.leads for it in arena.replicas), 120)
-            await asyncio.sleep(1.5)
-            await spoil({"spec": {field: obj["spec"].get(field)}})
+        if not (objects := await kube.list(kind)):
+            return
+        obj = arena.rng.choice(objects)
+        spoil = partial(kube.patch, crds.lax(kind), obj["metadata"]["name"])
+        await spoil({"spec": {field: ["?"]}})
+        if arena.rng.random() < 0.5:
+            await _replace(standby)
+            await terminate(arena, leader, standby)
+            await until(lambda: any(it.leads for it in arena.replicas), 120)
+        await asyncio.sleep(1.5)
+        await spoil({"spec": {field: obj["spec"].get(field)}})
 
 
 async def _replace(replica):

@@ -1,11 +1,13 @@
 import socket
 import stat
+from contextlib import aclosing
 
 import pytest
 
 from localkube import LocalKubeError, control_plane
 from localkube.processes import output_of
 from localkube.programs import KUBECTL, fetch
+from tests.harness import admin, manifest
 
 
 async def kubectl(kubeconfig, command):
@@ -34,6 +36,18 @@ async def test_objects_and_tokens_outlive_restarts_and_runs(tmp_path):
             await kubectl(account, "get configmaps")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
+
+
+async def test_old_versions_expire_with_compaction_and_a_restart(tmp_path):
+    async with control_plane(tmp_path) as plane, admin(plane) as kube:
+        old = (await kube.create(manifest("v1/ConfigMap", "a")))["metadata"]["resourceVersion"]
+        for name in "bc":
+            await kube.create(manifest("v1/ConfigMap", name))
+        await plane.compact()
+        await plane.restart("kube-apiserver")
+        async with admin(plane) as anew, aclosing(anew.watch("v1/ConfigMap", old)) as changes:
+            type, status = await anext(changes)
+    assert (type, status["code"]) == ("ERROR", 410)
 
 
 async def test_a_taken_port_is_named(tmp_path):
