@@ -17,14 +17,18 @@ available = sorted(
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=available, help=", ".join(available))
 options = arguments(parser)
+if unknown := [name for name in options.names if name not in available]:
+    parser.error(f"there is no benchmark {unknown[0]}; choose from {', '.join(available)}")
 results = {}
 for number, name in enumerate(options.names, 1):
     console.rule(f"{name} ({number} of {len(options.names)})")
     with tempfile.NamedTemporaryFile() as file:
         flags = [f"--scale={options.scale}", f"--rounds={options.rounds}", f"--json={file.name}"]
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *flags], check=True)
-        results[name] = json.load(file)
+        if subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *flags]) == 0:
+            results[name] = json.load(file)
 if options.json:
     options.json.write_text(json.dumps(results))
 else:
     show([Figure(**figure) for figures in results.values() for figure in figures])
+if failed := [name for name in options.names if name not in results]:
+    sys.exit(f"these benchmarks failed, for the reasons above: {', '.join(failed)}")

@@ -20,7 +20,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 import k8score
-from localkube import control_plane
+from localkube import LocalKubeError, control_plane
 from tests import harness
 
 console = Console(stderr=True)
@@ -118,7 +118,10 @@ def main(measure):
     columns = SpinnerColumn(), TextColumn("measuring"), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, refresh_per_second=1) as progress:
         progress.add_task("")
-        figures = uvloop.run(run())
+        try:
+            figures = uvloop.run(run())
+        except LocalKubeError as error:  # such as a missing package, or the lack of root
+            raise SystemExit(error) from None
     if options.json:
         options.json.write_text(json.dumps([asdict(figure) for figure in figures]))
     else:
