@@ -173,15 +173,14 @@ class Client:
 
     async def patch_status(self, obj: T, status: Model) -> T:
         """Makes the object's status equal `status`, and writes nothing if it already does."""
-        wanted = msgspec.to_builtins(status)
-        changes = _status_changes(obj, wanted)
+        changes = _status_changes(obj, status)
         uid = obj.metadata.uid
         if not changes or self._pruned.get(uid) == (obj.metadata.resource_version, changes):
             return obj
         obj = await self.patch(obj, {"status": changes}, "status")
         self._pruned.pop(uid, None)
         # An older CRD drops some of our fields. Sending them again would never help.
-        if dropped := _status_changes(obj, wanted):
+        if dropped := _status_changes(obj, status):
             self._pruned[uid] = (obj.metadata.resource_version, dropped)
             if len(self._pruned) > _REMEMBERED_STATUSES:
                 del self._pruned[next(iter(self._pruned))]
@@ -255,5 +254,7 @@ def _manifest(kind: type[Object], body: Mapping[str, Any] | Model) -> dict[str, 
     return {"apiVersion": resource.api_version, "kind": resource.kind, **msgspec.to_builtins(body)}
 
 
-def _status_changes(obj: Object, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    return merge_patch(msgspec.to_builtins(getattr(obj, "status", None)) or {}, wanted)
+def _status_changes(obj: Object, wanted: Model) -> dict[str, Any]:
+    if (status := getattr(obj, "status", None)) == wanted:
+        return {}
+    return merge_patch(msgspec.to_builtins(status) or {}, msgspec.to_builtins(wanted))

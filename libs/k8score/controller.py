@@ -115,7 +115,8 @@ class Controller:
             finally:
                 self._metrics.seconds.observe(time.perf_counter() - started)
                 self._queue.done(key)
-            await asyncio.sleep(0)  # a backlog of no-ops must not starve the watches
+            if self._queue:
+                await asyncio.sleep(0)  # a backlog of no-ops must not starve the watches
 
     async def _reconcile(self, key: Key) -> str:
         try:

@@ -1,6 +1,5 @@
 """Kubernetes objects as frozen Structs that declare only the fields a controller reads."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,8 +8,6 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 from urllib.parse import quote
 
 import msgspec
-
-_PLAIN = re.compile(r"[a-z0-9.-]+").fullmatch
 
 
 class _KeywordOnly(msgspec.StructMeta):
@@ -77,7 +74,7 @@ class Resource:
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         path = _collection(self.api_version, self.plural, namespace if self.namespaced else "")
         if name:
-            path += "/" + (name if _PLAIN(name) else quote(name, safe=":"))
+            path += "/" + quote(name, safe=":")
         return f"{path}/{subresource}" if subresource else path
 
 

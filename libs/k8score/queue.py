@@ -31,6 +31,9 @@ class WorkQueue:
         metrics.LONGEST.labels(name, name).set_function(lambda: max(self._ages(), default=0))
         metrics.ACTIVE_WORKERS.labels(name).set_function(lambda: len(self._running))
 
+    def __len__(self) -> int:
+        return len(self._fresh) + len(self._backlog)
+
     def add(self, key: Key, *, backlog: bool = False) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()

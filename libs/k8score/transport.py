@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Callable, Mapping
 
 import aiohttp
 from yarl import URL
@@ -17,6 +16,7 @@ CONCURRENCY = 32
 REQUEST_SECONDS = 30
 _RETRIES = 10
 _LONGEST_FRAME = 64 * 2**20
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
 
 class Transport:
@@ -55,10 +55,11 @@ class Transport:
                 async with self._slots:
                     if method != "GET":
                         self.before_write()
-                    with self._network_errors(method):
+                    try:
                         reply = await self._send(access, method, path, params, body, headers)
-                        async with reply:
-                            payload = await reply.read()
+                        payload = await reply.read()  # frees the connection, or closes it
+                    except _NETWORK_ERRORS as failure:
+                        raise self._no_answer(method, failure) from failure
                 if reply.status < 300:
                     return payload
                 if reply.status == 401 and not reauthenticated:
@@ -80,7 +81,7 @@ class Transport:
         """The complete lines of a streamed reply, in the batches in which they arrive."""
         access = await self.fresh_access()
         timeout = aiohttp.ClientTimeout(seconds, sock_connect=10)
-        with self._network_errors("GET"):
+        try:
             async with await self._send(
                 access, "GET", path, params, None, headers, timeout
             ) as reply:
@@ -99,6 +100,8 @@ class Transport:
                     if len(unfinished) > _LONGEST_FRAME:
                         raise ApiError(f"a watch event is over {_LONGEST_FRAME >> 20} MiB")
                     yield complete
+        except _NETWORK_ERRORS as failure:
+            raise self._no_answer("GET", failure) from failure
 
     async def _send(
         self,
@@ -127,14 +130,10 @@ class Transport:
         metrics.requests(reply.status, method, self._host).inc()
         return reply
 
-    @contextmanager
-    def _network_errors(self, method: str) -> Iterator[None]:
-        try:
-            yield
-        except (aiohttp.ClientError, OSError) as error:
-            metrics.requests("<error>", method, self._host).inc()
-            cause = str(error) or "timed out"
-            raise ApiError(f"no answer from the API server at {self._host}: {cause}") from error
+    def _no_answer(self, method: str, failure: Exception) -> ApiError:
+        metrics.requests("<error>", method, self._host).inc()
+        cause = str(failure) or "timed out"
+        return ApiError(f"no answer from the API server at {self._host}: {cause}")
 
     async def fresh_access(self) -> Access:
         if not self.access or time.monotonic() >= self.access.expires:

@@ -123,7 +123,8 @@ class Books:
         before = ledger.grants.get(key.name)
         was_reserved = key.name in scheduler.reservations
         rivals = ledger.rivals(key.name) if before else []
-        scheduler.observe(key.name, lease)
+        if not scheduler.observe(key.name, lease) and lease:
+            return  # as when our own write comes back
         after = ledger.grants.get(key.name)
         if before != after:
             for name in rivals + (ledger.rivals(key.name) if after else []):

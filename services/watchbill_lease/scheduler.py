@@ -54,11 +54,14 @@ class Scheduler:
         for lease in sorted(leases, key=_last_position):
             self.observe(lease.metadata.name, lease)
 
-    def observe(self, name: str, lease: Lease | None) -> None:
-        """Takes in a lease's current state. It holds its grant until it is gone altogether."""
+    def observe(self, name: str, lease: Lease | None) -> bool:
+        """Takes in a lease's current state, and says whether the ledger or the queue changed.
+
+        A lease holds its grant until it is gone altogether.
+        """
         reservation = self.reservations.get(name)
         if lease and reservation and reservation.version == lease.metadata.resource_version:
-            return
+            return False
         self.reservations.pop(name, None)
         if lease:
             self.leases[name] = lease
@@ -69,10 +72,12 @@ class Scheduler:
             self._benched.discard(name)
         grant = recorded_grant(lease, self.inventory) if lease else None
         waiter = self._waiter(lease) if lease and not grant else None
-        if (grant, waiter) != (self.ledger.grants.get(name), self.queue.by_name.get(name)):
-            self.ledger.book(name, grant)
-            self.queue.put(name, waiter)
-            self._changed()
+        if (grant, waiter) == (self.ledger.grants.get(name), self.queue.by_name.get(name)):
+            return False
+        self.ledger.book(name, grant)
+        self.queue.put(name, waiter)
+        self._changed()
+        return True
 
     def restock(self, inventory: Inventory) -> None:
         self.inventory = inventory

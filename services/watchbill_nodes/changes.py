@@ -70,8 +70,9 @@ def spare_labelled(node: Node) -> Node:
 
 
 def allocated(node: Node, role: Role) -> Node:
-    earlier_life = dict.fromkeys((EPOCH, RELEASING, REPLACED, REPLACES))
-    return applied(node, role).edited(annotations=earlier_life)
+    member = applied(node, role)
+    earlier_life = node.metadata.annotations.keys() & {EPOCH, RELEASING, REPLACED, REPLACES}
+    return member.edited(annotations=dict.fromkeys(earlier_life)) if earlier_life else member
 
 
 def disowned(node: Node) -> Node:
