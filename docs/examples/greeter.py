@@ -12,7 +12,7 @@ class Greeting(Object):
 
 
 class ConfigMap(Object):
-    resource = Resource("v1", "ConfigMap", "configmaps")
+    resource = k8score.builtin.CONFIG_MAP
     data: dict[str, str] = {}
 
 

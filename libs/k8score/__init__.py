@@ -1,5 +1,6 @@
 """A runtime for Kubernetes controllers. Only the names exported here are public."""
 
+from k8score import builtin
 from k8score.adoption import adopt_command
 from k8score.cache import Cache, Index, Unreadable
 from k8score.client import Client, connect, merge_patch
@@ -12,12 +13,27 @@ from k8score.commands import (
     print_table,
     status_command,
 )
-from k8score.conditions import Condition, Conditions, find_condition, set_conditions
+from k8score.conditions import (
+    Condition,
+    Conditions,
+    changed_conditions,
+    find_condition,
+    set_conditions,
+)
 from k8score.controller import Controller, Watch, generation_changed, owner_keys
 from k8score.crds import crd, rule, schema
 from k8score.credentials import credentials_from, find_credentials, pod_namespace
 from k8score.documents import dump_yaml, load_yaml
-from k8score.errors import ApiError, Conflict, Error, ManifestError, NotFound, Terminal, first_cause
+from k8score.errors import (
+    UNDECODABLE,
+    ApiError,
+    Conflict,
+    Error,
+    ManifestError,
+    NotFound,
+    Terminal,
+    first_cause,
+)
 from k8score.events import Events
 from k8score.fencing import fence, fence_once
 from k8score.finalizers import add_finalizer, remove_finalizer
@@ -55,6 +71,7 @@ from k8score.units import format_duration, parse_duration, parse_quantity
 __all__ = [
     "ADDRESS",
     "DURATION",
+    "UNDECODABLE",
     "ApiError",
     "Cache",
     "Client",
@@ -93,6 +110,8 @@ __all__ = [
     "adopt_command",
     "async_command",
     "bool_option",
+    "builtin",
+    "changed_conditions",
     "check_label",
     "cluster_options",
     "connect",

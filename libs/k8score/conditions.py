@@ -31,6 +31,12 @@ def find_condition(conditions: Iterable[C], type: str) -> C | None:
     return next((condition for condition in conditions if condition.type == type), None)
 
 
+def changed_conditions(old: Iterable[C], new: Iterable[C]) -> list[C]:
+    """Those that are news, and may be worth an Event. A new message alone is none."""
+    known = {(it.type, it.status, it.reason) for it in old}
+    return [it for it in new if (it.type, it.status, it.reason) not in known]
+
+
 def set_conditions(conditions: Iterable[C], *updates: C, at: datetime) -> tuple[C, ...]:
     """The conditions with `updates` in place, sorted by type.
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from k8score import metrics
+from k8score import builtin, metrics
 from k8score.cache import Cache
 from k8score.client import Client
 from k8score.errors import Conflict, Error, NotFound
 from k8score.informer import Informer
-from k8score.objects import Key, Model, Object, Resource
+from k8score.objects import Key, Model, Object
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class _LeaseSpec(Model):
 
 
 class _Lease(Object):
-    resource = Resource("coordination.k8s.io/v1", "Lease", "leases")
+    resource = builtin.LEASE
     spec: _LeaseSpec = _LeaseSpec()
 
 

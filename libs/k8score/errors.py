@@ -2,7 +2,7 @@
 
 import msgspec
 
-UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 """What decoding JSON from outside may raise."""
 
 

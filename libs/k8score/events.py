@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from k8score import builtin
 from k8score.cache import Unreadable
 from k8score.client import MERGE_PATCH, Client
 from k8score.errors import Error, NotFound
@@ -16,7 +17,6 @@ from k8score.objects import Object, ObjectMeta, Resource, now
 
 log = logging.getLogger(__name__)
 
-_EVENTS = Resource("v1", "Event", "events")
 _BUFFERED = 1000
 _TRACKED, _SERIES_EACH = 4096, 32
 _BURST, _REFILL_SECONDS = 25, 300
@@ -145,7 +145,7 @@ class Events:
         }
         if series.name:
             with suppress(NotFound):  # Events expire after an hour
-                path = _EVENTS.path(namespace, series.name)
+                path = builtin.EVENT.path(namespace, series.name)
                 await self._client.request("PATCH", path, body=update, content_type=MERGE_PATCH)
                 return
         series.name = f"{event.about.name[:200].rstrip('.-')}.{time.time_ns():x}"
@@ -165,4 +165,4 @@ class Events:
             "reportingComponent": self._component,
             "source": {"component": self._component},
         }
-        await self._client.request("POST", _EVENTS.path(namespace), body=first | update)
+        await self._client.request("POST", builtin.EVENT.path(namespace), body=first | update)

@@ -122,6 +122,10 @@ class Canary(Object):
     def paused(self) -> bool:
         return self.spec.replicas == 0 or self.annotated("suspend")
 
+    def webhook_names(self) -> list[str]:
+        hook = getattr(self.spec, "webhook", None)
+        return [hook.name] if hook else []
+
     def annotated(self, name: str) -> bool:
         return self.metadata.annotations.get(name) == "true"
 

@@ -10,14 +10,11 @@ from typing import Any, Self
 
 import msgspec
 
-from k8score import ApiError, Client, Cluster, Error, NotFound, Resource
+from k8score import ApiError, Client, Cluster, Error, NotFound, builtin
 from watchbill_canary import drivers
 from watchbill_canary.policy import Policy
 from watchbill_canary.results import Invalid
 
-_SECRETS = Resource("v1", "Secret", "secrets")
-_CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
-_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 _CACHED = 4096
 _LARGEST_RELEASE = 32 << 20
 _DROPS, _DROP_SECONDS = 50, 1800
@@ -69,7 +66,7 @@ class Lookups:
 
     async def secret(self, namespace: str, name: str) -> dict[str, str]:
         async def read(client: Client) -> dict[str, str]:
-            data = (await _get(client, _SECRETS.path(namespace, name))).get("data") or {}
+            data = (await _get(client, builtin.SECRET.path(namespace, name))).get("data") or {}
             return {
                 k: base64.b64decode(v).decode(errors="surrogateescape") for k, v in data.items()
             }
@@ -78,14 +75,15 @@ class Lookups:
 
     async def config_map(self, namespace: str, name: str) -> dict[str, str]:
         async def read(client: Client) -> dict[str, str]:
-            return (await _get(client, _CONFIG_MAPS.path(namespace, name))).get("data") or {}
+            return (await _get(client, builtin.CONFIG_MAP.path(namespace, name))).get("data") or {}
 
         return await self._cached("ConfigMap", namespace, name, read)
 
     async def helm_values(self, namespace: str, name: str) -> dict[str, Any]:
         async def read(client: Client) -> dict[str, Any]:
             selector = {"labelSelector": f"owner=helm,status=deployed,name={name}"}
-            if not (items := (await _get(client, _SECRETS.path(namespace), selector))["items"]):
+            items = (await _get(client, builtin.SECRET.path(namespace), selector))["items"]
+            if not items:
                 raise NotFound("")
             newest = max(items, key=lambda item: int(item["metadata"]["labels"].get("version", 0)))
             try:
@@ -103,7 +101,7 @@ class Lookups:
             lifetime = max(600, int(2 * self._policy.lookup_cache_seconds))
             body = {"spec": {"expirationSeconds": lifetime}}
             reply = await client.request(
-                "POST", _ACCOUNTS.path(namespace, name, "token"), body=body
+                "POST", builtin.SERVICE_ACCOUNT.path(namespace, name, "token"), body=body
             )
             return dict(msgspec.json.decode(reply)["status"])
 

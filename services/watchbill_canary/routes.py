@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from k8score import forward
+from k8score import UNDECODABLE, forward
 from watchbill_canary import replies, runner, units
 from watchbill_canary.api import Canary
 from watchbill_canary.checks.webhook import Webhook
@@ -31,9 +31,9 @@ def application(
     scheduler: Scheduler,
     runtime: Runtime,
     shards: Shards | None,
-    canaries: Callable[[], Iterable[Canary]],
+    hooked: Callable[[str], Iterable[Canary]],
 ) -> web.Application:
-    """`canaries` gives those of all replicas."""
+    """`hooked` gives the Canaries of all replicas that have a webhook of that name."""
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(text="OK")
@@ -43,7 +43,8 @@ def application(
         return web.json_response({"Timestamp": now, "Version": version("watchbill")})
 
     async def webhook(request: web.Request) -> web.StreamResponse:
-        if shards and (called := [c for c in canaries() if _is_called(request, c)]):
+        name = request.match_info["name"]
+        if shards and (called := [c for c in hooked(name) if _is_called(request, c)]):
             if len(called) > 1:
                 raise _ambiguous(request)
             if (uid := called[0].metadata.uid) not in scheduler.jobs:
@@ -78,9 +79,8 @@ def application(
 
 
 def _is_called(request: web.Request, canary: Canary) -> bool:
-    hook, namespace = getattr(canary.spec, "webhook", None), request.match_info.get("namespace")
-    named = bool(hook and hook.name == request.match_info["name"])
-    return named and namespace in (None, canary.metadata.namespace) and not canary.deleting
+    namespace = request.match_info.get("namespace")
+    return namespace in (None, canary.metadata.namespace) and not canary.deleting
 
 
 def _ambiguous(request: web.Request) -> web.HTTPError:
@@ -92,7 +92,7 @@ def _ambiguous(request: web.Request) -> web.HTTPError:
 def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Job, Step]:
     found = [
         (job, step)
-        for job in scheduler.jobs.values()
+        for job in scheduler.hooked.get(request.match_info["name"], ())
         if _is_called(request, job.canary)
         for step in job.steps
         if step.kind.single and step.check.id in job.state.order
@@ -130,6 +130,6 @@ async def _payload(request: web.Request) -> dict[str, Any]:
         text = text.encode(errors="replace").decode()  # UTF-7 can give half a surrogate pair
         if request.content_type.endswith(("/json", "+json")):
             return payload | {"json": msgspec.json.decode(text.removeprefix("\ufeff"))}
-    except (msgspec.DecodeError, ValueError, LookupError, RecursionError) as error:
+    except (*UNDECODABLE, ValueError, LookupError) as error:
         raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
     return payload | {"content": text}

@@ -37,6 +37,8 @@ _LATENESS = Histogram(
 class Scheduler:
     def __init__(self, runtime: Runtime, ledger: Ledger) -> None:
         self.jobs: dict[str, Job] = {}
+        self.hooked: dict[str, set[Job]] = {}
+        """By the name of their webhook."""
         self.statuses = Statuses()
         self.recall: Callable[[CanaryState], Awaitable[float | None]] | None = None
         self.started = asyncio.Event()
@@ -62,10 +64,14 @@ class Scheduler:
             steps, problem = plan.steps(canary), plan.problem(canary)
         except ValueError as error:
             steps, problem = plan.listed(canary), str(error)
+        if job:
+            self._unhook(job)
         state = self._ledger.follow(canary, _listed(canary, steps, problem), root)
         if not job:
             last_run = self._ledger.restore(state, steps)
             job = self.jobs[uid] = Job(state, [], depth, last_run=last_run)
+        for name in canary.webhook_names():
+            self.hooked.setdefault(name, set()).add(job)
         kept = {step.check.id for step in steps}
         removed = [step for step in job.steps if step.check.id not in kept and step.kind.cleanup]
         for id in {step.check.id for step in job.steps} - kept:
@@ -147,9 +153,16 @@ class Scheduler:
         if job.task:
             job.task.cancel()
 
+    def _unhook(self, job: Job) -> None:
+        for name in self.hooked.keys() & job.canary.webhook_names():
+            self.hooked[name].discard(job)
+            if not self.hooked[name]:
+                del self.hooked[name]
+
     def _unlist(self, job: Job, *, retire: bool = True) -> list[Job]:
         """The job and its descendants, all cancelled."""
         self.jobs.pop(job.canary.metadata.uid, None)
+        self._unhook(job)
         self._ledger.drop(job.canary.metadata.uid, retire=retire)
         self._cancel(job)
         for step in job.steps:

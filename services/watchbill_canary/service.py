@@ -92,8 +92,10 @@ def setup(manager: Manager, options: Options) -> None:
         exists = uid in scheduler.jobs or (topologies and topologies.find(uid))
         return not exists and selection.mine(root)
 
-    def everywhere() -> Iterator[Canary]:
-        return filter(selection.includes, manager.cache(Canary))
+    by_webhook = manager.cache(Canary).index(Canary.webhook_names) if shards else None
+
+    def hooked(name: str) -> Iterator[Canary]:
+        return filter(selection.includes, by_webhook[name] if by_webhook else ())
 
     async def expire_pushed() -> None:
         while True:
@@ -119,7 +121,7 @@ def setup(manager: Manager, options: Options) -> None:
     if shards:
         shards.on_change = rebalance
         manager.export(shards.metrics)
-    app = routes.application(scheduler, runtime, shards, everywhere)
+    app = routes.application(scheduler, runtime, shards, hooked)
     app.add_routes([*Reads(runtime, journal, retention, options.name).routes(), *triggers.routes()])
     manager.serve("api", app, options.api_bind_address, local=routes.LOCAL_PATHS)
     manager.export(journal.metrics)

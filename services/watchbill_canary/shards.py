@@ -17,7 +17,18 @@ from typing import Any
 from prometheus_client import Metric
 
 import k8score
-from k8score import Client, Conflict, Error, Gauges, Key, Manager, Model, NotFound, Object, Resource
+from k8score import (
+    Client,
+    Conflict,
+    Error,
+    Gauges,
+    Key,
+    Manager,
+    Model,
+    NotFound,
+    Object,
+    builtin,
+)
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +43,7 @@ class _LeaseSpec(Model):
 
 
 class _Lease(Object):
-    resource = Resource("coordination.k8s.io/v1", "Lease", "leases")
+    resource = builtin.LEASE
     spec: _LeaseSpec = _LeaseSpec()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Model, ObjectMeta, unknown_fields
+from k8score import UNDECODABLE, Model, ObjectMeta, unknown_fields
 from watchbill_canary import plan, units
 from watchbill_canary.api import Canary, CanarySpec
 from watchbill_canary.context import Context
@@ -52,7 +52,7 @@ def apply(output: str, result: Result, context: Context) -> None:
     """Sets `result.generated` and `result.children`, and makes the edit if there is one."""
     try:
         decoded = msgspec.json.decode(output, type=list[_Entry] | _Entry | None) or []
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         raise Invalid(f"transform must give a JSON object or a list of them: {error}") from None
     entries = decoded if isinstance(decoded, list) else [decoded]
     specs = [entry for entry in entries if entry.spec is not None]

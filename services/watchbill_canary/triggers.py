@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from aiohttp import web
 
-from k8score import ObjectMeta, forward
+from k8score import UNDECODABLE, ObjectMeta, forward
 from watchbill_canary import replies, reports
 from watchbill_canary.api import Canary
 from watchbill_canary.history import queries
@@ -103,7 +103,7 @@ class Triggers:
         try:
             body = (await request.read()).removeprefix(b"\xef\xbb\xbf")
             pushed = msgspec.json.decode(body, type=_Push)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNDECODABLE as error:
             raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
         check, status = pushed.check, pushed.status
         name = check.canary_name or check.name

@@ -136,10 +136,9 @@ class Leases:
     async def _publish(self, lease: Lease, status: LeaseStatus) -> None:
         if lease.spec.ttl or status.expires_at:
             status = replace(status, expires_at=self._expiry.expires_at(lease, status.phase))
-        if status != lease.status:
-            await self._client.patch_status(lease, status)
-            if status.phase != lease.phase:
-                metrics.count_transition(lease, status.phase)
+        await self._client.patch_status(lease, status)
+        if status.phase != lease.phase:
+            metrics.count_transition(lease, status.phase)
 
     async def _release(self, lease: Lease) -> None:
         namespace, name = lease.key

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from k8score import Model
+from k8score import UNDECODABLE, Model
 from watchbill_lease.api import API_VERSION, FULFILLED, GRANT, Lease
 from watchbill_lease.inventory import Inventory, port_group_id
 
@@ -33,7 +33,7 @@ class Grant(Model):
 def recorded_grant(lease: Lease, inventory: Inventory) -> Grant | None:
     """What the lease holds: by our annotation, or else by its owners and its status."""
     if annotation := lease.metadata.annotations.get(GRANT):
-        with suppress(msgspec.DecodeError):
+        with suppress(*UNDECODABLE):
             grant = msgspec.json.decode(annotation, type=Grant)
             if grant.vcpus >= 0 and grant.memory >= 0:
                 return grant

@@ -2,14 +2,14 @@
 
 import logging
 
-from k8score import Key, Manager, NotFound, Object, Resource, Watch
+from k8score import Key, Manager, NotFound, Object, Watch, builtin
 from watchbill_lease.api import NAMESPACE_LABEL, Lease
 
 log = logging.getLogger(__name__)
 
 
 class Namespace(Object):
-    resource = Resource("v1", "Namespace", "namespaces", namespaced=False)
+    resource = builtin.NAMESPACE
 
 
 def _job_namespace(lease: Lease) -> list[Key]:

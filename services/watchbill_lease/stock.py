@@ -9,6 +9,7 @@ from k8score import (
     Condition,
     Manager,
     add_finalizer,
+    changed_conditions,
     find_condition,
     now,
     remove_finalizer,
@@ -84,19 +85,17 @@ class Stock:
             await remove_finalizer(self._client, pool, POOL_FINALIZER)
             return None
         status = pool_status(pool, usage, verdict.condition, now())
-        if status != pool.status and await self._client.patch_status(pool, status) is not pool:
+        if await self._client.patch_status(pool, status) is not pool:
             self._announce(pool, status)
         return verdict.review_at and verdict.review_at - time.time()
 
     def _announce(self, pool: Pool, status: PoolStatus) -> None:
-        for condition in status.conditions:
-            old = find_condition(pool.status.conditions if pool.status else (), condition.type)
-            if old and (old.status, old.reason) == (condition.status, condition.reason):
-                continue
+        old = pool.status.conditions if pool.status else ()
+        for condition in changed_conditions(old, status.conditions):
             if condition.message:
                 reason = condition.type if condition.status == "True" else condition.reason
                 self._events.warning(pool, reason, condition.message)
-            elif old and condition.type == GATED:
+            elif condition.type == GATED and find_condition(old, GATED):
                 self._events.normal(pool, condition.reason, "every health gate passes")
         if pool.deleting:
             self._events.normal(pool, "InUse", f"stays until {status.lease_count} leases are gone")

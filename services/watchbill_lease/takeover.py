@@ -1,6 +1,6 @@
 """Finds a running vsphere-capacity-manager. It has no election to keep it out of our way."""
 
-from k8score import Client, Key, Model, Object, Resource
+from k8score import Client, Key, Model, Object, builtin
 
 _ORIGINAL = "vsphere-capacity-manager"
 
@@ -23,12 +23,12 @@ class _DeploymentSpec(Model):
 
 
 class _Deployment(Object):
-    resource = Resource("apps/v1", "Deployment", "deployments")
+    resource = builtin.DEPLOYMENT
     spec: _DeploymentSpec = _DeploymentSpec()
 
 
 class _Pod(Object):
-    resource = Resource("v1", "Pod", "pods")
+    resource = builtin.POD
     spec: _PodSpec = _PodSpec()
 
 

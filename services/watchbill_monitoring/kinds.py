@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import force_setattr
 
-from k8score import Model, Object, ObjectMeta, Resource
+from k8score import UNDECODABLE, Model, Object, ObjectMeta, Resource, builtin
 from watchbill_monitoring.api import Resources
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -32,7 +32,7 @@ class Part(Object):
 
 
 class ServiceAccount(Part):
-    resource = Resource("v1", "ServiceAccount", "serviceaccounts")
+    resource = builtin.SERVICE_ACCOUNT
 
 
 class Role(Part):
@@ -56,11 +56,11 @@ class WithData(Part):
 
 
 class ConfigMap(WithData):
-    resource = Resource("v1", "ConfigMap", "configmaps")
+    resource = builtin.CONFIG_MAP
 
 
 class Secret(WithData):
-    resource = Resource("v1", "Secret", "secrets")
+    resource = builtin.SECRET
     type: str = ""
 
 
@@ -72,7 +72,7 @@ class WithSpec(Part):
 
 
 class Service(WithSpec):
-    resource = Resource("v1", "Service", "services")
+    resource = builtin.SERVICE
 
 
 class Autoscaler(WithSpec):
@@ -120,7 +120,7 @@ class Workload(WithSpec):
 
     def recommended(self, container: str) -> Resources | None:
         """What Kubermatic's autoscaling noted on it."""
-        with suppress(KeyError, msgspec.DecodeError):
+        with suppress(KeyError, *UNDECODABLE):
             noted = self.metadata.annotations["updated-by-vpa"]
             entries = msgspec.json.decode(noted, type=list[_Recommendation])
             return {entry.name: entry.requires for entry in entries}[container]
@@ -128,11 +128,11 @@ class Workload(WithSpec):
 
 
 class Deployment(Workload):
-    resource = Resource("apps/v1", "Deployment", "deployments")
+    resource = builtin.DEPLOYMENT
 
 
 class StatefulSet(Workload):
-    resource = Resource("apps/v1", "StatefulSet", "statefulsets")
+    resource = builtin.STATEFUL_SET
 
 
 class Version(Object):
@@ -147,4 +147,4 @@ class Version(Object):
 
 
 class Node(Version):
-    resource = Resource("v1", "Node", "nodes", namespaced=False)
+    resource = builtin.NODE

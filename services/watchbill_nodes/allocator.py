@@ -15,8 +15,8 @@ from k8score import (
     NotFound,
     Watch,
     add_finalizer,
+    changed_conditions,
     fence,
-    find_condition,
     now,
     remove_finalizer,
 )
@@ -180,13 +180,12 @@ class Allocator:
             await remove_finalizer(client, template, FINALIZER)
             return
         status = reporting.status_of(report, now())
-        if status == template.status or await client.patch_status(template, status) is template:
+        if await client.patch_status(template, status) is template:
             return
         old = template.status
-        for condition in report.conditions.values():
-            before = find_condition(old.conditions, condition.type) if old else None
-            news = not before or before.reason != condition.reason
-            if news and condition.status == "False" and condition.reason not in _ROUTINE:
+        shown = old.conditions if old else ()
+        for condition in changed_conditions(shown, report.conditions.values()):
+            if condition.status == "False" and condition.reason not in _ROUTINE:
                 self._manager.events.warning(template, condition.reason, condition.message)
         if not old or old.plan != status.plan:
             for change in status.plan:

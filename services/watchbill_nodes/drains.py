@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from k8score import ApiError, Conflict, Key, Manager, Model, NotFound, Object, Resource
+from k8score import ApiError, Conflict, Key, Manager, Model, NotFound, Object, builtin
 
 _POLL_SECONDS = 2
 _EVICTION_SECONDS = 5  # the client would sit out every Retry-After, and nobody would learn why
@@ -14,7 +14,7 @@ class _PodStatus(Model):
 
 
 class _Pod(Object):
-    resource = Resource("v1", "Pod", "pods")
+    resource = builtin.POD
     status: _PodStatus = _PodStatus()
 
     @property

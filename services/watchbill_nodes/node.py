@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import force_setattr, replace
 
-from k8score import Model, Object, Resource
+from k8score import Model, Object, builtin
 from watchbill_nodes.api import MEMBER_LABEL, SPARE_TAINT, Taint
 
 
@@ -36,7 +36,7 @@ class NodeStatus(Model):
 
 
 class Node(Object):
-    resource = Resource("v1", "Node", "nodes", namespaced=False)
+    resource = builtin.NODE
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Model
+from k8score import UNDECODABLE, Model
 from watchbill_nodes.api import APPLIED, MEMBER_LABEL, ROLE_PREFIX, SPARE_TAINT, Taint
 from watchbill_nodes.node import Node
 from watchbill_nodes.role import NEVER_ON_MEMBERS, Role
@@ -176,6 +176,6 @@ def _record(node: Node, role: Role) -> _Record:
 def _decode(text: str, role: Role) -> _Record | None:
     try:
         record = msgspec.json.decode(text, type=_Record)
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         return None
     return record if record.template == role.name else None

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from k8score import Model, parse_duration
+from k8score import UNDECODABLE, Model, parse_duration
 from watchbill_nodes.api import REPLACED, REPLACES, Remediation, Symptom
 from watchbill_nodes.node import Node
 
@@ -147,7 +147,7 @@ def history(nodes: Iterable[Node]) -> list[Replacement]:
 def _decode(text: str | None) -> Replacement | None:
     try:
         return msgspec.json.decode(text, type=Replacement) if text else None
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         return None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import k8score
-from k8score import Client, Cluster, Error, Key, NotFound, Object, ObjectMeta, Resource
+from k8score import Client, Cluster, Error, Key, NotFound, Object, ObjectMeta, builtin
 from watchbill_storage import shapes
 from watchbill_storage.api import NodeSelector, PieProbeSpec, SecretName, Toleration
 from watchbill_storage.diagnosis import PlacedPod, diagnose, is_bound
@@ -24,7 +24,7 @@ _OURS = "app.kubernetes.io/name=watchbill-storage"
 
 
 class _Deployment(Object):
-    resource = Resource("apps/v1", "Deployment", "deployments")
+    resource = builtin.DEPLOYMENT
     spec: dict[str, Any] = {}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from k8score import Client, Key, Model, NotFound, Object, Resource
+from k8score import Client, Key, Model, NotFound, Object, builtin
 from watchbill_storage.kinds import Claim, Pod, Remark
 
 _MOUNTING = ("FailedAttachVolume", "FailedMount", "FailedMapVolume")
@@ -13,7 +13,7 @@ _STARTING = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Failed")
 
 
 class Event(Object):
-    resource = Resource("v1", "Event", "events")
+    resource = builtin.EVENT
     type: str = ""
     reason: str = ""
     message: str = ""

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from k8score import Model, Object, ObjectMeta, Resource
+from k8score import Model, Object, ObjectMeta, Resource, builtin
 
 
 class Remark(Model):
@@ -30,7 +30,7 @@ class _NodeStatus(Model):
 
 
 class Node(Object):
-    resource = Resource("v1", "Node", "nodes", False)
+    resource = builtin.NODE
     spec: _NodeSpec = _NodeSpec()
     status: _NodeStatus = _NodeStatus()
 
@@ -41,15 +41,15 @@ class StorageClass(Object):
 
 
 class CronJob(Object):
-    resource = Resource("batch/v1", "CronJob", "cronjobs")
+    resource = builtin.CRON_JOB
 
 
 class Job(Object):
-    resource = Resource("batch/v1", "Job", "jobs")
+    resource = builtin.JOB
 
 
 class Claim(Object):
-    resource = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+    resource = builtin.PERSISTENT_VOLUME_CLAIM
 
 
 class Phase(Model):
@@ -78,7 +78,7 @@ class _PodStatus(Model):
 
 
 class Pod(Object):
-    resource = Resource("v1", "Pod", "pods")
+    resource = builtin.POD
     status: _PodStatus = _PodStatus()
 
     @property

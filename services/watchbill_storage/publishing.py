@@ -3,7 +3,16 @@
 import asyncio
 from typing import Any
 
-from k8score import Client, Key, Manager, Object, Watch, find_condition, generation_changed, now
+from k8score import (
+    Client,
+    Key,
+    Manager,
+    Object,
+    Watch,
+    changed_conditions,
+    generation_changed,
+    now,
+)
 from watchbill_storage.api import HEALTHY, NODE_CONDITION, READY, PieProbe, PieProbeStatus
 from watchbill_storage.books import Books, child_changed, placement_changed
 from watchbill_storage.health import status_of
@@ -41,10 +50,8 @@ class Statuses:
         )
         if not (await self._manager.client.patch_status(probe, new)).status.conditions:
             self._dropped[uid] = new
-        for it in new.conditions:
-            before = find_condition(old.conditions, it.type)
-            bad = it.status == "False" if it.type == READY else it.type != HEALTHY
-            if bad and not (before and before.reason == it.reason):
+        for it in changed_conditions(old.conditions, new.conditions):
+            if it.status == "False" if it.type == READY else it.type != HEALTHY:
                 self._manager.events.warning(probe, it.reason, it.message)
         if new != old:
             await asyncio.sleep(_PAUSE)  # the results of this moment share the next write

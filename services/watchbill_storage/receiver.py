@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from k8score import Error, Key, Manager, Model, NotFound, Object, Resource
+from k8score import UNDECODABLE, Error, Key, Manager, Model, NotFound, Object, Resource
 from watchbill_storage.books import Books
 from watchbill_storage.kinds import Pod
 from watchbill_storage.metrics import REFUSED
@@ -62,12 +62,7 @@ class Receiver:
     async def _take(self, request: web.Request) -> None:
         try:
             report = msgspec.json.decode(await request.read(), type=Report)
-        except (
-            msgspec.DecodeError,
-            UnicodeError,
-            RecursionError,
-            web.RequestPayloadError,
-        ) as error:
+        except (*UNDECODABLE, web.RequestPayloadError) as error:
             raise web.HTTPBadRequest(text=f"not a report: {error}") from error
         if self._books.options.receiver_auth == "token":
             pod = await self._sender(request)

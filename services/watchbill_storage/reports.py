@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from k8score import UNDECODABLE
 from watchbill_storage.names import Subject
 
 AUDIENCE = "storage.watchbill.dev"
@@ -48,6 +49,6 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 def find_report(output: str) -> Report | None:
     """The report among the lines that a probe printed."""
     for line in reversed(output.split("\n")):
-        with suppress(msgspec.DecodeError, RecursionError):
+        with suppress(*UNDECODABLE):
             return msgspec.json.decode(line, type=Report)
     return None

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Model, Object
+from k8score import UNDECODABLE, Model, Object
 from watchbill_storage.api import PREFIX
 from watchbill_storage.reports import LONGEST_MESSAGE, NO_DATA, Report
 
@@ -56,7 +56,7 @@ def result_of(holder: Object | None) -> Result | None:
         return None
     try:
         return _decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    except UNDECODABLE:
         return None
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from k8score import Error
+from k8score import UNDECODABLE, Error
 from watchbill_storage.reports import NO_DATA, Measure
 
 DATA_FILE = ".watchbill-data"
@@ -109,7 +109,7 @@ def run_fio(folder: Path, timeout: float) -> dict[str, float]:
     complaints, brace, rest = done.stdout.partition("{")  # errors come before the JSON
     try:
         [job], fault = msgspec.json.decode(brace + rest, type=_Output).jobs, ""
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         job, fault = None, f", and its output is unreadable: {error}"
     if done.returncode or not job or job.error:
         cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}{fault}"

@@ -53,6 +53,15 @@ async def test_the_same_canary_again_neither_runs_nor_resets_the_timer(evaluator
         assert (job.task, job.asleep, timer.done(), len(results)) == (task, timer, False, 1)
 
 
+async def test_webhooks_are_found_under_their_present_names_only(evaluator):
+    async with scheduling(evaluator) as (scheduler, _):
+        job = scheduler.follow(canary({"webhook": {"name": "old"}}))
+        scheduler.follow(canary({"webhook": {"name": "new"}}))
+        assert scheduler.hooked == {"new": {job}}
+        await scheduler.stop(job.canary.metadata.uid)
+        assert scheduler.hooked == {}
+
+
 async def test_many_runs_beside_a_hanging_one_leave_no_descriptor(evaluator, site):
     site.routes["/hang"] = never
     checks = {"http": [http(site)], "tcp": [{"name": "t", "endpoint": f"127.0.0.1:{site.port}"}]}

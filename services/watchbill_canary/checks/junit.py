@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import msgspec
 
-from k8score import ApiError, Client, NotFound, Resource
+from k8score import ApiError, Client, NotFound, builtin
 from watchbill_canary import drivers
 from watchbill_canary.checks.kubernetes_resource import CHECK_LABEL
 from watchbill_canary.context import Context, deadline
@@ -24,7 +24,6 @@ from watchbill_canary.stores import reports
 MINUTE = 60
 LABEL = "canary-checker.flanksource.com/check"
 READER = "junit-results"
-_PODS = Resource("v1", "Pod", "pods")
 _MAX_BYTES = 6 << 20
 _MAX_LOG_BYTES = 9 << 20  # holds that as base64; a kubelet rotates a log at 10 MiB
 _CLEANUP_SECONDS = 20
@@ -74,10 +73,10 @@ async def probe(spec: Junit, context: Context, result: Result) -> None:
     client, seconds = await context.runtime.lookups.client(), (spec.timeout or 5) * MINUTE
     await cleanup(spec, context)  # what a process that was killed has left
     body = _manifest(spec, context, seconds)
-    path = _PODS.path(context.namespace, body["metadata"]["name"])
+    path = builtin.POD.path(context.namespace, body["metadata"]["name"])
     # A cancelled request may still land after the cleanup has looked, so it runs to its end.
     creating = asyncio.ensure_future(
-        client.request("POST", _PODS.path(context.namespace), body=body)
+        client.request("POST", builtin.POD.path(context.namespace), body=body)
     )
     try:
         try:
@@ -107,12 +106,12 @@ async def cleanup(spec: Junit, context: Context) -> None:
     async with deadline(_CLEANUP_SECONDS, "deleting the Pod"):
         client = await context.runtime.lookups.client()
         selector = {"labelSelector": f"{LABEL}={_label(context)}"}
-        listed = await client.request("GET", _PODS.path(context.namespace), params=selector)
+        listed = await client.request("GET", builtin.POD.path(context.namespace), params=selector)
         for pod in msgspec.json.decode(listed)["items"]:
             meta = pod["metadata"]
             if meta["labels"].get(CHECK_LABEL, context.check.id) == context.check.id:
                 with suppress(NotFound):
-                    path = _PODS.path(context.namespace, meta["name"])
+                    path = builtin.POD.path(context.namespace, meta["name"])
                     await client.request("DELETE", path, body={"gracePeriodSeconds": 1})
 
 

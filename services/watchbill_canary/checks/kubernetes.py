@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from k8score import Model, Resource, Selector
+from k8score import Model, Selector, builtin
 from watchbill_canary import clusters
 from watchbill_canary.context import Context, deadline
 from watchbill_canary.health import health
@@ -10,7 +10,6 @@ from watchbill_canary.policy import matches
 from watchbill_canary.results import Result
 
 SECONDS = 120
-_NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
 _SHOWN = 20
 
 
@@ -84,7 +83,9 @@ async def _objects(
         resource, namespace, wanted.label_selector, ",".join(filter(None, fields))
     )
     if resource.namespaced and (spaces.label_selector or spaces.field_selector):
-        chosen = await cluster.list(_NAMESPACES, "", spaces.label_selector, spaces.field_selector)
+        chosen = await cluster.list(
+            builtin.NAMESPACE, "", spaces.label_selector, spaces.field_selector
+        )
         names = {item["metadata"]["name"] for item in chosen}
         found = [item for item in found if item["metadata"]["namespace"] in names]
     patterns = [wanted.name, *(f"!{pattern}" for pattern in spec.ignore)]

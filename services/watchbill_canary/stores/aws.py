@@ -36,6 +36,7 @@ class Bucket(Aws):
 
 
 class AwsCheck(Timed):
+    # The fields of Aws again, since a Struct can inherit fields from one base only.
     connection: str = ""
     access_key: EnvVar | None = None
     secret_key: EnvVar | None = None

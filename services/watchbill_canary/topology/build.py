@@ -9,7 +9,15 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Model, ObjectMeta, Schedule, parse_schedule, unknown_fields, without_nulls
+from k8score import (
+    UNDECODABLE,
+    Model,
+    ObjectMeta,
+    Schedule,
+    parse_schedule,
+    unknown_fields,
+    without_nulls,
+)
 from watchbill_canary import plan, runner, transforms
 from watchbill_canary.api import Canary, Topology
 from watchbill_canary.context import Context, Runtime, deadline, is_template
@@ -183,7 +191,7 @@ class _Builder:
                 data = msgspec.json.decode(output) if isinstance(output, str) else output
                 listed = without_nulls([data] if isinstance(data, dict) else data)
                 nodes += msgspec.convert(listed, list[Node])
-            except (msgspec.DecodeError, RecursionError) as error:
+            except UNDECODABLE as error:
                 raise Failure(f"{what} must give a JSON list of components: {error}") from None
         for node in nodes:
             node.icon, node.lifecycle = node.icon or spec.icon, node.lifecycle or spec.lifecycle
@@ -259,7 +267,7 @@ def _merge_output(nodes: list[Node], given: Open, output: Any) -> None:
         data = msgspec.json.decode(output) if isinstance(output, str) else output
         entries = msgspec.convert([data] if isinstance(data, dict) else data, list[Open])
         nested = [msgspec.convert(e.get("properties", []), list[Open]) for e in entries]
-    except (msgspec.DecodeError, RecursionError):
+    except UNDECODABLE:
         text = output if isinstance(output, str) else msgspec.json.encode(output).decode()
         entries, nested = [given | {"text": text.strip()}], [[]]
     by_name = defaultdict[str, list[Node]](list)

@@ -12,6 +12,7 @@ import msgspec
 from multidict import CIMultiDict
 from yarl import URL
 
+from k8score import UNDECODABLE
 from watchbill_canary import network
 from watchbill_canary.context import Context
 from watchbill_canary.results import Failure, Invalid
@@ -65,7 +66,7 @@ class Reply:
         """Raises ValueError."""
         try:
             return msgspec.json.decode(self.text)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except UNDECODABLE as error:
             raise ValueError(f"the reply is not JSON: {error}") from None
 
 
