@@ -120,8 +120,18 @@ def serve_command(
             show_default=bool(namespace),
             help=namespace_help or "Watch only this namespace.",
         ),
-        option("--metrics-bind-address", type=ADDRESS, default=":8080", help="0 is off."),
-        option("--health-probe-bind-address", type=ADDRESS, default=":8081", help="0 is off."),
+        option(
+            "--metrics-bind-address",
+            type=ADDRESS,
+            default=":8080",
+            help="Serves /metrics. 0 is off.",
+        ),
+        option(
+            "--health-probe-bind-address",
+            type=ADDRESS,
+            default=":8081",
+            help="Serves /healthz and /readyz. 0 is off.",
+        ),
         bool_option("--leader-elect", default=True, help="Work only while holding the Lease."),
         option("--leader-election-namespace", help="Else the Pod's namespace, or default."),
         option("--leader-election-id", default=election_id or name, help="The Lease's name."),
@@ -147,7 +157,10 @@ def serve_command(
             help="The time between renewals.",
         ),
         option(
-            "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"
+            "--log-level",
+            type=click.Choice(["debug", "info", "warning", "error"]),
+            default="info",
+            help="The least that is logged.",
         ),
         option(
             "--log-format", type=click.Choice(["json", "text"]), help="JSON unless on a terminal."

@@ -47,7 +47,12 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="API and metrics.")
 @click.option("--include-namespace", multiple=True, help=_PATTERNS)
 @click.option("--include-canary", multiple=True, help=_PATTERNS)
-@click.option("--include-labels", multiple=True, metavar="KEY=PATTERN,...")
+@click.option(
+    "--include-labels",
+    multiple=True,
+    metavar="KEY=PATTERN,...",
+    help="Only Canaries whose labels match.",
+)
 @click.option("--metric-labels-allowlist", multiple=True, help="Check labels to add to metrics.")
 @k8score.bool_option("--log-pass", help="Log every result that passes.")
 @k8score.bool_option("--log-fail", help="Log every result that fails.")

@@ -71,7 +71,14 @@ def policy_options(default: Policy) -> Decorator:
         ),
         click.option("--prometheus", default="", help="For prometheus checks without a url."),
         click.option("--properties", help=f"Of key=value lines. [default: {_PROPERTIES_FILE}]"),
-        click.option("-P", "--property", "pairs", multiple=True, metavar="KEY=VALUE"),
+        click.option(
+            "-P",
+            "--property",
+            "pairs",
+            multiple=True,
+            metavar="KEY=VALUE",
+            help="Sets a property, over the file.",
+        ),
     ]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:

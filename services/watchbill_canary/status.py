@@ -63,5 +63,6 @@ def show(report: Report) -> None:
 status = k8score.status_command(
     report,
     show,
-    "Count the Canaries by verdict and show failures.\n\nCovers all namespaces unless -n.",
+    "Count the Canaries by verdict and show failures.\n\n"
+    "It covers all namespaces unless -n names one.",
 )

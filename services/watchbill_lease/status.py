@@ -123,7 +123,13 @@ def show(report: Report) -> None:
 
 @click.command()
 @click.option("--include-excluded", is_flag=True, help="Show excluded pools too.")
-@click.option("--sort", type=click.Choice(list(_ORDERS)), default="name", show_default=True)
+@click.option(
+    "--sort",
+    type=click.Choice(list(_ORDERS)),
+    default="name",
+    show_default=True,
+    help="The order of the pools.",
+)
 @format_option
 @output_option
 @cluster_options

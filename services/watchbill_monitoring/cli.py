@@ -34,8 +34,14 @@ def _rendering_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--reloader-image", default=_DEFAULT.reloader_image, help="This service's own."
         ),
-        click.option("--kube-state-metrics-image", default=_DEFAULT.kube_state_metrics_image),
-        click.option("--prometheus-image", default=_DEFAULT.prometheus_image),
+        click.option(
+            "--kube-state-metrics-image",
+            default=_DEFAULT.kube_state_metrics_image,
+            help="For every stack.",
+        ),
+        click.option(
+            "--prometheus-image", default=_DEFAULT.prometheus_image, help="For every stack."
+        ),
         click.option("--overwrite-registry", default="", help="Replaces every image's registry."),
         click.option(
             "--alertmanager",
@@ -57,7 +63,12 @@ def _rendering_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @_rendering_options
 @click.option("--kubermatic-version", default="", help="Else it is copied from each Cluster.")
 @click.option("--worker-name", default="", help="Serve only Clusters with this worker-name label.")
-@click.option("--worker-count", type=click.IntRange(1), default=_DEFAULT.worker_count)
+@click.option(
+    "--worker-count",
+    type=click.IntRange(1),
+    default=_DEFAULT.worker_count,
+    help="How many stacks are worked on at once.",
+)
 @click.option(
     "--max-parallel-reconcile",
     type=click.IntRange(0),
@@ -77,7 +88,7 @@ def _rendering_options(command: Callable[..., Any]) -> Callable[..., Any]:
     type=click.File("rb"),
     help="Becomes each ClusterMonitor's pull Secret.",
 )
-@click.option("--node-access-network", expose_value=False, help="Accepted and ignored.")
+@k8score.ignored_flags(values="node-access-network")
 def serve(settings: k8score.Settings, pull_config: IO[bytes] | None, **flags: Any) -> None:
     """Run the monitoring controllers."""
     try:

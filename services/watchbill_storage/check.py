@@ -53,12 +53,16 @@ class _Progress:
 
 
 @click.command()
-@click.option("--storage-class", required=True)
+@click.option("--storage-class", required=True, help="The class to test.")
 @click.option("--node", help="Else the scheduler chooses. A named Node's taints are tolerated.")
 @click.option("--image", help="Else that of the installed service.")
-@click.option("--image-pull-secret", "pull_secrets", multiple=True)
-@click.option("--size", default="100Mi", show_default=True)
-@click.option("--timeout", type=k8score.DURATION, default="2m", show_default=True)
+@click.option(
+    "--image-pull-secret", "pull_secrets", multiple=True, help="For that image; repeatable."
+)
+@click.option("--size", default="100Mi", show_default=True, help="The volume's.")
+@click.option(
+    "--timeout", type=k8score.DURATION, default="2m", show_default=True, help="For the whole test."
+)
 @k8score.output_option
 @k8score.cluster_options
 @k8score.async_command

@@ -28,7 +28,12 @@ def _url(text: str) -> str:
 @click.option(
     "--controller-url", required=True, type=_url, metavar="URL", help="Where they send reports."
 )
-@click.option("--receiver-bind-address", type=k8score.ADDRESS, default=":8082", help="0 is off.")
+@click.option(
+    "--receiver-bind-address",
+    type=k8score.ADDRESS,
+    default=":8082",
+    help="Takes the reports. 0 is off.",
+)
 @click.option(
     "--receiver-auth",
     type=click.Choice(["token", "none"]),

@@ -88,9 +88,9 @@ async def send(report: Report, destination: str, token_file: Path) -> None:
     "--destination-address", default="http://localhost:8080", help="The receiver; empty for none."
 )
 @click.option("--path", type=Path, default="/test", help="Where the volume is mounted.")
-@click.option("--node-name", required=True)
-@click.option("--storage-class", required=True)
-@click.option("--pie-probe-name", default="")
+@click.option("--node-name", required=True, help="For the report.")
+@click.option("--storage-class", required=True, help="For the report.")
+@click.option("--pie-probe-name", default="", help="For the report.")
 @click.option("--io-timeout", type=DURATION, default="45s", help="When I/O counts as hung.")
 @click.option("--token-file", type=Path, default=TOKEN_FILE, help="Sent if it exists.")
 def probe(

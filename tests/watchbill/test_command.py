@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -41,6 +42,18 @@ def test_a_service_loads_no_other_and_nothing_heavy(service):
 @pytest.mark.parametrize("service", SERVICES)
 def test_no_summary_in_the_help_is_cut_short(service):
     assert "...\n" not in CliRunner().invoke(main, [service, "--help"]).output.partition("\n")[2]
+
+
+def test_every_option_that_is_shown_is_explained():
+    def unexplained(command):
+        for option in command.params:
+            if isinstance(option, click.Option) and not (option.hidden or option.help):
+                yield command.name, option.name
+        if isinstance(command, click.Group):
+            for name in command.list_commands(None):
+                yield from unexplained(command.get_command(None, name))
+
+    assert list(unexplained(main)) == []
 
 
 def test_crds_prints_those_of_one_service():

@@ -51,16 +51,38 @@ def _toleration(text: str) -> Toleration:
 
 
 @click.command(context_settings={"allow_interspersed_args": False, "show_default": True})
-@click.option("--vcpus", type=click.IntRange(0), default=24)
-@click.option("--memory", type=click.IntRange(0), default=96, help="GB.")
-@click.option("--networks", type=click.IntRange(1), default=1)
-@click.option("--network-type", type=click.Choice(api.NETWORK_TYPES), default=api.SINGLE_TENANT)
+@click.option("--vcpus", type=click.IntRange(0), default=24, help="On each pool.")
+@click.option("--memory", type=click.IntRange(0), default=96, help="GB on each pool.")
+@click.option("--networks", type=click.IntRange(1), default=1, help="How many VLANs.")
+@click.option(
+    "--network-type",
+    type=click.Choice(api.NETWORK_TYPES),
+    default=api.SINGLE_TENANT,
+    help="What sort of networks.",
+)
 @click.option("--required-pool", default="", help="The only acceptable pool.")
-@click.option("--pools", type=click.IntRange(1), default=1)
-@click.option("--vcenters", type=click.IntRange(0), default=0, help="At most; 0 is no limit.")
-@click.option("--min-vcenters", type=click.IntRange(0), default=0)
-@click.option("--pool-selector", multiple=True, callback=_pairs, metavar="KEY=VALUE")
-@click.option("--toleration", multiple=True, metavar="KEY[=VALUE]")
+@click.option(
+    "--pools", type=click.IntRange(1), default=1, help="How many pools, all with those VLANs."
+)
+@click.option(
+    "--vcenters",
+    type=click.IntRange(0),
+    default=0,
+    help="The most that the pools may span; 0 is no limit.",
+)
+@click.option(
+    "--min-vcenters", type=click.IntRange(0), default=0, help="The fewest that they may span."
+)
+@click.option(
+    "--pool-selector",
+    multiple=True,
+    callback=_pairs,
+    metavar="KEY=VALUE",
+    help="A label that the pools must have.",
+)
+@click.option(
+    "--toleration", multiple=True, metavar="KEY[=VALUE]", help="A taint that the pools may have."
+)
 @click.option("--priority", type=int, default=0, help="Higher is served first.")
 @click.option("--label", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="For the Lease.")
 @click.option("--ttl", type=DURATION, default="5m", help="Released this long after we are killed.")

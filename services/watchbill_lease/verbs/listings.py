@@ -37,7 +37,13 @@ def print_rows(rows: Sequence[dict[str, Any]], *formats: str | None, empty: str)
 
 
 @click.command()
-@click.option("--networkType", "--network-type", "type", type=click.Choice(NETWORK_TYPES))
+@click.option(
+    "--networkType",
+    "--network-type",
+    "type",
+    type=click.Choice(NETWORK_TYPES),
+    help="Only those of this type.",
+)
 @format_option
 @output_option
 @cluster_options
