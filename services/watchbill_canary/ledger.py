@@ -42,11 +42,9 @@ class LastHour:
 
     def summary(self, now: float) -> tuple[int, int, float]:
         """How many passed, how many there were, and the 95th percentile of their durations."""
-        self._trim(now)
-        if not (ordered := sorted(map(abs, self._values))):
-            return 0, 0, 0
-        passed = sum(value > 0 for value in self._values)
-        return passed, len(ordered), ordered[-(len(ordered) // 20) - 1] - 1
+        passed, durations = self.results(now)
+        count = len(durations)
+        return passed, count, sorted(durations)[-(count // 20) - 1] if count else 0
 
     def results(self, now: float) -> tuple[int, list[float]]:
         """How many passed, and all the durations."""

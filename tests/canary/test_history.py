@@ -88,6 +88,39 @@ async def test_any_text_and_detail_come_back(store):
     assert await Recall(writer, ledger)(state) is None
 
 
+@pytest.mark.parametrize("over", [0, 1])
+async def test_long_errors_are_cut_and_large_details_left_out(store, over):
+    ledger, writer, state = recorder(store)
+    error, detail = "e" * (4096 + over), "d" * (65536 - len('""') + over)
+    ledger.record(state, Result(CHECK, 0, passed=False, error=error, detail=detail))
+    await writer.settle()
+    [stored] = await store.read("SELECT error, detail FROM watchbill_results")
+    assert tuple(stored) == ((error[:4093] + "...", None) if over else (error, f'"{detail}"'))
+
+
+async def test_a_full_backlog_drops_its_oldest_results(store):
+    ledger, writer, state = recorder(store)
+    for number in range(600):
+        ledger.record(state, Result(CHECK, 0, message=str(number), detail="d" * 65000))
+    await writer.flush(everything=True)
+    rows = await store.read("SELECT message FROM watchbill_results ORDER BY at")
+    kept = [int(message) for (message,) in rows]
+    assert kept == list(range(600 - len(kept), 600))
+    assert 31 << 20 < len(kept) * 65000 <= 32 << 20
+
+
+@pytest.mark.parametrize("count", [10_000, 10_001])
+def test_a_canary_has_at_most_10000_checks(count):
+    ledger = Ledger(Policy())
+    state = ledger.follow(canary({}), [CHECK])
+    ledger.record(state, Result(CHECK, 0))
+    result = Result(CHECK, 0)
+    made = (Identity(str(n), "http", str(n), "default", parent=CHECK.id) for n in range(count - 1))
+    result.generated = [Result(check, 0) for check in made]
+    ledger.record(state, result)
+    assert (result.passed, len(state.checks)) == ((True, count) if count == 10_000 else (False, 1))
+
+
 async def test_what_went_unwatched_is_retired_on_the_second_pass(store):
     ledger, writer, state = recorder(store)
     ledger.record(state, Result(CHECK, 0))
