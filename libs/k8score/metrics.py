@@ -91,11 +91,11 @@ class Gauges:
 
 async def measure_loop() -> None:
     loop = asyncio.get_running_loop()
+    _TASKS.set_function(lambda: len(asyncio.all_tasks(loop)))  # counting visits each of them
     while True:
         due = loop.time() + 1
         await asyncio.sleep(1)
         _LOOP_LAG.observe(max(loop.time() - due, 0))
-        _TASKS.set(len(asyncio.all_tasks()))
 
 
 @dataclass
