@@ -71,12 +71,13 @@ async def site(bench):
 
 
 async def burst(bench, count, rounds):
-    served, bare, writes, cpu = [], [], [], []
+    served, bare, writes, cpu, starts = [], [], [], [], []
     for _ in range(rounds):
         async with site(bench) as here:
             await here.stock(6, count, count)
             async with bench.serving(f"--namespace={here.namespace}") as service:
                 await service.idle()
+                starts.append(service.cpu_seconds() * 1000 / count)
                 before = await service.writes(), service.cpu_seconds()
                 creates = [here.create(Lease, lease(f"l{n}")) for n in range(count)]
                 with lap(bench, service) as taken:
@@ -93,6 +94,7 @@ async def burst(bench, count, rounds):
     compare(bench, name, served, bare, 1.2)
     bench.figure(f"{name}, writes a lease", "", writes, 2.5)
     bench.figure(f"{name}, CPU a lease", "ms", cpu, 4)
+    bench.figure(f"Starting with {count} new Networks, CPU for each", "ms", starts)
 
 
 async def one_by_one(bench):

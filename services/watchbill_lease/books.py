@@ -15,6 +15,8 @@ from watchbill_lease.scheduler import Scheduler
 from watchbill_lease.usage import usage_of
 
 _SUMMARY_SECONDS = 1.0
+# An inventory is built whole, so one for each of a thousand new Networks would be quadratic.
+_REST_PER_BUILD, _LONGEST_REST = 10, 5.0
 
 Wake = Callable[[Key], None]
 
@@ -43,7 +45,7 @@ class Books:
         self._numbered = self.leases.index(_namespace_if_numbered)
         self._outdated: set[str] = set()
         self._restocked: set[str] = set()
-        self._summarized_at = 0.0
+        self._summarized_at = self._rested_at = 0.0
         self._turns = manager.keyed_controller("queue", self._take_turns, workers=1)
         self._summaries = manager.keyed_controller("summary", self._summarize, workers=1)
 
@@ -76,6 +78,10 @@ class Books:
         self._outdated.discard(namespace)
         return scheduler
 
+    def lazily(self, namespace: str) -> Scheduler:
+        """The scheduler, perhaps with an outdated inventory and reservations that are void."""
+        return self.schedulers.get(namespace) or self.scheduler(namespace)
+
     def decided(self, namespace: str) -> Scheduler:
         """The scheduler, after every lease whose turn it is has had its grant reserved."""
         scheduler = self.scheduler(namespace)
@@ -84,28 +90,35 @@ class Books:
         return scheduler
 
     def restock(self, namespace: str) -> None:
-        """Notes that what the namespace has to lend has changed."""
+        """Notes that what the namespace has to lend has changed.
+
+        Every decision from now on sees that. Only the look that is taken unasked may wait.
+        """
         self._outdated.add(namespace)
         self._restocked.add(namespace)
-        self.changed(namespace)
+        self.changed(namespace, after=self._rested_at - time.monotonic())
 
-    def changed(self, namespace: str) -> None:
+    def changed(self, namespace: str, after: float = 0) -> None:
         key = Key(namespace, "")
-        self._turns.enqueue(key)
+        self._turns.enqueue(key, after)
         # Pool status and queue positions follow promptly when quiet, and once a second under load.
         due = self._summarized_at + _SUMMARY_SECONDS - time.monotonic()
-        self._summaries.enqueue(key, after=max(due, 0.05))
+        self._summaries.enqueue(key, after=max(due, after, 0.05))
 
     def cooldown_from_now(self) -> datetime:
         return datetime.now(UTC) + timedelta(seconds=self.options.network_cooldown)
 
     def _inventory(self, namespace: str) -> Inventory:
+        started = time.monotonic()
         pools = [p for p in self._pools_in[namespace] if p.key not in self.pools.unreadable]
         networks = [
             n for n in self._networks_in[namespace] if n.key not in self.networks.unreadable
         ]
         gated = {pool.metadata.name: self.gates.verdict(pool).closed for pool in pools}
-        return Inventory(pools, networks, gated)
+        inventory = Inventory(pools, networks, gated)
+        rest = (time.monotonic() - started) * _REST_PER_BUILD
+        self._rested_at = min(max(self._rested_at, started) + rest, started + _LONGEST_REST)
+        return inventory
 
     def _lease(self, key: Key) -> Lease | None:
         if unreadable := self.leases.unreadable.get(key):
@@ -163,8 +176,9 @@ class Books:
 
     async def _summarize(self, key: Key) -> None:
         self._summarized_at = time.monotonic()
-        if not (scheduler := self.schedulers.get(key.namespace)):
+        if key.namespace not in self.schedulers:
             return
+        scheduler = self.scheduler(key.namespace)
         everyone = key.namespace in self._restocked
         self._restocked.discard(key.namespace)
         for waiter in scheduler.queue.in_order[: None if everyone else FRONT]:

@@ -102,7 +102,9 @@ class Stock:
 
     async def reconcile_network(self, network: Network) -> None:
         namespace, name = network.key
-        scheduler = self._books.scheduler(namespace)
+        scheduler = self._books.lazily(namespace)
+        if network.deleting and name in scheduler.ledger.holders:
+            scheduler = self._books.scheduler(namespace)
         if not network.deleting:
             until, recorded = scheduler.cooling.get(name), cooldown_until(network)
             network = await add_finalizer(self._client, network, NETWORK_FINALIZER)
