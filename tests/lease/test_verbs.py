@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import sys
 from asyncio.subprocess import PIPE
 from pathlib import Path
@@ -166,6 +167,28 @@ async def test_acquire_holds_on_while_the_command_cleans_up_after_a_signal(lab, 
     process.stdin.write(b"\n")
     assert await process.wait() == 3
     await lab.shows("p", 240, 960, 1)
+
+
+SIGNALLED_WHILE_STARTING = """
+import asyncio, signal, k8score
+from watchbill_lease.api import Lease, LeaseSpec
+from watchbill_lease.verbs.acquire import _run
+
+async def start(*argv, spawn=asyncio.create_subprocess_exec, **options):
+    process = await spawn(*argv, stdout=asyncio.subprocess.PIPE, **options)
+    await process.stdout.readline()
+    signal.raise_signal(signal.SIGTERM)
+    await asyncio.sleep(0.1)
+    return process
+
+asyncio.create_subprocess_exec = start
+script = "trap 'exit 3' TERM; echo; for n in $(seq 300); do sleep 0.1; done"
+k8score.async_command(_run)(["sh", "-c", script], Lease(spec=LeaseSpec(networks=1)))
+"""
+
+
+def test_acquire_passes_on_a_signal_that_comes_while_the_command_starts():
+    assert subprocess.call([sys.executable, "-c", SIGNALLED_WHILE_STARTING]) == 3
 
 
 async def test_acquire_gives_up_its_place_on_a_signal_and_reports_failure(lab, acquire):

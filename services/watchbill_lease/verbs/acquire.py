@@ -206,14 +206,19 @@ def _heartbeat() -> dict[str, str]:
 async def _run(command: Sequence[str], lease: Lease) -> int:
     variables = parse_exports(lease.status.env_vars if lease.status else "")
     environment = {**os.environ, **variables, "WATCHBILL_LEASE": lease.metadata.name}
+    # The command may need the lease to clean up, so signals go to it and we wait.
+    loop, early = asyncio.get_running_loop(), list[int]()
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, early.append, number)
     try:
         process = await asyncio.create_subprocess_exec(*command, env=environment)
     except OSError as error:
         _say(f"{command[0]}: {error.strerror}")
         return 126
-    # The command may need the lease to clean up, so signals go to it and we wait.
     for number in _SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, _pass_on, process, number)
+        loop.add_signal_handler(number, _pass_on, process, number)
+    for number in early:
+        _pass_on(process, number)
     try:
         status = await process.wait()
     finally:
