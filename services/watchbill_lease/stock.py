@@ -73,11 +73,13 @@ class Stock:
     async def reconcile_pool(self, pool: Pool) -> float | None:
         namespace, name = pool.key
         verdict = self._books.gates.verdict(pool)
-        if verdict.closed != self._books.scheduler(namespace).inventory.gated.get(name, ""):
+        if verdict.closed != self._books.lazily(namespace).inventory.gated.get(name, ""):
             self._books.restock(namespace)
         if not pool.deleting:
             pool = await self._adopt(pool)
-        scheduler = self._books.scheduler(namespace)
+        scheduler = self._books.lazily(namespace)
+        if pool.deleting or name not in scheduler.inventory.offers:
+            scheduler = self._books.scheduler(namespace)
         if not (offer := scheduler.inventory.offers.get(name)):
             return None
         usage = usage_of(offer, scheduler.room())
@@ -87,6 +89,7 @@ class Stock:
         status = pool_status(pool, usage, verdict.condition, now())
         if await self._client.patch_status(pool, status) is not pool:
             self._announce(pool, status)
+            self._books.changed(namespace, after=1)  # what we wrote may be outdated by now
         return verdict.review_at and verdict.review_at - time.time()
 
     def _announce(self, pool: Pool, status: PoolStatus) -> None:
