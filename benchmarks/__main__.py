@@ -14,7 +14,7 @@ available = sorted(
     for path in Path(__file__).parent.glob("[a-z]*.py")
     if path.read_text().rstrip().endswith("main(measure)")
 )
-parser = argparse.ArgumentParser(description=__doc__)
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", default=available, help=", ".join(available))
 options = arguments(parser)
 if unknown := [name for name in options.names if name not in available]:
@@ -28,7 +28,7 @@ for number, name in enumerate(options.names, 1):
             results[name] = json.load(file)
 if options.json:
     options.json.write_text(json.dumps(results))
-else:
+elif results:
     show([Figure(**figure) for figures in results.values() for figure in figures])
 if failed := [name for name in options.names if name not in results]:
     sys.exit(f"these benchmarks failed, for the reasons above: {', '.join(failed)}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -25,6 +26,8 @@ ENV PATH=/opt/python/bin:/usr/sbin:/usr/bin LANG=C.UTF-8 \\
 
 def local_base() -> str:
     """Make the image in buildah's storage unless it is there, and return its name."""
+    if os.geteuid() != 0:
+        raise LocalKubeError("the local base needs root: use sudo, or another --base")
     engine = buildah()
     if engine.succeeds("inspect", "--type=image", NAME):
         return NAME
