@@ -24,7 +24,12 @@ def why_waiting(scheduler: Scheduler, name: str) -> Wait:
     """Past the front of the queue the answer ignores usage, so that a release rewrites few."""
     waiter, position = scheduler.queue.by_name[name], scheduler.queue.position(name)
     if position > FRONT:
-        return Wait(*_explain(scheduler, waiter.demand, "", in_front=False))
+        known = scheduler.standing_explanations
+        if waiter.demand not in known:
+            if len(known) > 2 * len(scheduler.queue.by_demand):
+                known.clear()  # most are for demands that have gone
+            known[waiter.demand] = _explain(scheduler, waiter.demand, "", in_front=False)
+        return Wait(*known[waiter.demand])
     case = (waiter.demand, waiter.job if waiter.job in scheduler.ledger.of_job else "")
     if case not in scheduler.explanations:
         scheduler.explanations[case] = _explain(scheduler, *case, in_front=True)

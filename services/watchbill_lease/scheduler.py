@@ -37,6 +37,8 @@ class Scheduler:
         """Until when each recently released Network stays out of use."""
         self.explanations: dict[tuple[Demand, str], tuple[str, str]] = {}
         """Reasons already worked out since the last change; the front is mostly alike."""
+        self.standing_explanations: dict[Demand, tuple[str, str]] = {}
+        """Those for the rest of the queue, which hold as long as the inventory."""
         self._fallback = fallback
         self._benched: set[str] = set()
         self._arrivals: dict[str, int] = {}
@@ -81,6 +83,7 @@ class Scheduler:
 
     def restock(self, inventory: Inventory) -> None:
         self.inventory = inventory
+        self.standing_explanations.clear()
         self._changed()
         for name, reservation in list(self.reservations.items()):
             if not reservation.may_land:

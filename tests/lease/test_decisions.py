@@ -129,6 +129,14 @@ def test_a_stored_negative_request_makes_no_room():
     assert "spec.memory is -1" in why_waiting(scheduler, "waiter").message
 
 
+def test_the_reason_behind_the_front_follows_the_inventory():
+    scheduler = Scheduler(inventory([pool("p", [1], noSchedule=True)], [network(1)]))
+    scheduler.load([typed(Lease, lease(f"l{n}")) for n in range(21)])
+    assert why_waiting(scheduler, "l20").message.endswith("1 pool is cordoned")
+    scheduler.restock(inventory([pool("p", [1])], [network(1)]))
+    assert why_waiting(scheduler, "l20").message.endswith("at least 20 leases are ahead")
+
+
 def test_networks_are_kept_for_a_waiter_that_needs_several():
     stock = inventory([pool("a", [1, 2]), pool("b", [1, 2])], map(network, [1, 2]))
     scheduler = Scheduler(stock)
