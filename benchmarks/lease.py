@@ -53,6 +53,10 @@ class Site:
         await asyncio.gather(*actions, *(self.fulfilled.get() for _ in actions))
         return time.perf_counter() - started
 
+    async def connect(self):
+        """TLS handshakes are no part of the bare writes."""
+        await asyncio.gather(*(self.account.request("GET", "/version") for _ in range(32)))
+
     async def bare(self, name, like):
         """One create, and two patches such as the service sends, under its account."""
         obj = await self.create(Lease, lease(name))
@@ -87,6 +91,7 @@ async def burst(bench, count, rounds):
                 await asyncio.sleep(1.2)  # for the last coalesced Pool status
                 writes.append((await service.writes() - before[0]) / count)
             # With the service gone, and in the same namespace, so that the owners exist.
+            await here.connect()
             with lap(bench) as taken:
                 await here.timed([here.bare(f"b{n}", here.sample) for n in range(count)])
             bare.append(taken)

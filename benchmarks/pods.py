@@ -14,7 +14,8 @@ SETTLING_SECONDS = 20  # the kubelet's figures are up to 15 s old
 async def measure(bench):
     install_missing(DEBIAN_PACKAGES)
     node = await bench.stack.enter_async_context(real_node(bench.folder))
-    cluster, releases = Cluster(node.kubeconfig, bench.folder, node), {}
+    cluster = await asyncio.to_thread(Cluster, node.kubeconfig, bench.folder, node)
+    releases = {}
     for name in IDLE_MIB:
         releases[name] = await bench.stack.enter_async_context(cluster.release(name))
     await asyncio.sleep(SETTLING_SECONDS)
