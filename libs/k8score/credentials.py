@@ -93,7 +93,9 @@ async def _from_files(paths: str, context: str | None) -> Access:
     except OSError as error:
         raise Error(f"cannot read the kubeconfig {error.filename}: {error.strerror}") from None
     except Exception as error:  # the parser's text may quote a line with a token in it
-        raise Error(f"{paths} is not a valid kubeconfig ({type(error).__name__})") from None
+        mark = getattr(error, "problem_mark", None)
+        cause = f"bad YAML at line {mark.line + 1}" if mark else type(error).__name__
+        raise Error(f"{paths} is not a valid kubeconfig ({cause})") from None
     # As in kubectl, the first file that names a current context wins.
     named = (file.get("current-context") for file in merger.config_files.values())
     return await _load(merger.config, context or next(filter(None, named), None), paths)

@@ -111,7 +111,7 @@ async def test_a_credential_plugin_is_asked_again_after_a_401(plane, tmp_path):
     [
         (None, "no kubeconfig at"),
         ("", "is empty"),
-        ("token: [s3cret", "not a valid kubeconfig"),
+        ("token: [s3cret", "not a valid kubeconfig .bad YAML at line 1"),
         ("a: b", "cannot use"),
     ],
 )
