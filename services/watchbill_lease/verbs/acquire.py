@@ -207,7 +207,7 @@ async def _run(command: Sequence[str], lease: Lease) -> int:
     variables = parse_exports(lease.status.env_vars if lease.status else "")
     environment = {**os.environ, **variables, "WATCHBILL_LEASE": lease.metadata.name}
     # The command may need the lease to clean up, so signals go to it and we wait.
-    loop, early = asyncio.get_running_loop(), list[int]()
+    loop, early = asyncio.get_running_loop(), list[signal.Signals]()
     for number in _SIGNALS:
         loop.add_signal_handler(number, early.append, number)
     try:
