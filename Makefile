@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test e2e faults bench images tilt lint charts lock
+.PHONY: demo test e2e faults bench images tilt lint charts surface lock
 
 demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
@@ -34,6 +34,9 @@ lint: .venv/.tools ## Style, types and import layers
 
 charts: .venv/.tools ## Regenerate the charts' CRDs, dashboards, schemas and shared templates
 	$(BIN)/python -m dev.charts
+
+surface: .venv/.tools ## Add what has become public to the lists in tests/surface
+	$(BIN)/python -m dev.surface $(ARGS)
 
 lock: .venv/.tools ## Pin what pyproject.toml asks for; ARGS=--upgrade moves the pins
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
