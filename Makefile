@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test e2e faults bench images tilt lint charts surface lock
+.PHONY: demo test upgrade e2e faults bench images tilt lint charts surface lock
 
 demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
 
 test: .venv/.tools ## Decisions, and controllers against a real API server
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+upgrade: .venv/.tools ## From the release in tests/upgrade/release.txt to this code
+	$(BIN)/pytest tests/upgrade $(ARGS)
 
 e2e: .venv/.tools ## Images and charts on a real node, as root; or on KUBECONFIG=FILE
 	$(if $(filter command line,$(origin KUBECONFIG)),E2E_KUBECONFIG="$(KUBECONFIG)") \
