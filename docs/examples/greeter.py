@@ -1,5 +1,6 @@
 import k8score
 from k8score import Model, Object, ObjectMeta, Resource
+from k8score.builtin import ConfigMap
 
 
 class GreetingSpec(Model):
@@ -11,21 +12,14 @@ class Greeting(Object):
     spec: GreetingSpec
 
 
-class ConfigMap(Object):
-    resource = k8score.builtin.CONFIG_MAP
-    data: dict[str, str] = {}
-
-
 def setup(manager: k8score.Manager) -> None:
-    cards = manager.cache(ConfigMap)
-
     async def reconcile(greeting: Greeting) -> None:
-        wanted = {"text": f"Hello, {greeting.spec.name}"}
-        card = cards.get(greeting.key)
-        if not greeting.deleting and not (card and card.data == wanted):
-            metadata = ObjectMeta(**greeting.key._asdict(), owner_references=(greeting.as_owner(),))
-            await manager.client.apply(ConfigMap, ConfigMap(metadata=metadata, data=wanted))
+        if not greeting.deleting:
+            metadata = ObjectMeta(name=greeting.metadata.name)
+            card = ConfigMap(metadata=metadata, data={"text": f"Hello, {greeting.spec.name}"})
+            await k8score.keep_child(manager, greeting, ConfigMap, card)
 
+    cards = manager.cache(ConfigMap)
     manager.controller("greeting", manager.cache(Greeting), reconcile, owns=[cards])
 
 

@@ -3,6 +3,7 @@
 from k8score import builtin
 from k8score.adoption import adopt_command
 from k8score.cache import Cache, Index, Unreadable
+from k8score.children import covers, keep_child
 from k8score.client import Client, connect, merge_patch
 from k8score.commands import (
     Cluster,
@@ -26,6 +27,7 @@ from k8score.credentials import credentials_from, find_credentials, pod_namespac
 from k8score.documents import dump_yaml, load_yaml
 from k8score.errors import (
     UNDECODABLE,
+    AlreadyOwned,
     ApiError,
     Conflict,
     Error,
@@ -49,7 +51,7 @@ from k8score.flags import (
 from k8score.logs import printable
 from k8score.manager import Manager, Settings
 from k8score.manifests import Manifest, read_manifests, unknown_fields, without_nulls
-from k8score.metrics import Gauges
+from k8score.metrics import Buckets, Gauges
 from k8score.objects import (
     Column,
     Key,
@@ -62,9 +64,11 @@ from k8score.objects import (
     now,
 )
 from k8score.process import run
+from k8score.reviews import User, authenticate, authorize
 from k8score.schedules import Cron, Every, Schedule, parse_schedule
 from k8score.selectors import Requirement, Selector, check_label
 from k8score.servers import forward
+from k8score.terms import Term
 from k8score.tracing import mark_failed, working_on
 from k8score.units import format_duration, parse_duration, parse_quantity
 
@@ -72,7 +76,9 @@ __all__ = [
     "ADDRESS",
     "DURATION",
     "UNDECODABLE",
+    "AlreadyOwned",
     "ApiError",
+    "Buckets",
     "Cache",
     "Client",
     "Cluster",
@@ -103,18 +109,23 @@ __all__ = [
     "Schedule",
     "Selector",
     "Settings",
+    "Term",
     "Terminal",
     "Unreadable",
+    "User",
     "Watch",
     "add_finalizer",
     "adopt_command",
     "async_command",
+    "authenticate",
+    "authorize",
     "bool_option",
     "builtin",
     "changed_conditions",
     "check_label",
     "cluster_options",
     "connect",
+    "covers",
     "crd",
     "credentials_from",
     "dump_yaml",
@@ -127,6 +138,7 @@ __all__ = [
     "forward",
     "generation_changed",
     "ignored_flags",
+    "keep_child",
     "load_yaml",
     "mark_failed",
     "merge_patch",

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 import click
 import msgspec
 
+from k8score.builtin import CUSTOM_RESOURCE_DEFINITION
 from k8score.client import MERGE_PATCH, Client
 from k8score.commands import Cluster, async_command, cluster_options
-from k8score.crds import DEFINITIONS
 from k8score.errors import Error, NotFound
 from k8score.objects import Key, Object
 
@@ -45,7 +45,7 @@ def adopt_command(
 
 
 async def _hand_over(client: Client, name: str, release: Key) -> str:
-    path = DEFINITIONS.path(name=name)
+    path = CUSTOM_RESOURCE_DEFINITION.path(name=name)
     try:
         installed = msgspec.json.decode(await client.request("GET", path))
     except NotFound:
@@ -64,7 +64,7 @@ async def _hand_over(client: Client, name: str, release: Key) -> str:
             {
                 "manager": "helm",
                 "operation": "Apply",
-                "apiVersion": DEFINITIONS.api_version,
+                "apiVersion": CUSTOM_RESOURCE_DEFINITION.api_version,
                 "fieldsType": "FieldsV1",
                 "fieldsV1": {"f:spec": {"f:versions": {}}},
             }

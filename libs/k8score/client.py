@@ -2,11 +2,12 @@
 
 import builtins
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Literal, TypeVar
 
 import msgspec
+from cachetools import LRUCache
 
 from k8score.credentials import Credentials, find_credentials
 from k8score.errors import UNDECODABLE, ApiError, Conflict, NotFound
@@ -17,6 +18,8 @@ MERGE_PATCH = "application/merge-patch+json"
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _PAGE_SIZE = 500
 _REMEMBERED_STATUSES = 16384
+
+R = TypeVar("R")
 
 
 class _ListMeta(Model):
@@ -44,14 +47,15 @@ def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any
 class Client:
     """Typed calls to one cluster. Every failure is an ApiError.
 
-    What a call returns is at once visible in this client's caches, ahead of their watches.
+    Get one from `Manager.client` or `connect`. An object that `get` or a write returns shows at
+    once in the caches of the same type, unless they select on a field other than the name.
     """
 
     def __init__(self, transport: Transport, name: str) -> None:
         self._transport = transport
         self._name = name
         self._observers: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
-        self._pruned: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._pruned = LRUCache[str, tuple[str, dict[str, Any]]](_REMEMBERED_STATUSES)
 
     @property
     def namespace(self) -> str:
@@ -86,6 +90,7 @@ class Client:
         ]
 
     async def get(self, kind: type[T], key: Key) -> T:
+        """Reads from the server, and not from a cache. Raises NotFound."""
         return self._decode(kind, await self.request("GET", kind.resource.path(*key)))
 
     async def list(
@@ -123,12 +128,16 @@ class Client:
             params["continue"] = page.metadata.token
 
     async def create(self, kind: type[T], body: Mapping[str, Any] | Model) -> T:
+        """Raises Conflict if the name is taken. After no answer, the object may exist."""
         manifest = _manifest(kind, body)
         path = kind.resource.path(manifest["metadata"].get("namespace", ""))
         return self._decode(kind, await self.request("POST", path, body=manifest))
 
     async def apply(self, kind: type[T], body: Mapping[str, Any] | Model) -> T:
-        """Server-side apply: the fields in `body` become ours, and others' fields stay."""
+        """Server-side apply: the fields in `body` become ours by force, and others' fields stay.
+
+        It writes to whatever has that name. For an object that you own, use `keep_child`.
+        """
         manifest = _manifest(kind, body)
         metadata = manifest["metadata"]
         payload = await self.request(
@@ -172,7 +181,10 @@ class Client:
         await self.request("PATCH", path, body=changes, content_type=content_type)
 
     async def patch_status(self, obj: T, status: Model) -> T:
-        """Makes the object's status equal `status`, and writes nothing if it already does."""
+        """Makes the status of this version equal `status`, or raises Conflict.
+
+        If it is equal already, this writes nothing and returns `obj` itself.
+        """
         changes = _status_changes(obj, status)
         uid = obj.metadata.uid
         if not changes or self._pruned.get(uid) == (obj.metadata.resource_version, changes):
@@ -182,8 +194,6 @@ class Client:
         # An older CRD drops some of our fields. Sending them again would never help.
         if dropped := _status_changes(obj, status):
             self._pruned[uid] = (obj.metadata.resource_version, dropped)
-            if len(self._pruned) > _REMEMBERED_STATUSES:
-                del self._pruned[next(iter(self._pruned))]
         return obj
 
     async def delete(
@@ -209,6 +219,23 @@ class Client:
             if if_unchanged:
                 raise
 
+    async def retry_on_conflict(
+        self, obj: T, attempt: Callable[[T], Awaitable[R]], *, tries: int = 10
+    ) -> R:
+        """Calls `attempt(obj)`, and after each Conflict again with the object as it then is.
+
+        It is for commands and servers, since a controller does this by itself. Raises NotFound if
+        the object has gone or been replaced by a namesake, and Conflict after the last try.
+        """
+        uid = obj.metadata.uid
+        for _ in range(tries - 1):
+            with suppress(Conflict):
+                return await attempt(obj)
+            obj = await self.get(type(obj), obj.key)
+            if obj.metadata.uid != uid:
+                raise NotFound(f"the {obj.resource.kind} {obj.key} has been replaced", 404)
+        return await attempt(obj)
+
     def _decode(self, kind: type[T], payload: bytes) -> T:
         obj = _decode(kind, payload)
         for observe in self._observers.get(kind, ()):
@@ -222,7 +249,7 @@ async def connect(
 ) -> AsyncIterator[Client]:
     """A client for a cluster. `name` is its user agent and its field manager.
 
-    A `lazy` one looks for its credentials only at its first call.
+    Raises Error if the credentials cannot be used. A `lazy` one finds out at its first call.
     """
     transport = Transport(credentials or find_credentials(), name)
     try:

@@ -11,12 +11,9 @@ from typing import Any
 import msgspec
 import msgspec.inspect as types
 
-from k8score.objects import Object, Resource
+from k8score.objects import Object
 
 Schema = dict[str, Any]
-DEFINITIONS = Resource(
-    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
-)
 
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 _EXTENSIONS = {"list_type", "list_map_keys", "map_type", "preserve_unknown_fields"}

@@ -11,15 +11,21 @@ class Error(Exception):
 
 
 class Terminal(Error):
-    """Retrying cannot help. The controller reports this and waits for the object to change."""
+    """Retrying cannot help. The controller reports `reason` and waits for the object to change."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 
 
+class AlreadyOwned(Error):
+    """A child's name is taken. It is reported like Terminal, but retried until the name is free."""
+
+    reason = "AlreadyOwned"
+
+
 class ManifestError(Error):
-    """Names the file, the place in it and what is wrong."""
+    """A file cannot be used. The text names the file, the place in it and what is wrong."""
 
 
 class ApiError(Error):

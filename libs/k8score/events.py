@@ -3,15 +3,18 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
 
 from k8score import builtin
 from k8score.cache import Unreadable
 from k8score.client import MERGE_PATCH, Client
+from k8score.conditions import C, changed_conditions
 from k8score.errors import Error, NotFound
 from k8score.objects import Object, ObjectMeta, Resource, now
 
@@ -22,25 +25,6 @@ _TRACKED, _SERIES_EACH = 4096, 32
 _BURST, _REFILL_SECONDS = 25, 300
 _DIFFERING, _MERGE_SECONDS = 10, 600
 _LONGEST_MESSAGE = 1024
-
-V = TypeVar("V")
-
-
-class _Recent(Generic[V]):
-    """Makes entries on demand and keeps those used last."""
-
-    def __init__(self, make: Callable[[], V], most: int) -> None:
-        self._make, self._most = make, most
-        self._entries: OrderedDict[Hashable, V] = OrderedDict()
-
-    def __getitem__(self, key: Hashable) -> V:
-        entry = self._entries[key] = self._entries.pop(key, None) or self._make()
-        if len(self._entries) > self._most:
-            self._entries.popitem(last=False)
-        return entry
-
-    def discard(self, key: Hashable) -> None:
-        self._entries.pop(key, None)
 
 
 @dataclass
@@ -81,8 +65,8 @@ class _Past:
 
     def __init__(self) -> None:
         self.allowances = defaultdict[str, _Allowance](_Allowance)
-        self.varieties = _Recent(_Variety, _SERIES_EACH)
-        self.series = _Recent(_Series, _SERIES_EACH)
+        self.varieties = LRUCache[Hashable, _Variety](_SERIES_EACH)
+        self.series = LRUCache[Hashable, _Series](_SERIES_EACH)
 
 
 class _Event(NamedTuple):
@@ -94,27 +78,50 @@ class _Event(NamedTuple):
 
 
 class Events:
+    """`Manager.events`. No method blocks or fails: an Event over the limits is dropped."""
+
     def __init__(self, client: Client, component: str) -> None:
         self._client = client
         self._component = component
         self._buffer: asyncio.Queue[tuple[_Event, _Past]] = asyncio.Queue(_BUFFERED)
-        self._pasts = _Recent(_Past, _TRACKED)
+        self._pasts = LRUCache[str, _Past](_TRACKED)
 
     def normal(self, obj: Object, reason: str, message: str) -> None:
+        """Records something routine. A repeat raises the count of the earlier Event."""
         self._record(_Event(obj.resource, obj.metadata, "Normal", reason, message))
 
     def warning(self, obj: Object, reason: str, message: str) -> None:
+        """Records something that may need a person."""
         self._record(_Event(obj.resource, obj.metadata, "Warning", reason, message))
+
+    def announce(
+        self,
+        obj: Object,
+        old: Iterable[C],
+        new: Iterable[C],
+        alarming: Callable[[C], bool] = lambda condition: condition.status == "False",
+        *,
+        reworded: bool = False,
+    ) -> None:
+        """Warns of each `alarming` condition that is news. Call it after writing the status.
+
+        A new message alone is news only with `reworded`.
+        """
+        shown = {it.type: it for it in old}
+        for it in filter(alarming, new):
+            changed = changed_conditions(shown.values(), [it])
+            if changed or (reworded and it.message != shown[it.type].message):
+                self.warning(obj, it.reason, it.message)
 
     def _unreadable(self, resource: Resource, obj: Unreadable) -> None:
         self._record(_Event(resource, obj.metadata, "Warning", "Unreadable", obj.error))
 
     def _forget_deleted(self, old: Object | None, new: Object | None) -> None:
         if old and not new:
-            self._pasts.discard(old.metadata.uid)
+            self._pasts.pop(old.metadata.uid, None)
 
     def _record(self, event: _Event) -> None:
-        past = self._pasts[event.about.uid]
+        past = self._pasts.get(event.about.uid) or self._pasts.setdefault(event.about.uid, _Past())
         if past.allowances[event.type].take():
             shortened = event._replace(message=event.message[:_LONGEST_MESSAGE])
             with suppress(asyncio.QueueFull):
@@ -132,8 +139,8 @@ class Events:
 
     async def _send(self, event: _Event, past: _Past) -> None:
         topic = (event.type, event.reason)
-        merged = past.varieties[topic].too_many(event.message)
-        series = past.series[topic, None if merged else event.message]
+        merged = past.varieties.setdefault(topic, _Variety()).too_many(event.message)
+        series = past.series.setdefault((topic, None if merged else event.message), _Series())
         series.count += 1
         namespace = event.about.namespace or "default"
         update: dict[str, Any] = {

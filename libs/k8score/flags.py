@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from k8score.election import ElectionTiming
 from k8score.manager import Settings
 from k8score.servers import parse_address
+from k8score.terms import ElectionTiming
 from k8score.units import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from contextlib import aclosing
@@ -21,7 +22,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 5.0  # with jitter, up to twice that
 _ABSENT_PAUSE = 15.0
 # Far shorter than client-go's minutes, since this bounds how long a dead connection can blind us.
 # The server ends each watch with a bookmark, and the next one reuses the connection.
-_WATCH_SECONDS, _WATCH_GRACE = (10, 15), 3
+_WATCH_SECONDS, _WATCH_GRACE = 15, 3
 _QUIET_SECONDS = 120
 
 
@@ -38,6 +39,7 @@ class Informer(Generic[T]):
     def __init__(self, client: Client, cache: Cache[T], *, optional: bool = False) -> None:
         self.cache = cache
         self.optional = optional
+        self.watch_seconds: int | None = None
         self.listed = False
         self.synced = asyncio.Event()
         self.failure = ""
@@ -131,7 +133,8 @@ class Informer(Generic[T]):
             self.synced.set()
 
     async def _watch(self) -> None:
-        seconds = random.randint(*_WATCH_SECONDS)
+        longest = self.watch_seconds or _WATCH_SECONDS
+        seconds = random.randint(math.ceil(longest * 2 / 3), longest)
         params = {
             "watch": "true",
             "resourceVersion": self._version,

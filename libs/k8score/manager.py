@@ -16,20 +16,21 @@ from k8score.cache import Cache
 from k8score.client import Client
 from k8score.conditions import Condition, set_conditions
 from k8score.controller import Controller, Handler, Watch, owner_keys
-from k8score.election import Election, ElectionTiming
-from k8score.errors import Terminal
+from k8score.election import Election
+from k8score.errors import AlreadyOwned, Conflict, Error, Terminal
 from k8score.events import Events
 from k8score.informer import Informer
 from k8score.metrics import Export
 from k8score.objects import Key, Object, T, now
 from k8score.servers import Server, forward
+from k8score.terms import ElectionTiming
 
 Task = Callable[[], Coroutine[Any, Any, None]]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The flags that every `serve` takes."""
+    """The flags that every `serve` takes. `name` is also the field manager and user agent."""
 
     name: str
     kubeconfig: str | None = None
@@ -45,7 +46,10 @@ class Settings:
 
 
 class Manager:
-    """Handed to a service's setup function. Nothing runs until that has returned."""
+    """Handed to a service's setup function, which declares all that is to run.
+
+    Nothing runs until that function has returned.
+    """
 
     def __init__(self, settings: Settings, client: Client) -> None:
         self.settings = settings
@@ -57,12 +61,14 @@ class Manager:
         """True while this replica's controllers run."""
         self.addresses: dict[str, str] = {}
         """Where other replicas reach each of our servers, once these listen."""
+        self._started = False
         self._election: Election | None = None
         self._informers: dict[tuple[type, str, str, str], Informer[Any]] = {}
         self._controllers: list[Controller] = []
         self._preparations: list[Callable[[], Awaitable[None]]] = []
         self._leader_tasks: list[Task] = []
         self._replica_tasks: list[Task] = []
+        self._readiness_checks: list[Callable[[], str | None]] = []
         self._servers: list[Server] = []
         self._exports = [Export(REGISTRY.collect, None, every_replica=True)]
         self._metrics_tls: ssl.SSLContext | None = None
@@ -76,18 +82,25 @@ class Manager:
         labels: str = "",
         fields: str = "",
         optional: bool = False,
+        watch_timeout: int | None = None,
     ) -> Cache[T]:
         """The shared cache for a kind and selector, within `--namespace` unless one is given.
 
-        An optional kind may be uninstalled or forbidden; its cache is then empty.
+        An optional kind may be uninstalled or forbidden; its cache is then empty. A watch is
+        renewed within `watch_timeout` seconds, which bounds how long a dead connection hides news.
+        Asking for a new cache after the setup function has returned raises RuntimeError.
         """
         scope = self.settings.namespace if namespace is None else namespace
         identity = (kind, scope if kind.resource.namespaced else "", labels, fields)
         if identity not in self._informers:
+            if self._started:
+                late = f"the cache of {kind.resource.name} was asked for after the start"
+                raise RuntimeError(f"{late}, so it would stay empty: ask for it in setup")
             self._informers[identity] = Informer(self.client, Cache(*identity), optional=optional)
             self._informers[identity].cache.subscribe(self.events._forget_deleted)
         informer = self._informers[identity]
         informer.optional &= optional
+        informer.watch_seconds = watch_timeout or informer.watch_seconds
         return informer.cache
 
     def controller(
@@ -101,13 +114,17 @@ class Manager:
         changed: Callable[[T, T], bool] | None = None,
         gone: Callable[[Key], Awaitable[None]] | None = None,
         condition: str | None = None,
+        failed: Callable[[T, Error], Awaitable[None]] | None = None,
         workers: int = 16,
         timeout: float = 60,
     ) -> Controller:
         """Calls `reconcile(obj)` whenever an object, or what it owns or watches, has changed.
 
         It returns None, or the seconds after which to run again. An exception means a retry with
-        backoff, except for Terminal, which gives an Event and turns `condition` false.
+        backoff, except for Terminal. Terminal and AlreadyOwned give an Event and turn `condition`
+        false. `failed(obj, error)` replaces that report, and hears of every Error but a Conflict.
+        `changed(old, new)` may say that an update of the object itself is of no interest.
+
         `gone(key)` runs instead for an object that no longer exists, unless a namesake has come
         by then: so keep what you remember of an object with its uid.
         """
@@ -122,8 +139,11 @@ class Manager:
                 return None
             try:
                 return await reconcile(obj)
-            except Terminal as error:
-                await self._report(cache.get(key) or obj, error, condition)
+            except Error as error:
+                if failed and not isinstance(error, Conflict):
+                    await failed(obj, error)
+                elif isinstance(error, Terminal | AlreadyOwned):
+                    await self._report(cache.get(key) or obj, error, condition)
                 raise
 
         own = Watch(cache, lambda obj: [obj.key], changed)
@@ -155,8 +175,12 @@ class Manager:
         self._preparations.append(prepare)
 
     def task(self, run: Task, *, every_replica: bool = False) -> None:
-        """Runs beside the controllers until cancelled. If it fails, the process ends."""
+        """Runs on the leader, or on every replica, until cancelled. A failure ends the process."""
         (self._replica_tasks if every_replica else self._leader_tasks).append(run)
+
+    def readiness(self, check: Callable[[], str | None]) -> None:
+        """Fails /readyz with the text that `check` returns, if any. It must not block."""
+        self._readiness_checks.append(check)
 
     def serve(
         self,
@@ -200,6 +224,10 @@ class Manager:
         """Serves /metrics over HTTPS, to the requests that `guard` lets through."""
         self._metrics_tls, self._metrics_guards = tls, [guard]
 
+    def _cached(self, kind: type[T], key: Key) -> T | None:
+        caches = (it.cache for it in self._informers.values() if it.cache.kind is kind)
+        return next(filter(None, (cache.get(key) for cache in caches)), None)
+
     def _exported(self) -> list[Export]:
         return [export for export in self._exports if self.leading or export.every_replica]
 
@@ -207,17 +235,11 @@ class Manager:
         for export in self._exported():
             yield from export.collect()
 
-    async def _report(self, obj: Object, error: Terminal, type: str | None) -> None:
+    async def _report(self, obj: Object, error: Terminal | AlreadyOwned, type: str | None) -> None:
         if type:
             old = getattr(getattr(obj, "status", None), "conditions", ())
-            failed = Condition(
-                type=type,
-                status="False",
-                reason=error.reason,
-                message=str(error),
-                observed_generation=obj.metadata.generation,
-            )
-            new = set_conditions(old, failed, at=now())
+            failed = Condition.of(type, False, error.reason, str(error))
+            new = set_conditions(old, failed, at=now(), generation=obj.metadata.generation)
             if new == set_conditions(old, at=now()):
                 return
             await self.client.patch(obj, {"status": {"conditions": new}}, "status")

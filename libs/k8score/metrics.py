@@ -1,10 +1,12 @@
 """The runtime's own metrics, under controller-runtime's names so that its dashboards work."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import prometheus_client
@@ -83,10 +85,42 @@ class Gauges:
         self._families = {name: Metric(name, text, "gauge") for name, text in documentation.items()}
 
     def set(self, name: str, value: float, /, **labels: str) -> None:
+        """Adds one series, so call it once for each. An undeclared name raises KeyError."""
         self._families[name].add_sample(name, labels, float(value))
 
     def __iter__(self) -> Iterator[Metric]:
         return iter(self._families.values())
+
+
+class Buckets:
+    """One series of a histogram, for series that are too many or too short-lived for a registry.
+
+    `bounds` ascend and leave out +Inf. Share one tuple of them between all series.
+    """
+
+    __slots__ = ("_counts", "bounds", "sum")
+
+    def __init__(self, bounds: tuple[float, ...]) -> None:
+        self.bounds = bounds
+        self.sum: float = 0
+        self._counts = [0] * (len(bounds) + 1)
+
+    def observe(self, value: float) -> None:
+        """Counts one value."""
+        self._counts[bisect_left(self.bounds, value)] += 1
+        self.sum += value
+
+    def __add__(self, other: "Buckets") -> "Buckets":
+        total = Buckets(self.bounds)
+        total.sum = self.sum + other.sum
+        total._counts = [a + b for a, b in zip(self._counts, other._counts, strict=True)]
+        return total
+
+    def samples(self) -> list[tuple[str, str, float]]:
+        """Each sample's suffix, its label `le` (empty for `_sum` and `_count`) and its value."""
+        counts = list(accumulate(self._counts))
+        buckets = zip(repeat("_bucket"), (*map(str, self.bounds), "+Inf"), counts)
+        return [*buckets, ("_sum", "", self.sum), ("_count", "", counts[-1])]
 
 
 async def measure_loop() -> None:

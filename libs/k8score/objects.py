@@ -129,6 +129,11 @@ class Object(Model):
     def deleting(self) -> bool:
         return self.metadata.deletion_timestamp is not None
 
+    def controlled_by(self, owner: "Object") -> bool:
+        """Whether this very owner, and no earlier namesake, is the object's controller."""
+        references = self.metadata.owner_references
+        return any(it.controller and it.uid == owner.metadata.uid for it in references)
+
     def as_owner(self, *, controller: bool = True) -> OwnerReference:
         """The reference for a child's metadata. `owns` follows only controller references."""
         return OwnerReference(

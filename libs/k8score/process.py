@@ -12,9 +12,9 @@ import msgspec
 import uvloop
 from aiohttp import web
 
-from k8score import logs, metrics
+from k8score import builtin, logs, metrics
 from k8score.client import Client, connect
-from k8score.crds import DEFINITIONS, pruned_fields
+from k8score.crds import pruned_fields
 from k8score.credentials import find_credentials, pod_namespace
 from k8score.election import Election
 from k8score.errors import Error, first_cause
@@ -72,18 +72,17 @@ async def _serve(
                 settings.leader_election_id or settings.name,
             )
             own_client = await stack.enter_async_context(connect(credentials, name=settings.name))
-            election = Election(own_client, key, manager.identity, settings.election_timing)
-            election.addresses = {
-                name: manager.addresses[name]
-                for name in manager.addresses.keys() & {s.name for s in manager._servers}
-            }
+            addresses = {it.name: manager.addresses.get(it.name, "") for it in manager._servers}
+            timing = settings.election_timing
+            election = Election(own_client, key, manager.identity, timing, addresses)
             manager._election = election
-            client._transport.before_write = election.check
+            client._transport.before_write = election.term.check
             stack.push_async_callback(election.release)
         await _run_until(stop, manager, kinds)
 
 
 async def _run_until(stop: asyncio.Event, manager: Manager, kinds: Sequence[type[Object]]) -> None:
+    manager._started = True
     async with asyncio.TaskGroup() as group:
         support = [group.create_task(job()) for job in (metrics.measure_loop, manager.events._run)]
         if any(name.startswith("OTEL_") for name in os.environ):
@@ -161,7 +160,9 @@ def _trouble(manager: Manager) -> str:
     for informer in manager._informers.values():
         if informer.failure or not informer.listed:
             return informer.failure or f"still listing {informer.cache.kind.resource.name}"
-    return manager._election.failure if manager._election else ""
+    if manager._election and manager._election.term.failure:
+        return manager._election.term.failure
+    return next(filter(None, (check() for check in manager._readiness_checks)), "")
 
 
 def _servers(manager: Manager) -> list[Server]:
@@ -198,7 +199,9 @@ async def _warn_of_pruning(client: Client, kinds: Sequence[type[Object]]) -> Non
     for kind in kinds:
         name = kind.resource.name
         try:
-            installed = await client.request("GET", DEFINITIONS.path(name=name))
+            installed = await client.request(
+                "GET", builtin.CUSTOM_RESOURCE_DEFINITION.path(name=name)
+            )
         except Error as error:
             log.info("cannot compare the installed CRD %s with ours: %s", name, error)
             continue

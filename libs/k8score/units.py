@@ -4,8 +4,10 @@ import re
 from decimal import Decimal
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DAYS = {"d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+_UNITS = _SECONDS | _DAYS
 _NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
-_TERM = re.compile(rf"({_NUMBER})({'|'.join(_SECONDS)})")
+_TERM = re.compile(rf"({_NUMBER})({'|'.join(_UNITS)})")
 _DURATION = re.compile(rf"[-+]?(?:0|(?:{_TERM.pattern}){{1,10}})")
 _LONGEST = 2**63 / 1e9  # Go counts nanoseconds in 64 bits
 
@@ -16,11 +18,15 @@ _FACTORS = {
 _QUANTITY = re.compile(rf"([-+]?{_NUMBER})(?:([KMGTPE]i|[numkMGTPE])|[eE]([-+]?[0-9]{{1,2}}))?")
 
 
-def parse_duration(text: str) -> float:
-    """Seconds in a duration such as `1m30s` or `250ms`. Raises ValueError."""
-    if not _DURATION.fullmatch(text):
-        raise ValueError(f"{text[:60]!r} is not a duration such as 30s, 5m or 1h30m")
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(text))
+def parse_duration(text: str, *, days: bool = False) -> float:
+    """Seconds in a Go duration such as `1m30s` or `250ms`. Raises ValueError.
+
+    `days` also allows the units `d`, `w` and `y`, where a year has 365 days.
+    """
+    if not _DURATION.fullmatch(text) or not (days or _DAYS.keys().isdisjoint(text)):
+        examples = "30s, 1h30m or 7d" if days else "30s, 5m or 1h30m"
+        raise ValueError(f"{text[:60]!r} is not a duration such as {examples}")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _TERM.findall(text))
     if seconds > _LONGEST:
         raise ValueError(f"{text[:60]!r} is longer than 292 years")
     return float(-seconds if text.startswith("-") else seconds)

@@ -15,9 +15,7 @@ class _Status(k8score.Model):
 
 
 class _Definition(k8score.Object):
-    resource = k8score.Resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
-    )
+    resource = k8score.builtin.CUSTOM_RESOURCE_DEFINITION
     status: _Status = _Status()
 
     @property

@@ -44,7 +44,7 @@ async def test_a_cut_watch_resumes_without_listing(running, kube, proxy):
 
 
 async def test_a_silent_watch_is_replaced(running, kube, proxy, monkeypatch):
-    monkeypatch.setattr("k8score.informer._WATCH_SECONDS", (1, 1))
+    monkeypatch.setattr("k8score.informer._WATCH_SECONDS", 1)
     monkeypatch.setattr("k8score.informer._WATCH_GRACE", 0.5)
     async with running(lambda manager: manager.cache(Widget)) as manager:
         await until(proxy.watches)

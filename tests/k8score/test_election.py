@@ -5,7 +5,8 @@ from aiohttp import web
 
 import k8score
 from k8score import Key
-from k8score.election import Election, ElectionTiming, LeadershipLost
+from k8score.election import Election
+from k8score.terms import ElectionTiming, LeadershipLost
 from tests.harness import until
 
 LEASE = "coordination.k8s.io/v1/Lease"
@@ -16,7 +17,8 @@ SLOW = ElectionTiming(3600, 3000, 2000)
 
 @pytest.fixture
 def candidate(client, kube):
-    return lambda name, timing=QUICK: Election(client, Key(kube.namespace, "lock"), name, timing)
+    key = Key(kube.namespace, "lock")
+    return lambda name, timing=QUICK, **addresses: Election(client, key, name, timing, addresses)
 
 
 async def test_only_one_wins_and_a_release_hands_over_at_once(candidate, kube):
@@ -30,7 +32,7 @@ async def test_only_one_wins_and_a_release_hands_over_at_once(candidate, kube):
     spec = (await kube.get(LEASE, "lock"))["spec"]
     assert (spec["holderIdentity"], spec["leaseTransitions"]) == ("abc"[won.index(False)], 1)
     with pytest.raises(LeadershipLost):
-        rivals[won.index(True)].check()
+        rivals[won.index(True)].term.check()
 
 
 @pytest.mark.parametrize("year", [1999, 2999])
@@ -91,9 +93,8 @@ async def test_a_standby_forwards_to_the_leader(candidate, client, aiohttp_serve
         app = web.Application()
         app.router.add_post("/report", answer)
         manager.serve("reports", app, ":0")
-        manager._election = candidate(name, SLOW)
         server = await aiohttp_server(app)
-        manager._election.addresses = {"reports": f"127.0.0.1:{server.port}"}
+        manager._election = candidate(name, SLOW, reports=f"127.0.0.1:{server.port}")
         return manager, await aiohttp_client(server)
 
     (leader, _), (standby, at_standby) = await replica("a"), await replica("b")
