@@ -21,9 +21,9 @@ from tests.nodes.objects import (
     taint,
     template,
 )
-from watchbill_nodes.api import NodeTemplate
-from watchbill_nodes.changes import Change
-from watchbill_nodes.node import Node
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import NodeTemplate
+from watchbill_nodes.decisions.changes import Change
 
 TEMPLATES = 50
 

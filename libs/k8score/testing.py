@@ -8,11 +8,11 @@ import asyncio
 import inspect
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import pytest
@@ -30,7 +30,6 @@ from k8score.manifests import read_manifests
 from k8score.objects import Key, Object, T
 
 __all__ = ["Sandbox", "sandbox"]
-
 
 
 class _Definition(Object):

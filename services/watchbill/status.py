@@ -1,6 +1,7 @@
 """`watchbill status`: one screen for whichever services are installed."""
 
 import asyncio
+from types import ModuleType
 
 import click
 
@@ -33,13 +34,18 @@ async def main(cluster: k8score.Cluster, output: str) -> int:
             if "error" in report:
                 click.echo(k8score.printable(f"cannot be read: {report['error']}"))
             else:
-                load(service, "status").show(report)
+                _status(service).show(report)
     return int(any("error" in report for report in reports.values()))
+
+
+def _status(service: str) -> ModuleType:
+    moved = hasattr(load(service, "cli"), "__path__")
+    return load(service, "cli.status" if moved else "status")
 
 
 async def _report(client: k8score.Client, service: str, namespace: str) -> dict[str, object] | None:
     try:
-        report: dict[str, object] = await load(service, "status").report(client, namespace)
+        report: dict[str, object] = await _status(service).report(client, namespace)
     except k8score.NotFound:
         return None
     except k8score.ApiError as error:

@@ -1,12 +1,12 @@
 """Puts the monitoring service together."""
 
 from k8score import Manager
-from watchbill_monitoring import metrics
-from watchbill_monitoring.monitors import Monitors
-from watchbill_monitoring.rollouts import Rollouts
-from watchbill_monitoring.secrets import Secrets
-from watchbill_monitoring.stack import Options
-from watchbill_monitoring.zones import Zones
+from watchbill_monitoring.controllers import metrics
+from watchbill_monitoring.controllers.cluster_monitor import Monitors
+from watchbill_monitoring.controllers.rollouts import Rollouts
+from watchbill_monitoring.controllers.secrets import Secrets
+from watchbill_monitoring.controllers.zones import Zones
+from watchbill_monitoring.decisions.stack import Options
 
 
 def setup(manager: Manager, options: Options) -> None:
@@ -15,7 +15,9 @@ def setup(manager: Manager, options: Options) -> None:
     monitors = Monitors(*shared)
     clusters = None
     if options.seed_name:
-        from watchbill_monitoring.clusters import Clusters  # only these need cryptography
+        from watchbill_monitoring.controllers.cluster import (
+            Clusters,  # only these need cryptography
+        )
 
         clusters = Clusters(*shared)
     manager.export(lambda: metrics.collect(monitors, clusters, rollouts))

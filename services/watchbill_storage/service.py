@@ -1,15 +1,15 @@
 """Puts the storage service together."""
 
 from k8score import Manager, Watch, generation_changed
-from watchbill_storage.books import Books
-from watchbill_storage.children import Children
-from watchbill_storage.holds import add_holds
-from watchbill_storage.metrics import Metrics
-from watchbill_storage.plans import Options
-from watchbill_storage.pods import Pods
-from watchbill_storage.publishing import NodeConditions, Statuses
-from watchbill_storage.receiver import Receiver
-from watchbill_storage.recording import Recorder
+from watchbill_storage.controllers.finalizers import add_holds
+from watchbill_storage.controllers.metrics import Metrics
+from watchbill_storage.controllers.pie_probe import NodeConditions, Statuses
+from watchbill_storage.controllers.pod import Pods
+from watchbill_storage.controllers.probe import Children
+from watchbill_storage.controllers.receiver import Receiver
+from watchbill_storage.controllers.recording import Recorder
+from watchbill_storage.controllers.state import Books
+from watchbill_storage.decisions.suites import Options
 
 
 def setup(manager: Manager, options: Options) -> None:

@@ -10,7 +10,7 @@ from asyncio.subprocess import PIPE
 import pytest
 
 from tests.e2e.cluster import until
-from watchbill_storage.names import Subject
+from watchbill_storage.api.names import Subject
 
 ANY_NODE = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
 RESULT = "storage.watchbill.dev/result"

@@ -15,21 +15,21 @@ from tests.limits.mutations import blobs, documents, fuzzed, json_blobs, texts
 from tests.monitoring import samples
 from tests.monitoring.objects import authority, kubeconfig, monitor
 from tests.storage.objects import pie_probe, report
-from watchbill_monitoring import certificates
-from watchbill_monitoring.api import KubeconfigSource
-from watchbill_monitoring.checking.jobs import checked_jobs
-from watchbill_monitoring.checking.promql import check_expression
-from watchbill_monitoring.checking.rules import checked_rules
-from watchbill_monitoring.checking.syntax import InvalidContent
-from watchbill_monitoring.kubeconfigs import access_from
-from watchbill_monitoring.preview import preview
-from watchbill_monitoring.stack import Options
-from watchbill_storage import volume
-from watchbill_storage.api import PieProbe
-from watchbill_storage.kinds import Claim, Node
-from watchbill_storage.plans import from_probe
-from watchbill_storage.reports import Report, find_report
-from watchbill_storage.results import RESULT, Outcome, Result, advance, result_of
+from watchbill_monitoring.api.cluster_monitor import KubeconfigSource
+from watchbill_monitoring.cli.render import preview
+from watchbill_monitoring.decisions import certificates
+from watchbill_monitoring.decisions.kubeconfigs import access_from
+from watchbill_monitoring.decisions.stack import Options
+from watchbill_monitoring.decisions.validation.jobs import checked_jobs
+from watchbill_monitoring.decisions.validation.promql import check_expression
+from watchbill_monitoring.decisions.validation.rules import checked_rules
+from watchbill_monitoring.decisions.validation.syntax import InvalidContent
+from watchbill_storage.api.kinds import Claim, Node
+from watchbill_storage.api.pie_probe import PieProbe
+from watchbill_storage.api.report import Report, find_report
+from watchbill_storage.controllers import volume
+from watchbill_storage.decisions.results import RESULT, Outcome, Result, advance, result_of
+from watchbill_storage.decisions.suites import from_probe
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 MARK = "0123456789abcdef:"

@@ -12,8 +12,8 @@ from tests.monitoring.objects import (
     kubeconfig,
     monitor,
 )
-from watchbill_monitoring.preview import preview
-from watchbill_monitoring.stack import Options
+from watchbill_monitoring.cli.render import preview
+from watchbill_monitoring.decisions.stack import Options
 
 JOB = "[{job_name: mine, static_configs: [{targets: ['a:1'], labels: {v: 1.10, w: on}}]}]"
 EVERYTHING = manifest(

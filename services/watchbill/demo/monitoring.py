@@ -2,8 +2,8 @@ import json
 
 from k8score import Error, Key, find_condition
 from watchbill.demo import Demo
-from watchbill_monitoring.api import RECONCILED, ClusterMonitor
-from watchbill_monitoring.kinds import StatefulSet
+from watchbill_monitoring.api.cluster_monitor import RECONCILED, ClusterMonitor
+from watchbill_monitoring.api.kinds import StatefulSet
 
 TRY = ("kubectl get clustermonitors,statefulsets,deployments",)
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from k8score import Error, Key, NotFound, find_condition, now, read_manifests
 from watchbill.demo import Demo
-from watchbill_nodes.api import MEMBER_LABEL, OUT_LABEL, ZONE_LABEL, NodeTemplate
-from watchbill_nodes.node import Node
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import MEMBER_LABEL, OUT_LABEL, ZONE_LABEL, NodeTemplate
 
 TRY = (
     "watchbill nodes status",

@@ -7,11 +7,11 @@ from localkube import LocalKubeError
 from localkube.processes import free_port, output_of
 from localkube.programs import fetch
 from watchbill.demo import Demo
-from watchbill_storage.api import HEALTHY, PieProbe
-from watchbill_storage.check import speed
-from watchbill_storage.kinds import Claim, CronJob
-from watchbill_storage.names import Subject
-from watchbill_storage.reports import find_report
+from watchbill_storage.api.kinds import Claim, CronJob
+from watchbill_storage.api.names import Subject
+from watchbill_storage.api.pie_probe import HEALTHY, PieProbe
+from watchbill_storage.api.report import find_report
+from watchbill_storage.cli.check import speed
 
 TRY = ("watchbill storage status", "kubectl get pieprobes,cronjobs,pvc")
 FIO = ("fio=3.41",)

@@ -1,0 +1,99 @@
+"""Renders the stacks for the objects in files, with no cluster."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from k8score import Error, Key, Manifest, ManifestError, Object
+from watchbill_monitoring.api.cluster_monitor import (
+    NAME_PATTERN,
+    NAME_RULE,
+    ClusterMonitor,
+    Customization,
+)
+from watchbill_monitoring.api.kinds import Secret
+from watchbill_monitoring.api.kubermatic import Cluster, Configuration, Seed
+from watchbill_monitoring.decisions.configuration import render_files
+from watchbill_monitoring.decisions.kubeconfigs import Access, access_from
+from watchbill_monitoring.decisions.manifests import render_parts
+from watchbill_monitoring.decisions.sources import cluster_stack, monitor_stack, templated
+from watchbill_monitoring.decisions.stack import API_FOLDER, Options, Stack, tls_files
+
+T = TypeVar("T", bound=Object)
+
+
+class _Secret(Object):
+    resource = Secret.resource
+    data: dict[str, bytes] = {}
+    string_data: dict[str, str] = {}
+
+
+def preview(manifests: Sequence[Manifest], options: Options) -> list[dict[str, Any]]:
+    """Every object but the Secrets and the autoscalers, which need a live cluster."""
+    secrets = {
+        secret.key: secret.data | {key: text.encode() for key, text in secret.string_data.items()}
+        for secret in _all(manifests, _Secret)
+    }
+    custom = next(
+        (it.spec.user_cluster.monitoring for it in _all(manifests, Configuration)), Customization()
+    )
+    bodies = []
+    for manifest in manifests:
+        if manifest.is_a(_Secret) or manifest.is_a(Configuration) or manifest.is_a(Seed):
+            continue
+        obj = (
+            _loosely(manifest, Cluster)
+            if manifest.is_a(Cluster)
+            else manifest.decode(ClusterMonitor)
+        )
+        try:
+            if isinstance(obj, Cluster):
+                stack = _of_cluster(obj, custom, options)
+            else:
+                stack = _of_monitor(obj, secrets, options)
+            parts = render_parts(stack, options, render_files(stack), lambda kind, name: None)
+        except (Error, ValueError) as error:
+            raise ManifestError(f"{manifest.source}: {error}") from error
+        bodies += [part.body for part in parts]
+    if not bodies:
+        raise ManifestError("found no ClusterMonitor and no Kubermatic Cluster")
+    return bodies
+
+
+def _of_cluster(cluster: Cluster, custom: Customization, options: Options) -> Stack:
+    # A manifest has no status yet, so these are the names that Kubermatic will choose.
+    status = cluster.status
+    namespace = status.namespace_name or f"cluster-{cluster.metadata.name}"
+    host = status.address.host or f"apiserver-external.{namespace}.svc.cluster.local."
+    status = replace(status, namespace_name=namespace, address=replace(status.address, host=host))
+    cluster = replace(cluster, status=status)
+    return templated(cluster_stack(cluster, custom, options, {}), cluster)
+
+
+def _of_monitor(
+    monitor: ClusterMonitor, secrets: dict[Key, dict[str, bytes]], options: Options
+) -> Stack:
+    if not re.fullmatch(NAME_PATTERN, monitor.metadata.name):
+        raise Error(NAME_RULE)
+    source, namespace = monitor.spec.kubeconfig, monitor.metadata.namespace
+    url = source.server or "https://server-from-the-kubeconfig.invalid"
+    access = Access(url, {"tls_config": tls_files(API_FOLDER, "tls")}, {})
+    if data := secrets.get(Key(namespace, source.secret_name)):
+        access = access_from(data, source)
+    placed = replace(monitor, metadata=replace(monitor.metadata, namespace=namespace or "default"))
+    return monitor_stack(placed, access, options)
+
+
+def _all(manifests: Sequence[Manifest], kind: type[T]) -> Iterator[T]:
+    return (_loosely(manifest, kind) for manifest in manifests if manifest.is_a(kind))
+
+
+def _loosely(manifest: Manifest, kind: type[T]) -> T:
+    """For the kinds of others, of which we declare only a few fields."""
+    try:
+        return msgspec.convert(manifest.body, kind)
+    except msgspec.ValidationError as error:
+        raise ManifestError(f"{manifest.source}: {error}") from error

@@ -1,0 +1,170 @@
+"""The ClusterMonitor controller."""
+
+from dataclasses import replace
+
+from k8score import (
+    Condition,
+    Conflict,
+    Error,
+    Key,
+    Manager,
+    Object,
+    Watch,
+    find_condition,
+    generation_changed,
+    now,
+    owner_keys,
+    set_conditions,
+)
+from watchbill_monitoring.api import kinds
+from watchbill_monitoring.api.cluster_monitor import (
+    READY,
+    RECONCILED,
+    ClusterMonitor,
+    ClusterMonitorStatus,
+)
+from watchbill_monitoring.controllers.applying import Applier, Outcome
+from watchbill_monitoring.controllers.rollouts import Rollouts
+from watchbill_monitoring.controllers.secrets import Secrets
+from watchbill_monitoring.controllers.zones import Zones
+from watchbill_monitoring.decisions.kubeconfigs import access_from
+from watchbill_monitoring.decisions.manifests import MANAGED_BY, MANAGER, render_secret
+from watchbill_monitoring.decisions.sources import monitor_stack
+from watchbill_monitoring.decisions.stack import KUBE_STATE_METRICS, PROMETHEUS, Options
+
+_KINDS = (
+    kinds.ServiceAccount,
+    kinds.Role,
+    kinds.RoleBinding,
+    kinds.Secret,
+    kinds.ConfigMap,
+    kinds.Deployment,
+    kinds.StatefulSet,
+    kinds.Service,
+)
+THROTTLED = "Throttled"
+_owners = owner_keys(ClusterMonitor)
+
+
+class Monitors:
+    def __init__(
+        self, manager: Manager, options: Options, secrets: Secrets, rollouts: Rollouts, zones: Zones
+    ) -> None:
+        self.cache = manager.cache(ClusterMonitor, namespace="")
+        self._manager = manager
+        self._options = options
+        self._secrets = secrets
+        self._rollouts = rollouts
+        self._zones = zones
+        ours = f"{MANAGED_BY}={MANAGER}"
+        self._applier = Applier(
+            manager.client,
+            options,
+            rollouts,
+            {kind: [manager.cache(kind, namespace="", labels=ours)] for kind in _KINDS},
+        )
+        self._applier.count_rollouts(self._active_owners)
+        needing = self.cache.index(_needed_secrets)
+        self._controller = manager.controller(
+            "clustermonitor",
+            self.cache,
+            self._reconcile,
+            watches=[
+                *self._applier.watches(_owners),
+                Watch(secrets.versions, lambda secret: [it.key for it in needing[secret.key]]),
+            ],
+            changed=generation_changed,
+            gone=self._forget,
+            workers=options.worker_count,
+        )
+        zones.wake_on_change(self.cache, self._controller)
+
+    def _active_owners(self, part: Object) -> list[Key]:
+        return [key for key in _owners(part) if (it := self.cache.get(key)) and not it.spec.paused]
+
+    async def _forget(self, key: Key) -> None:
+        self._rollouts.leave(key)
+
+    async def _reconcile(self, monitor: ClusterMonitor) -> None:
+        if monitor.deleting or monitor.spec.paused:
+            await self._forget(monitor.key)
+            return
+        try:
+            outcome = await self._converge(monitor)
+        except Conflict:
+            raise
+        except Error as error:
+            await self._forget(monitor.key)
+            await self._report(monitor, "ReconcilingError", str(error))
+            raise
+        if outcome.invalid:
+            await self._report(monitor, "InvalidCustomContent", outcome.invalid)
+        elif outcome.throttled:
+            await self._report(monitor, THROTTLED, self._rollouts.explanation)
+        else:
+            await self._report(monitor, "", "")
+
+    async def _converge(self, monitor: ClusterMonitor) -> Outcome:
+        namespace, spec = monitor.metadata.namespace, monitor.spec
+        source = await self._secrets.read(Key(namespace, spec.kubeconfig.secret_name))
+        access = access_from(source, spec.kubeconfig)
+        etcd_revision = ""
+        if spec.etcd:
+            etcd_revision = await self._secrets.derived(
+                Key(namespace, spec.etcd.secret_name), kinds.digest
+            )
+        for token in filter(None, (target.bearer_token for target in spec.remote_write)):
+            if token.key not in await self._secrets.derived(Key(namespace, token.secret_name), set):
+                raise Error(f"there is no key {token.key} in the Secret {token.secret_name}")
+        stack = monitor_stack(monitor, access, self._options, etcd_revision)
+        stack = replace(stack, has_zones=self._zones.exist)
+        await self._applier.apply(stack, render_secret(stack, stack.name(PROMETHEUS), access.files))
+        if stack.pull_secret:
+            data = {".dockerconfigjson": self._options.docker_pull_config}
+            pull = render_secret(stack, stack.pull_secret, data, "kubernetes.io/dockerconfigjson")
+            await self._applier.apply(stack, pull)
+        # One that is down may need this very change to come up.
+        exempt = bool(self._unready(monitor))
+        return await self._applier.converge(
+            monitor.key, stack, self._controller.enqueue, exempt=exempt
+        )
+
+    def _unready(self, monitor: ClusterMonitor) -> list[str]:
+        namespace, name = monitor.key
+        workloads = {
+            f"{name}-{KUBE_STATE_METRICS}": kinds.Deployment,
+            f"{name}-{PROMETHEUS}": kinds.StatefulSet,
+        }
+        live = {it: self._applier.live(kind, Key(namespace, it)) for it, kind in workloads.items()}
+        return [it for it, workload in live.items() if not (workload and workload.ready)]
+
+    async def _report(self, monitor: ClusterMonitor, reason: str, message: str) -> None:
+        def condition(type: str, reason: str, message: str) -> Condition:
+            return Condition(
+                type=type,
+                status="False" if reason else "True",
+                reason=reason or type,
+                message=message,
+                observed_generation=monitor.metadata.generation,
+            )
+
+        unready = " and ".join(self._unready(monitor))
+        conditions = set_conditions(
+            monitor.status.conditions,
+            condition(RECONCILED, reason, message),
+            condition(READY, unready and "NotRolledOut", unready and f"waiting for {unready}"),
+            at=now(),
+        )
+        status = ClusterMonitorStatus(
+            observed_generation=monitor.metadata.generation, conditions=conditions
+        )
+        await self._manager.client.patch_status(monitor, status)
+        shown = find_condition(monitor.status.conditions, RECONCILED)
+        if reason not in ("", THROTTLED) and not (shown and shown.message == message):
+            self._manager.events.warning(monitor, reason, message)
+
+
+def _needed_secrets(monitor: ClusterMonitor) -> list[Key]:
+    spec = monitor.spec
+    sources = [spec.kubeconfig, spec.etcd, *(target.bearer_token for target in spec.remote_write)]
+    return [Key(monitor.metadata.namespace, source.secret_name) for source in sources if source]

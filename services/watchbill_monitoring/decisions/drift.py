@@ -1,0 +1,93 @@
+"""Whether a live object is as we want it, decided without asking the server."""
+
+from contextlib import suppress
+from typing import Any
+
+from k8score import parse_quantity
+from watchbill_monitoring.api.kinds import Part, WithData, Workload, digests
+from watchbill_monitoring.decisions.manifests import MANAGER, TEMPLATE, Wanted
+
+_QUANTITIES = {"requests", "limits", "minAllowed", "maxAllowed"}
+# Others may add entries to these lists. Every other list, and a selector, is ours as a whole.
+_BY_NAME = {"containers", "volumes", "volumeMounts", "ports", "imagePullSecrets", "ownerReferences"}
+# Only the manager that created an object has these.
+_CREATORS_FIELDS = (
+    ("f:spec", "f:selector"),
+    ("f:spec", "f:targetRef"),
+    ("f:data", "."),
+    ("f:rules",),
+    ("f:roleRef",),
+)
+
+
+def is_current(wanted: Wanted, live: Part | None) -> bool:
+    body = {key: value for key, value in wanted.body.items() if key not in ("apiVersion", "kind")}
+    if isinstance(live, WithData):
+        body["data"] = digests(body["data"])
+    return live is not None and _covers(live.content(), body)
+
+
+def replaces_pods(wanted: Wanted, live: Part | None) -> bool:
+    if not isinstance(live, Workload) or not live.replicas:
+        return False
+    noted = wanted.body["metadata"]["annotations"][TEMPLATE]
+    return (
+        live.metadata.annotations.get(TEMPLATE) != noted
+        or not _covers(live.content()["spec"]["template"], wanted.body["spec"]["template"])
+        or needs_recreation(wanted, live)
+    )
+
+
+def needs_recreation(wanted: Wanted, live: Part | None) -> bool:
+    """A StatefulSet's volume claims cannot be changed."""
+    if not isinstance(live, Workload):
+        return False
+    old, new = (it["spec"].get("volumeClaimTemplates", []) for it in (live.content(), wanted.body))
+    classes = [[claim["spec"].get("storageClassName") for claim in it] for it in (old, new)]
+    return classes[0] != classes[1] or not _covers(old, new)
+
+
+def taken_over(managed_fields: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The entries with those of Kubermatic made ours, so that an apply drops what it leaves out."""
+    ours: dict[str, Any] = {}
+    others = []
+    for entry in managed_fields:
+        fields, manager = entry.get("fieldsV1", {}), entry.get("manager", "")
+        named = manager == MANAGER or "kubermatic" in manager or "seed-controller" in manager
+        if not entry.get("subresource") and (named or _created(fields)):
+            united = _united(ours.get("fieldsV1", {}), fields)
+            ours = entry | {"manager": MANAGER, "operation": "Apply", "fieldsV1": united}
+        else:
+            others.append(entry)
+    return [ours, *others] if ours else others
+
+
+def _created(fields: dict[str, Any]) -> bool:
+    return any(
+        path[-1] in (fields.get(path[0], {}) if path[1:] else fields) for path in _CREATORS_FIELDS
+    )
+
+
+def _united(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
+    return {key: _united(a.get(key, {}), b.get(key, {})) for key in a | b}
+
+
+def _covers(live: Any, wanted: Any, field: str = "") -> bool:
+    """Whether `live` has all of `wanted`. The server adds defaults and leaves out zero values."""
+    if live is None:
+        return not wanted
+    if field == "selector":
+        return bool(live == wanted)
+    if isinstance(wanted, dict):
+        return isinstance(live, dict) and all(
+            _covers(live.get(key), value, "quantity" if field in _QUANTITIES else key)
+            for key, value in wanted.items()
+        )
+    if isinstance(wanted, list):
+        if field in _BY_NAME:
+            return all(any(_covers(have, item) for have in live) for item in wanted)
+        return len(live) == len(wanted) and all(map(_covers, live, wanted))
+    if field == "quantity":
+        with suppress(ValueError):
+            return parse_quantity(live) == parse_quantity(wanted)
+    return bool(live == wanted)

@@ -1,0 +1,104 @@
+"""`watchbill nodes status`: roles by zone, the spares left, and what was replaced and why."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+import msgspec
+
+from k8score import Client, print_table, status_command
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import ZONE_LABEL, NodeTemplate
+from watchbill_nodes.decisions import remediation
+from watchbill_nodes.decisions.planning import Outcome, Snapshot, plan
+from watchbill_nodes.decisions.spread import zone_of
+
+_REPLACEMENTS_SHOWN = 20
+
+
+async def report(client: Client, namespace: str) -> dict[str, Any]:
+    """Raises NotFound if the CRD is missing. Nodes have no namespace, so that is ignored."""
+    templates, nodes = await client.list(NodeTemplate), await client.list(Node)
+    planned = plan(Snapshot(templates, nodes, datetime.now(UTC)))
+    spares = Counter((zone_of(n, ZONE_LABEL), n.unfit or "available") for n in planned.spares)
+    return {
+        "roles": [_role(outcome) for outcome in planned.outcomes.values()],
+        "spares": [
+            {"zone": zone, "state": state, "count": count}
+            for (zone, state), count in sorted(spares.items())
+        ],
+        "replacements": [
+            {
+                "template": record.template,
+                "node": record.node,
+                "by": record.by,
+                "reason": record.reason,
+                "at": msgspec.to_builtins(record.at),
+            }
+            for record in remediation.history(nodes)
+        ],
+    }
+
+
+def _role(outcome: Outcome) -> dict[str, Any]:
+    template = outcome.role.template
+    status = template.status
+    notes = [
+        {"reason": condition.reason, "message": condition.message}
+        for condition in (status.conditions if status else ())
+        if condition.status == "False"
+    ]
+    if not status or status.reconcile_info.observed_generation != template.metadata.generation:
+        notes = [{"reason": "NotObserved", "message": "the service has not handled this spec yet"}]
+    return {
+        "name": outcome.role.name,
+        "priority": template.spec.priority,
+        "current": outcome.current,
+        "desired": template.spec.nodes,
+        "spares": outcome.spares,
+        "topologyKey": template.spec.topology_key,
+        "zones": dict(sorted(outcome.zones.items())),
+        "unhealthy": outcome.unhealthy,
+        "notes": notes,
+    }
+
+
+def show(report: dict[str, Any]) -> None:
+    roles = report["roles"]
+    tables: dict[str, tuple[list[str], list[list[object]]]] = {
+        "Roles": (
+            ["name", "priority", "nodes", "spares", "by zone", "unhealthy"],
+            [
+                [
+                    role["name"],
+                    role["priority"],
+                    f"{role['current']}/{role['desired']}",
+                    role["spares"],
+                    " ".join(f"{zone or '(none)'}={n}" for zone, n in role["zones"].items()),
+                    remediation.listed(role["unhealthy"]),
+                ]
+                for role in roles
+            ],
+        ),
+        "Spares": (["zone", "state", "count"], [list(row.values()) for row in report["spares"]]),
+        "Needs attention": (
+            ["role", "reason", "message"],
+            [[role["name"], *note.values()] for role in roles for note in role["notes"]],
+        ),
+        "Replaced": (
+            ["role", "node", "by", "why", "at"],
+            [list(row.values()) for row in report["replacements"][:_REPLACEMENTS_SHOWN]],
+        ),
+    }
+    for index, (title, (headers, rows)) in enumerate(tables.items()):
+        if rows:
+            click.echo("\n" if index else "", nl=False)
+            print_table(headers, rows, title)
+        elif title == "Roles":
+            click.echo("No NodeTemplates.")
+        elif title == "Spares":
+            click.echo("\nNo spares are left.")
+
+
+status = status_command(report, show, "Show the roles by zone, the spares, and what was replaced.")

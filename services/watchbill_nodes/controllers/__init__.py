@@ -1,0 +1,1 @@
+"""All that does I/O: reconcile functions, servers and metrics."""

@@ -1,0 +1,133 @@
+"""Writes to Nodes, and keeps track of the writes that failed or may yet land.
+
+Every write is conditional on one version of its Node, so it stays in doubt exactly until we see
+another version: that one either shows the write or never will.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from k8score import ApiError, Cache, Conflict, Key, Manager, NotFound, fence_once
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.decisions.changes import Change
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+_MOST_SHUNNED = 64
+
+
+class _Failure(NamedTuple):
+    uid: str
+    message: str
+    pause: float
+    retry_at: float
+
+
+class Writer:
+    def __init__(self, manager: Manager, nodes: Cache[Node]) -> None:
+        self.doubts: dict[str, Change] = {}
+        self.failures: dict[str, _Failure] = {}
+        self._manager = manager
+        self._nodes = nodes
+
+    def forget_settled(self) -> None:
+        """Call it with no await before the snapshot, which then agrees with `doubts`."""
+        for name, change in list(self.doubts.items()):
+            node = self._nodes.get(Key("", name))
+            if (
+                not node
+                or node.metadata.resource_version != change.before.metadata.resource_version
+            ):
+                del self.doubts[name]
+        for name, failure in list(self.failures.items()):
+            node = self._nodes.get(Key("", name))
+            if not node or node.metadata.uid != failure.uid:  # a namesake starts afresh
+                del self.failures[name]
+
+    def shunned(self) -> set[str]:
+        """Spares to pass over. If many fail the cause is not theirs, and trying all is waste."""
+        return set(islice(self.failures, _MOST_SHUNNED))
+
+    def due(self, changes: list[Change]) -> list[Change]:
+        """Those that may be sent now. Failures that no longer matter are forgotten."""
+        wanted = {change.before.name for change in changes} | self.doubts.keys()
+        now = time.monotonic()
+        self.failures = {
+            name: failure
+            for name, failure in self.failures.items()
+            if name in wanted or now < failure.retry_at + _LONGEST_PAUSE
+        }
+        held = self.doubts.keys() | {n for n, f in self.failures.items() if f.retry_at > now}
+        return [change for change in changes if change.before.name not in held]
+
+    def errors(self, template: str, changes: list[Change]) -> list[str]:
+        doubted = [change for change in self.doubts.values() if change.template == template]
+        names = sorted({change.before.name for change in changes + doubted} & self.failures.keys())
+        return [self.failures[name].message for name in names]
+
+    def next_retry(self, changes: list[Change]) -> float | None:
+        """Seconds until a write that is held back may be tried again."""
+        names = {change.before.name for change in changes} | self.doubts.keys()
+        times = [self.failures[name].retry_at for name in names & self.failures.keys()]
+        return min(times) - time.monotonic() if times else None
+
+    async def write(self, change: Change) -> bool:
+        name = change.before.name
+        self.doubts[name] = change  # before the await, as being cancelled is no answer either
+        try:
+            written = await self._manager.client.patch(change.before, change.patch())
+        except (Conflict, NotFound):
+            await self._settle(name)  # the watch is behind, so look for ourselves
+            return False
+        except ApiError as error:
+            if error.refused and error.status in (400, 403, 413, 422):
+                del self.doubts[name]
+            self._failed(change.before, f"cannot {change.action} the Node {name}: {error}")
+            return False
+        del self.doubts[name]
+        if written.metadata.resource_version == change.before.metadata.resource_version:
+            self._failed(
+                change.before, f"cannot {change.action} the Node {name}: admission undid the write"
+            )
+            return False
+        self.failures.pop(name, None)
+        return True
+
+    async def settle_doubts(self) -> None:
+        """Moves the version of each Node in doubt."""
+        now = time.monotonic()
+        due = [n for n in self.doubts if n not in self.failures or self.failures[n].retry_at <= now]
+        async with asyncio.TaskGroup() as tasks:
+            for name in due:
+                tasks.create_task(self._settle(name, fence=True))
+
+    async def _settle(self, name: str, *, fence: bool = False) -> None:
+        node = self.doubts[name].before
+        try:
+            if fence:
+                with suppress(Conflict):
+                    await fence_once(self._manager, node)
+                    return
+            await self._manager.client.get(Node, node.key)
+        except NotFound:
+            return  # the watch will end the doubt
+        except ApiError as error:
+            self._failed(node, f"cannot learn whether the Node {name} was written: {error}")
+            return
+        cached = self._nodes.get(node.key)
+        if cached and cached.metadata.resource_version == node.metadata.resource_version:
+            self._failed(node, f"the Node {name} was not written, for a conflict")
+
+    def _failed(self, node: Node, message: str) -> None:
+        last = self.failures.get(node.name)
+        pause = min(last.pause * 2, _LONGEST_PAUSE) if last else _FIRST_PAUSE
+        self.failures[node.name] = _Failure(
+            node.metadata.uid, message, pause, time.monotonic() + pause
+        )
+        if not last or last.message != message:
+            log.warning("%s", message)

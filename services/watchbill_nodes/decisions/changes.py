@@ -1,0 +1,140 @@
+"""The steps in a Node's life, and one such step as a patch and as a diff."""
+
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from k8score import merge_patch
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import (
+    BOOKKEEPING,
+    EPOCH,
+    MEMBER_LABEL,
+    OUT_LABEL,
+    OUT_ROLE_LABEL,
+    RELEASING,
+    REPLACED,
+    REPLACES,
+    SPARE_LABEL,
+    SPARE_TAINT,
+    PlannedChange,
+    Taint,
+)
+from watchbill_nodes.decisions.ownership import applied, stripped
+from watchbill_nodes.decisions.role import Role
+
+_LONGEST_LINE = 200
+_WE_CORDONED, _WAS_CORDONED = "cordoned", "already-cordoned"
+
+
+class Action(StrEnum):
+    LABEL = "label"
+    ALLOCATE = "allocate"
+    UPDATE = "update"
+    EXPEL = "expel"
+    DISOWN = "disown"
+    RETIRE = "retire"
+    CORDON = "cordon"
+    RELEASE = "release"
+
+
+class Change(NamedTuple):
+    """One write to one Node. `template` is empty for the spare label."""
+
+    action: Action
+    template: str
+    why: str
+    before: Node
+    after: Node
+
+    def patch(self) -> dict[str, Any]:
+        """Taints go as a whole list, so this is safe only for the version that `before` has."""
+        return merge_patch(_writable(self.before), _writable(self.after))
+
+    def shown(self, most_lines: int | None = None) -> PlannedChange:
+        lines = [_shortened(line) for line in _diff(self.before, self.after)]
+        if most_lines and len(lines) > most_lines:
+            lines[most_lines:] = [f"... and {len(lines) - most_lines} more"]
+        diff = tuple(lines)
+        return PlannedChange(node=self.before.name, action=self.action, why=self.why, diff=diff)
+
+
+def spare_labelled(node: Node) -> Node:
+    """The spare label follows the taint. Returns the same object if it already does."""
+    wanted = "true" if node.tainted_spare else None
+    if node.metadata.labels.get(SPARE_LABEL) == wanted:
+        return node
+    return node.edited(labels={SPARE_LABEL: wanted})
+
+
+def allocated(node: Node, role: Role) -> Node:
+    member = applied(node, role)
+    earlier_life = node.metadata.annotations.keys() & {EPOCH, RELEASING, REPLACED, REPLACES}
+    return member.edited(annotations=dict.fromkeys(earlier_life)) if earlier_life else member
+
+
+def disowned(node: Node) -> Node:
+    return kept(node).edited(labels={MEMBER_LABEL: None})
+
+
+def expelled(node: Node) -> Node:
+    return disowned(node).edited(labels={OUT_LABEL: node.member_of, OUT_ROLE_LABEL: "true"})
+
+
+def is_releasing(node: Node) -> bool:
+    return RELEASING in node.metadata.annotations
+
+
+def cordoned_for_release(node: Node) -> Node:
+    if not node.spec.unschedulable:
+        return node.edited(annotations={RELEASING: _WE_CORDONED}, cordoned=True)
+    return node if is_releasing(node) else node.edited(annotations={RELEASING: _WAS_CORDONED})
+
+
+def kept(node: Node) -> Node:
+    """Calls a release off. Someone else's cordon stays."""
+    if not is_releasing(node):
+        return node
+    ours = node.metadata.annotations[RELEASING] == _WE_CORDONED
+    return node.edited(annotations={RELEASING: None}, cordoned=False if ours else None)
+
+
+def released(node: Node, role: Role) -> Node:
+    node = stripped(kept(node), role)
+    others = [taint for taint in node.spec.taints if taint.key != SPARE_TAINT]
+    return node.edited(
+        labels={SPARE_LABEL: "true"},
+        annotations={REPLACES: None},
+        taints=[*others, Taint(key=SPARE_TAINT, value="true", effect="NoSchedule")],
+    )
+
+
+def _writable(node: Node) -> dict[str, Any]:
+    metadata = {"labels": node.metadata.labels, "annotations": node.metadata.annotations}
+    return {"metadata": metadata, "spec": msgspec.to_builtins(node.spec)}
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+
+
+def _diff(before: Node, after: Node) -> Iterator[str]:
+    old, new = _visible(before), _visible(after)
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            if key in old:
+                yield f"- {old[key]}"
+            if key in new:
+                yield f"+ {new[key]}"
+
+
+def _visible(node: Node) -> Mapping[tuple[int, str], str]:
+    annotations = node.metadata.annotations.items()
+    return {
+        **{(0, key): f"label {key}={value}" for key, value in node.metadata.labels.items()},
+        **{(1, k): f"annotation {k}={v}" for k, v in annotations if k not in BOOKKEEPING},
+        **{(2, t.id): f"taint {t.key}={t.value}:{t.effect}" for t in node.spec.taints},
+        **({(3, ""): "cordon"} if node.spec.unschedulable else {}),
+    }

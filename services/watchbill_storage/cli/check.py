@@ -1,0 +1,161 @@
+"""`watchbill storage check`: one probe, now, on a volume of its own."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+import k8score
+from k8score import Client, Cluster, Error, Key, NotFound, Object, ObjectMeta, builtin
+from watchbill_storage.api.kinds import Node, Pod, StorageClass
+from watchbill_storage.api.pie_probe import NodeSelector, PieProbeSpec, SecretName, Toleration
+from watchbill_storage.api.report import Report, find_report
+from watchbill_storage.controllers.diagnosis import PlacedPod, diagnose, is_bound
+from watchbill_storage.decisions import manifests as shapes
+from watchbill_storage.decisions.status import retention
+from watchbill_storage.decisions.suites import Plan
+
+_POLL = 0.2
+_OURS = "app.kubernetes.io/name=watchbill-storage"
+
+
+class _Deployment(Object):
+    resource = builtin.DEPLOYMENT
+    spec: dict[str, Any] = {}
+
+
+@dataclass
+class _Progress:
+    """Each stage's time runs from the end of the one before."""
+
+    live: bool
+    stages: dict[str, dict[str, Any]] = field(default_factory=dict)
+    since: float = field(default_factory=time.monotonic)
+    report: Report | None = None
+
+    def end(self, stage: str, message: str = "", *, passed: bool = True) -> None:
+        if passed and stage in self.stages:
+            return
+        before, self.since = self.since, time.monotonic()
+        seconds = round(self.since - before, 1)
+        self.stages[stage] = dict(stage=stage, passed=passed, seconds=seconds, message=message)  # noqa: C408
+        if self.live:
+            mark = click.style("ok    ", "green") if passed else click.style("FAILED", "red")
+            click.echo(f"{mark} {stage:<10}{seconds:6.1f}s  {k8score.printable(message)}".rstrip())
+
+    @property
+    def passed(self) -> bool:
+        return all(stage["passed"] for stage in self.stages.values())
+
+
+@click.command()
+@click.option("--storage-class", required=True, help="The class to test.")
+@click.option("--node", help="Else the scheduler chooses. A named Node's taints are tolerated.")
+@click.option("--image", help="Else that of the installed service.")
+@click.option(
+    "--image-pull-secret", "pull_secrets", multiple=True, help="For that image; repeatable."
+)
+@click.option("--size", default="100Mi", show_default=True, help="The volume's.")
+@click.option(
+    "--timeout", type=k8score.DURATION, default="2m", show_default=True, help="For the whole test."
+)
+@k8score.output_option
+@k8score.cluster_options
+@k8score.async_command
+async def check(
+    cluster: Cluster,
+    storage_class: str,
+    node: str | None,
+    image: str | None,
+    pull_secrets: tuple[str, ...],
+    size: str,
+    timeout: float,
+    output: str,
+) -> int:
+    """Provision, mount and test one volume now.
+
+    It removes the volume again, and exits with 1 on failure.
+    """
+    try:
+        k8score.parse_quantity(size)
+    except ValueError as error:
+        raise Error(f"--size: {error}") from error
+    spec = PieProbeSpec(
+        monitoring_storage_class=storage_class,
+        node_selector=NodeSelector(node_selector_terms=()),
+        pvc_capacity=size,
+        tolerations=(Toleration(operator="Exists"),) if node else (),
+        image_pull_secrets=tuple(SecretName(name=name) for name in pull_secrets),
+    )
+    async with cluster.connect() as client:
+        plan = Plan(cluster.namespace or client.namespace, spec, timeout)
+        if warning := retention(plan, await client.get(StorageClass, Key("", storage_class))):
+            click.echo(f"Warning: {warning}", err=True)
+        pod = await _pod_spec(client, plan, node, image or await _installed_image(client))
+        # Named here, so that it can be removed even if its creation is interrupted.
+        key = Key(plan.namespace, f"storage-check-{secrets.token_hex(4)}")
+        progress = _Progress(live=output == "table")
+        try:
+            await client.create(Pod, {"metadata": key._asdict(), "spec": pod})
+            await _follow(client, key, timeout, progress)
+        finally:
+            with suppress(NotFound):  # the claim goes with the Pod that owns it
+                await client.request("DELETE", Pod.resource.path(*key))
+    if output == "json":
+        stages = list(progress.stages.values())
+        k8score.print_json({"passed": progress.passed, "stages": stages, "report": progress.report})
+    return 0 if progress.passed else 1
+
+
+async def _installed_image(client: Client) -> str:
+    for deployment in await client.list(_Deployment, labels=_OURS):
+        return str(deployment.spec["template"]["spec"]["containers"][0]["image"])
+    raise Error("the storage service is not installed, so name its image with --image")
+
+
+async def _pod_spec(client: Client, plan: Plan, name: str | None, image: str) -> shapes.Manifest:
+    node = await client.get(Node, Key("", name)) if name else Node(metadata=ObjectMeta(name="any"))
+    spec = shapes.pod_spec(plan, node, image, destination="")
+    return spec if name else spec | {"affinity": None}
+
+
+async def _follow(client: Client, key: Key, timeout: float, progress: _Progress) -> None:
+    claim, deadline = f"{key.name}-{shapes.VOLUME}", time.monotonic() + timeout
+    while True:
+        pod = await client.get(Pod, key)
+        if "schedule" not in progress.stages:
+            node = (await client.get(PlacedPod, key)).spec.node_name
+            if (await is_bound(client, Key(key.namespace, claim)))[0]:
+                progress.end("provision")
+            if node:
+                progress.end("schedule", node)
+        if pod.started_at:
+            progress.end("mount", "and start")
+        if pod.status.phase in ("Succeeded", "Failed") or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(_POLL)
+    if not pod.started_at:
+        progress.end(*await diagnose(client, pod, claim), passed=False)
+    elif not (ended := pod.state.terminated):
+        progress.end("io", "the probe still runs", passed=False)
+    else:
+        log = await client.request(
+            "GET", Pod.resource.path(*key, "log"), params={"tailLines": "20"}
+        )
+        progress.report = report = find_report(log.decode(errors="replace"))
+        if not report:
+            progress.end("io", f"exit status {ended.exit_code}: {ended.message}", passed=False)
+        elif not report.performance_probe_succeed:
+            progress.end(report.stage, report.error, passed=False)
+        else:
+            progress.end("io", "; ".join(speed(report, way) for way in ("read", "write")))
+            progress.end("integrity", "checksummed data read back")
+
+
+def speed(report: Report, way: str) -> str:
+    mean, p99, iops = (getattr(report, f"{way}_{it}") or 0 for it in ("latency", "p99", "iops"))
+    return f"{way} {iops:.0f} IOPS, mean {mean * 1000:.2f} ms, p99 {p99 * 1000:.2f} ms"

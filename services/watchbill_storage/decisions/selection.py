@@ -1,0 +1,67 @@
+"""Which Nodes a probe selects, and on which of them its Pods can be scheduled."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from k8score import Requirement, check_label
+from watchbill_storage.api.kinds import Node, Taint
+from watchbill_storage.api.pie_probe import NodeRequirement, NodeSelector, Toleration
+
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+def check_selector(selector: NodeSelector) -> None:
+    """Raises ValueError for what the API server would refuse in a Pod."""
+    for term in selector.node_selector_terms:
+        for it in term.match_expressions:
+            if it.operator not in ("Gt", "Lt"):
+                Requirement(key=it.key, operator=it.operator, values=it.values).check()
+            elif len(it.values) == 1 and _INTEGER.fullmatch(it.values[0]):
+                check_label(it.key)
+            else:
+                raise ValueError(f"{it.operator} on {it.key} needs exactly one integer")
+        for it in term.match_fields:
+            if (
+                it.key != "metadata.name"
+                or it.operator not in ("In", "NotIn")
+                or len(it.values) != 1
+            ):
+                raise ValueError("matchFields takes only metadata.name, In or NotIn, and one value")
+
+
+def selects(selector: NodeSelector, node: Node) -> bool:
+    fields = {"metadata.name": node.metadata.name}
+    return any(
+        (term.match_expressions or term.match_fields)
+        and all(_matches(it, node.metadata.labels) for it in term.match_expressions)
+        and all(_matches(it, fields) for it in term.match_fields)
+        for term in selector.node_selector_terms
+    )
+
+
+def _matches(it: NodeRequirement, labels: Mapping[str, str]) -> bool:
+    if it.operator not in ("Gt", "Lt"):
+        return Requirement(key=it.key, operator=it.operator, values=it.values).matches(labels)
+    if not _INTEGER.fullmatch(value := labels.get(it.key, "")):
+        return False
+    bound = int(it.values[0])
+    return int(value) > bound if it.operator == "Gt" else int(value) < bound
+
+
+def obstacle(node: Node, tolerations: Iterable[Toleration]) -> str:
+    """Why the scheduler would keep a probe Pod off this Node; empty if it would not."""
+    for taint in (_CORDON,) * node.spec.unschedulable + node.spec.taints:
+        if taint.effect != "PreferNoSchedule" and not any(
+            _tolerates(t, taint) for t in tolerations
+        ):
+            return "cordoned" if taint == _CORDON else f"tainted {taint.key}:{taint.effect}"
+    return ""
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    return (
+        toleration.effect in ("", taint.effect)
+        and toleration.key in ("", taint.key)
+        and (toleration.operator == "Exists" or toleration.value == taint.value)
+    )

@@ -1,0 +1,148 @@
+"""From the standing of each probe to a PieProbe's status."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from k8score import Condition, set_conditions
+from watchbill_storage.api.kinds import StorageClass
+from watchbill_storage.api.pie_probe import HEALTHY, READY, Failure, PieProbeStatus, Skip
+from watchbill_storage.decisions.results import Result
+from watchbill_storage.decisions.suites import Plan
+
+_LISTED, _NAMED = 20, 3
+_TIME_STEP = timedelta(seconds=20)  # so that a thousand passes do not make a thousand writes
+
+
+@dataclass
+class Tally:
+    """A plan's probes by state, under their Nodes' names. One is updated without the others."""
+
+    passing: set[str] = field(default_factory=set)
+    pending: set[str] = field(default_factory=set)
+    failing: dict[str, Failure] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    usable: set[str] = field(default_factory=set)
+    """The selected Nodes that probe Pods can be scheduled on."""
+    blocked: dict[str, str] = field(default_factory=dict)
+    """Why a probe's CronJob or claim could not be written."""
+    newest: datetime | None = None
+
+    def drop(self, node: str) -> None:
+        self.passing.discard(node)
+        self.pending.discard(node)
+        self.failing.pop(node, None)
+        self.skipped.pop(node, None)
+
+    def enter(self, node: str, skip: str, result: Result | None, stale_before: datetime) -> None:
+        if result:
+            self.newest = max(self.newest or result.time, result.time)
+        if skip:
+            self.skipped[node] = skip
+        elif result and result.failures:
+            self.failing[node] = Failure(
+                node=node, stage=result.stage, message=result.message, since=result.failing_since
+            )
+        elif result and result.time > stale_before:
+            self.passing.add(node)
+        else:
+            self.pending.add(node)
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "passing": len(self.passing),
+            "failing": len(self.failing),
+            "pending": len(self.pending),
+            "not_probed": len(self.skipped),
+        }
+
+
+def describe(node: str, stage: str, message: str) -> str:
+    return f"{node or 'the provision probe'} fails at {stage}: {message}"
+
+
+def readiness(plan: Plan, storage_class: StorageClass | None, tally: Tally) -> Condition:
+    if plan.fault:
+        return _condition(READY, "False", "InvalidSpec", plan.fault)
+    if not storage_class:
+        message = f"the StorageClass {plan.storage_class} does not exist, or is being deleted"
+        return _condition(READY, "False", "StorageClassMissing", message)
+    if tally.blocked:
+        return _condition(READY, "False", "CannotCreate", tally.blocked[min(tally.blocked)])
+    return _condition(READY, "True", "Scheduled")
+
+
+def _health(plan: Plan, ready: Condition, tally: Tally, failures: list[Failure]) -> Condition:
+    if failures:
+        causes = [describe(it.node, it.stage, it.message) for it in failures[:_NAMED]]
+        if more := len(tally.failing) - len(causes):
+            causes.append(f"and {more} more")
+        return _condition(HEALTHY, "False", "ProbeFailing", "; ".join(causes))
+    if tally.passing:
+        return _condition(HEALTHY, "True", "ProbesPassing")
+    if ready.status == "False":
+        return _condition(HEALTHY, "Unknown", ready.reason, ready.message)
+    if plan.spec.suspend:
+        return _condition(HEALTHY, "Unknown", "Suspended", "spec.suspend is set")
+    if tally.pending:
+        return _condition(HEALTHY, "Unknown", "NoResult", "no probe has a recent result")
+    message = "no selected Node takes probe Pods, or both kinds of probe are disabled"
+    return _condition(HEALTHY, "Unknown", "NothingToProbe", message)
+
+
+def _warnings(plan: Plan, storage_class: StorageClass | None, allowed: bool) -> Iterator[Condition]:
+    if message := retention(plan, storage_class):
+        yield _condition("LeavesVolumes", "True", "ReclaimPolicyRetain", message)
+    if plan.spec.node_condition and not allowed:
+        message = "spec.nodeCondition needs the chart's value nodeConditions (--node-conditions)"
+        yield _condition("NodeConditionIgnored", "True", "NotAllowed", message)
+
+
+def retention(plan: Plan, storage_class: StorageClass | None) -> str:
+    only_lasting_volumes = plan.owner and plan.spec.disable_provision_probe
+    if only_lasting_volumes or not storage_class or storage_class.reclaim_policy != "Retain":
+        return ""
+    return f"{plan.storage_class} has the reclaim policy Retain, so each probe leaves a volume"
+
+
+def status_of(
+    plan: Plan,
+    storage_class: StorageClass | None,
+    tally: Tally,
+    old: PieProbeStatus,
+    *,
+    node_conditions: bool,
+    at: datetime,
+) -> PieProbeStatus:
+    generation = plan.owner.metadata.generation if plan.owner else None
+    failures = [tally.failing[node] for node in heapq.nsmallest(_LISTED, tally.failing)]
+    ready = readiness(plan, storage_class, tally)
+    healthy = _health(plan, ready, tally, failures)
+    conditions = [ready, healthy, *_warnings(plan, storage_class, node_conditions)]
+    kept = [it for it in old.conditions if any(it.type == new.type for new in conditions)]
+    flipped = not any((it.type, it.status) == (HEALTHY, healthy.status) for it in kept)
+    last = old.last_probe_time
+    if tally.newest and (not last or flipped or tally.newest - last >= _TIME_STEP):
+        last = tally.newest
+    return PieProbeStatus(
+        observed_generation=generation,
+        conditions=set_conditions(kept, *conditions, at=at),
+        last_probe_time=last,
+        passing=len(tally.passing),
+        failing=len(tally.failing),
+        pending=len(tally.pending),
+        not_probed=len(tally.skipped),
+        failures=tuple(failures),
+        skipped=tuple(
+            Skip(node=node, reason=tally.skipped[node])
+            for node in heapq.nsmallest(_LISTED, tally.skipped)
+        ),
+    )
+
+
+def _condition(
+    type: str, status: Literal["True", "False", "Unknown"], reason: str, message: str = ""
+) -> Condition:
+    return Condition(type=type, status=status, reason=reason, message=message)

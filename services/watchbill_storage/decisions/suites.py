@@ -1,0 +1,122 @@
+"""A plan is what to probe for one class. It comes from a PieProbe, or from the flags."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from k8score import Key, Object, Selector, parse_duration, parse_quantity
+from watchbill_storage.api.kinds import Node
+from watchbill_storage.api.names import Subject
+from watchbill_storage.api.pie_probe import NodeSelector, PieProbe, PieProbeSpec
+from watchbill_storage.decisions.selection import check_selector, selects
+
+_DEFAULT_THRESHOLD = 60.0
+_NO_NODES = NodeSelector(node_selector_terms=())
+
+
+@dataclass(frozen=True)
+class Options:
+    container_image: str
+    controller_url: str
+    receiver_bind_address: str = ":8082"
+    receiver_auth: str = "token"
+    node_conditions: bool = False
+    monitoring_storage_class: tuple[str, ...] = ()
+    node_selector: Selector = field(default_factory=Selector)
+    probe_period: int = 1
+    create_probe_threshold: float = _DEFAULT_THRESHOLD
+
+
+class Target(NamedTuple):
+    """One probe of a plan. `node` is empty for the provision probe."""
+
+    plan: Key
+    node: str
+
+    @property
+    def key(self) -> Key:
+        """For work queues."""
+        return Key("/".join(self.plan), self.node)
+
+    @classmethod
+    def from_key(cls, key: Key) -> "Target":
+        return cls(Key(*key.namespace.split("/", 1)), key.name)
+
+
+def plan_key(namespace: str, subject: Subject) -> Key:
+    """A PieProbe's own key. A plan from the flags has no namespace, and its class for a name."""
+    return Key(namespace, subject.probe) if subject.probe else Key("", subject.storage_class)
+
+
+@dataclass(frozen=True)
+class Plan:
+    namespace: str
+    spec: PieProbeSpec
+    threshold: float
+    owner: PieProbe | None = None
+    labels: Selector | None = None
+    """Selects the Nodes of a plan from the flags."""
+    fault: str = ""
+    """Why the spec cannot be carried out. What exists is then left as it is."""
+
+    @property
+    def name(self) -> str:
+        return self.owner.metadata.name if self.owner else ""
+
+    @property
+    def storage_class(self) -> str:
+        return self.spec.monitoring_storage_class
+
+    @property
+    def key(self) -> Key:
+        return plan_key(self.namespace, self.subject(""))
+
+    @property
+    def fresh_seconds(self) -> float:
+        """How long a pass counts for."""
+        return 3 * 60 * self.spec.probe_period + self.threshold
+
+    def subject(self, node: str) -> Subject:
+        return Subject(self.name, node, self.storage_class)
+
+    def selects(self, node: Node) -> bool:
+        if self.fault or node.deleting:
+            return False
+        if self.labels is not None:
+            return self.labels.matches(node.metadata.labels)
+        return selects(self.spec.node_selector, node)
+
+    def owns(self, child: Object) -> bool:
+        owners = [it.uid for it in child.metadata.owner_references if it.controller]
+        return owners == ([self.owner.metadata.uid] if self.owner else [])
+
+
+def from_flags(options: Options, namespace: str, storage_class: str) -> Plan:
+    spec = PieProbeSpec(
+        monitoring_storage_class=storage_class,
+        node_selector=_NO_NODES,
+        probe_period=options.probe_period,
+        disable_provision_probe=True,
+    )
+    return Plan(namespace, spec, options.create_probe_threshold, labels=options.node_selector)
+
+
+def from_probe(probe: PieProbe) -> Plan:
+    namespace = probe.metadata.namespace
+    spec = probe.spec or PieProbeSpec(monitoring_storage_class="", node_selector=_NO_NODES)
+    at = "monitoringStorageClass"
+    try:
+        if not spec.monitoring_storage_class:
+            raise ValueError("is required")
+        at = "nodeSelector"
+        check_selector(spec.node_selector)
+        at = "pvcCapacity"
+        if parse_quantity(spec.pvc_capacity) <= 0:
+            raise ValueError("must be above zero")
+        at = "probeThreshold"
+        # Go clients send 0s for a threshold that was never set.
+        threshold = parse_duration(spec.probe_threshold) or _DEFAULT_THRESHOLD
+        if not 0 < threshold <= spec.probe_period * 60:
+            raise ValueError("must be above zero, and not longer than probePeriod")
+    except ValueError as error:
+        return Plan(namespace, spec, _DEFAULT_THRESHOLD, probe, fault=f"spec.{at}: {error}")
+    return Plan(namespace, spec, threshold, probe)
