@@ -8,9 +8,9 @@ repos:
         language: system
         pass_filenames: false
         types: [python]
-      - id: charts
-        name: generated parts of the charts
-        entry: make charts
+      - id: generate
+        name: generated parts of the charts and the docs
+        entry: make generate
         language: system
         pass_filenames: false
-        files: ^(dev/|charts/|services/.*/api)
+        files: ^(dev|charts|libs|services)/

@@ -6,10 +6,11 @@ import time
 
 from benchmarks.nodes import machine
 from benchmarks.report import main
+from k8score.builtin import Node
 from localkube.processes import free_port
 from tests.harness import manifest, until
 from tests.storage.objects import CLASS, DISKS, FLAGS, PROBE, pie_probe, post, report
-from watchbill_storage.api.kinds import CronJob, Node, Pod
+from watchbill_storage.api.kinds import CronJob, Pod
 
 PROBES = ("a", "b", "c")
 MEASURES = {f"{w}_{m}": 1000.5 for w in ("read", "write") for m in ("p99", "iops", "bandwidth")}

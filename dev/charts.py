@@ -79,7 +79,7 @@ def services() -> list[str]:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or services():
+    for name in [it for it in services() if it in (sys.argv[1:] or services())]:
         for path, content in generated(name):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(content)

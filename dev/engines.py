@@ -24,6 +24,7 @@ class Engine:
         return subprocess.run(self._argv(*arguments), capture_output=True).returncode == 0
 
     def build(self, image: str, dockerfile: Path, *more_flags: str, **arguments: str) -> None:
+        """The Dockerfile's folder is the context."""
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items() if value]
         flags += more_flags
         if bundle := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
@@ -31,7 +32,7 @@ class Engine:
         if self.name == "buildah":
             # A chroot needs no container runtime, cgroups or network of its own.
             flags += ["--layers", "--isolation=chroot"]
-        self.run("build", *flags, "--file", dockerfile, "--tag", image, ROOT)
+        self.run("build", *flags, "--file", dockerfile, "--tag", image, dockerfile.parent)
 
     def _argv(self, *arguments: str | Path) -> list[str | Path]:
         # As root, buildah would leave its storage mounted on the machine.

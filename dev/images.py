@@ -54,16 +54,18 @@ class LocalCluster:
 
     def add_service(self, service: str, image: str = "", target: str = "") -> str:
         """Build and load a service's image, and return its name: by default the chart's."""
-        image, dockerfile = image or image_of(service), ROOT / "Dockerfile"
-        flags = [f"--target={target}"] if target else []
+        image, flags = image or image_of(service), [f"--target={target}"] if target else []
+        own_name = f"localhost/watchbill-{service}:{target or 'test'}"
+        self._add(image, own_name, ROOT / "Dockerfile", *flags, SERVICE=service)
+        return image
+
+    def add_example(self, folder: Path) -> str:
+        """Build and load an example of the docs, which builds on the image of lease."""
+        base = self.add_service("lease")
         if self._context == CONTEXT:
-            own_name = f"localhost/watchbill-{service}:{target or 'test'}"
-            self._add_to_node(image, own_name, dockerfile, *flags, SERVICE=service)
-        else:
-            Engine("docker").build(image, dockerfile, *flags, SERVICE=service)
-            tool, _, cluster = self._context.partition("-")
-            load = {"kind": "load docker-image --name", "k3d": "image import --cluster"}[tool]
-            Engine(tool).run(*load.split(), cluster, image)
+            base = "localhost/watchbill-lease:test"
+        image = f"{_IMPLIED_REGISTRY}/{folder.name}-controller:1"
+        self._add(image, f"localhost/watchbill-{folder.name}", folder / "Dockerfile", BASE=base)
         return image
 
     def add_stand_in(self, name: str) -> str:
@@ -82,6 +84,17 @@ class LocalCluster:
             self._add_to_node(image, own_name, dockerfile, *flags)
         return image
 
+    def _add(
+        self, image: str, own_name: str, dockerfile: Path, *flags: str, **arguments: str
+    ) -> None:
+        if self._context == CONTEXT:
+            self._add_to_node(image, own_name, dockerfile, *flags, **arguments)
+        else:
+            Engine("docker").build(image, dockerfile, *flags, **arguments)
+            tool, _, cluster = self._context.partition("-")
+            load = {"kind": "load docker-image --name", "k3d": "image import --cluster"}[tool]
+            Engine(tool).run(*load.split(), cluster, image)
+
     def _add_to_node(
         self, image: str, own_name: str, dockerfile: Path, *flags: str, **arguments: str
     ) -> None:
@@ -90,7 +103,8 @@ class LocalCluster:
             # Tilt starts several builds at once, and each would make the shared layers itself.
             with (cache_folder() / "build.lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                buildah().build(own_name, dockerfile, *flags, BASE=local_base(), **arguments)
+                arguments.setdefault("BASE", local_base())
+                buildah().build(own_name, dockerfile, *flags, **arguments)
                 buildah().run("push", "--quiet", own_name, f"oci:{layout}:{image}")
             asyncio.run(load_images(self._directory, Path(layout)))
 

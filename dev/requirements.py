@@ -19,7 +19,7 @@ def main(layer: str, service: str = "") -> int:
         wanted = [d for d in pyproject["project"]["dependencies"] if not d.startswith("py-rattler")]
     elif layer == "build":
         wanted = pyproject["build-system"]["requires"]
-    elif service in (services := [name for name in extras if name != "all"]):
+    elif service in (services := [name for name in extras if name not in ("all", "testing")]):
         wanted = extras[service]
     else:
         sys.exit(f"--build-arg SERVICE must be one of {', '.join(services)}, not {service!r}")

@@ -1,4 +1,4 @@
-"""Adds what is new to the committed lists, and removes nothing: `make surface [ARGS=PART]`."""
+"""Adds what is new to the committed lists, and removes nothing: `python -m dev.surface`."""
 
 import sys
 from collections.abc import Iterator

@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import importlib.util
 import inspect
 import textwrap
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ _PLAIN = (bool, int, float, str, tuple, type(None))
 
 def public_modules() -> list[ModuleType]:
     names = ("k8score", "k8score.builtin", "k8score.testing")
-    return [importlib.import_module(name) for name in names if importlib.util.find_spec(name)]
+    return [importlib.import_module(name) for name in names ]
 
 
 def exports(module: ModuleType) -> dict[str, Any]:

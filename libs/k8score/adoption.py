@@ -20,6 +20,11 @@ Obstacle = Callable[[Client, Key], Awaitable[str | None]]
 def adopt_command(
     service: str, kinds: Sequence[type[Object]], obstacle: Obstacle | None = None
 ) -> click.Command:
+    """The command `adopt`, which lets Helm take over the installed CRDs of `kinds`.
+
+    It changes nothing, and exits with 1, if `obstacle` returns a text.
+    """
+
     @click.command()
     @click.option("--release", default=service, show_default=True, help="The Helm release's name.")
     @cluster_options

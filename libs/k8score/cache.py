@@ -17,7 +17,7 @@ class Unreadable(NamedTuple):
 
 
 class Index(Generic[V, T]):
-    """Finds objects by values computed from them: `index[value]`."""
+    """Made by `Cache.index`. `index[value]` lists the objects that gave this value."""
 
     def __init__(self, values: Callable[[T], Iterable[V]]) -> None:
         self._values = values
@@ -37,7 +37,10 @@ class Index(Generic[V, T]):
 
 
 class Cache(Generic[T]):
-    """The objects of one kind, never older than this process's own last write to them."""
+    """The objects of one kind, made by `Manager.cache` and kept current by a watch.
+
+    It may lag behind others' writes. It is empty until the setup function has returned.
+    """
 
     def __init__(
         self, kind: type[T], namespace: str = "", labels: str = "", fields: str = ""
@@ -59,6 +62,7 @@ class Cache(Generic[T]):
         self._ahead: dict[Key, int] = {}  # versions that a reply brought before the watch did
 
     def get(self, key: Key) -> T | None:
+        """The object, or None if it does not exist or has never fitted the type."""
         return self._objects.get(key)
 
     def __iter__(self) -> Iterator[T]:
@@ -69,6 +73,7 @@ class Cache(Generic[T]):
         return len(self._objects)
 
     def index(self, values: Callable[[T], Iterable[V]]) -> Index[V, T]:
+        """An index by `values(obj)`, which must depend on nothing but the object."""
         index = Index(values)
         for key, obj in self._objects.items():
             index._update(key, None, obj)

@@ -9,6 +9,7 @@ import msgspec
 
 from k8score.errors import AlreadyOwned, Conflict
 from k8score.manager import Manager
+from k8score.manifests import without_nulls
 from k8score.objects import Key, Model, Object, T
 from k8score.units import parse_quantity
 
@@ -37,7 +38,7 @@ async def keep_child(
     Raises AlreadyOwned if the object exists and `owner` does not control it. `ours(live)` replaces
     that test, and `update(live)` replaces the server-side apply to a child that exists.
     """
-    wanted = msgspec.json.decode(msgspec.json.encode(body))
+    wanted = without_nulls(msgspec.json.decode(msgspec.json.encode(body)))
     metadata = wanted["metadata"]
     if owner:
         metadata.setdefault("namespace", owner.metadata.namespace)

@@ -23,6 +23,7 @@ R = TypeVar("R")
 output_option = click.option(
     "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="How to print."
 )
+"""A decorator that adds `-o table|json`, passed on as the argument `output`."""
 
 
 def async_command(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
@@ -69,6 +70,7 @@ class Cluster:
     namespace: str | None
 
     def connect(self) -> AbstractAsyncContextManager[Client]:
+        """A client for that cluster. Raises Error if the kubeconfig cannot be used."""
         return connect(find_credentials(self.kubeconfig, self.context))
 
 
@@ -103,6 +105,7 @@ def status_command(
 
 
 def print_json(value: object) -> None:
+    """Prints indented JSON. The value may hold Models."""
     click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 

@@ -53,7 +53,7 @@ def owner_keys(owner: type[Object]) -> Callable[[Object], list[Key]]:
 
 
 class Controller:
-    """Made by `Manager.controller` or `Manager.keyed_controller`."""
+    """A work queue and its workers, made by `Manager.controller` or `keyed_controller`."""
 
     def __init__(self, name: str, handle: Handler, workers: int, timeout: float) -> None:
         self._name = name
@@ -74,6 +74,8 @@ class Controller:
             self._queue.add(key, backlog=not self._started)
 
     def watch(self, watch: Watch[T]) -> None:
+        """Adds a watch. Call it in the setup function."""
+
         def on_change(old: T | None, new: T | None) -> None:
             if not self._started or (old and new and watch.changed and not watch.changed(old, new)):
                 return

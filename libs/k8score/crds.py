@@ -44,6 +44,7 @@ def crd(kind: type[Object]) -> Schema:
     """The CRD of a kind. Docstrings, also those under fields, become descriptions.
 
     A class attribute `rules`, a sequence of `rule(...)`, validates a Struct as a whole.
+    Raises TypeError for a type that a CRD cannot express.
     """
     resource = kind.resource
     root = _schema(types.type_info(kind), ())

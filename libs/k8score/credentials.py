@@ -62,6 +62,7 @@ def credentials_from(kubeconfig: Mapping[str, Any]) -> Credentials:
 
 
 def pod_namespace() -> str | None:
+    """The namespace of the Pod that we run in, or None outside a Pod."""
     try:
         return (SERVICE_ACCOUNT / "namespace").read_text().strip()
     except OSError:

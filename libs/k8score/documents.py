@@ -22,6 +22,7 @@ def load_yaml(data: bytes | str, name: str) -> list[Any]:
 
 
 def dump_yaml(documents: Iterable[Any]) -> str:
+    """YAML that Go's parser reads back as the same values. The documents may hold Models."""
     import yaml
 
     plain = [msgspec.json.decode(msgspec.json.encode(document)) for document in documents]

@@ -8,7 +8,7 @@ from k8score.objects import Object, T
 
 
 async def add_finalizer(client: Client, obj: T, finalizer: str) -> T:
-    """Returns the object with the finalizer, writing only if it lacked it."""
+    """Returns the object with the finalizer, writing only if it lacked it. May raise Conflict."""
     finalizers = obj.metadata.finalizers
     if finalizer in finalizers:
         return obj
@@ -16,7 +16,7 @@ async def add_finalizer(client: Client, obj: T, finalizer: str) -> T:
 
 
 async def remove_finalizer(client: Client, obj: Object, finalizer: str) -> None:
-    """Removes this finalizer and keeps those of others."""
+    """Removes this finalizer and keeps the others. May raise Conflict, but not NotFound."""
     if finalizer in obj.metadata.finalizers:
         others = [name for name in obj.metadata.finalizers if name != finalizer]
         with suppress(NotFound):

@@ -100,6 +100,7 @@ class GoCommand(click.Command):
     """Also takes long flags with one dash, as Go's flag package does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Called by click."""
         known = {name for param in self.get_params(ctx) for name in param.opts}
         return super().parse_args(
             ctx, [f"-{arg}" if f"-{arg.partition('=')[0]}" in known else arg for arg in args]

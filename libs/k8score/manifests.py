@@ -28,6 +28,7 @@ class Manifest:
     body: dict[str, Any]
 
     def is_a(self, kind: type[T]) -> bool:
+        """Whether its apiVersion and kind are those of this type."""
         resource = kind.resource
         return (self.body["apiVersion"], self.body["kind"]) == (resource.api_version, resource.kind)
 
@@ -61,7 +62,7 @@ def read_manifests(
     """The objects in a YAML or JSON file, or on standard input for `-`. Lists are unpacked.
 
     `prepare` may rewrite the text, which it gets as UTF-8. `bare` makes an object of a document
-    that has neither apiVersion nor kind.
+    that has neither apiVersion nor kind. Raises ManifestError, also for a file with no objects.
     """
     name = "standard input" if str(path) == "-" else str(path)
     try:

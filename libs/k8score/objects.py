@@ -64,6 +64,7 @@ class Resource:
 
     @property
     def group(self) -> str:
+        """The API group, which is empty for the core kinds."""
         return self.api_version.rpartition("/")[0]
 
     @property
@@ -72,6 +73,7 @@ class Resource:
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        """The path of an object, or with no name that of a collection, for `Client.request`."""
         path = _collection(self.api_version, self.plural, namespace if self.namespaced else "")
         if name:
             path += "/" + quote(name, safe=":")
@@ -89,6 +91,8 @@ def api_root(api_version: str) -> str:
 
 
 class OwnerReference(Model):
+    """Names an owner. Make one with `Object.as_owner`."""
+
     api_version: str
     kind: str
     name: str
@@ -98,6 +102,8 @@ class OwnerReference(Model):
 
 
 class ObjectMeta(Model):
+    """An object's metadata, without managedFields."""
+
     name: str = ""
     generate_name: str = ""
     namespace: str = ""
@@ -123,10 +129,12 @@ class Object(Model):
 
     @property
     def key(self) -> Key:
+        """Its namespace and name."""
         return Key(self.metadata.namespace, self.metadata.name)
 
     @property
     def deleting(self) -> bool:
+        """Whether it has been deleted, and only finalizers keep it."""
         return self.metadata.deletion_timestamp is not None
 
     def controlled_by(self, owner: "Object") -> bool:

@@ -22,6 +22,8 @@ _CLOCK_CHANGE = timedelta(hours=2)  # no zone moves its clocks by more
 
 @dataclass(frozen=True, slots=True)
 class Every:
+    """A schedule with a fixed period."""
+
     seconds: float
 
     def after(self, time: float, anchor: float) -> float:
@@ -31,6 +33,8 @@ class Every:
 
 @dataclass(frozen=True, slots=True)
 class Cron:
+    """A schedule of five cron fields. Make one with `parse_schedule`, which checks them."""
+
     fields: str
     zone: tzinfo | None  # None is the process's
 
@@ -49,10 +53,12 @@ class Cron:
         return bool(croniter.match(f"* {self.fields.split(' ', 1)[1]}", self.face(time)))
 
     def face(self, time: float) -> datetime:
+        """What a clock in the schedule's zone shows at `time`."""
         return datetime.fromtimestamp(time, self.zone).replace(tzinfo=None)
 
 
 Schedule = Every | Cron
+"""What `parse_schedule` returns. Both have `after(time, anchor)`."""
 
 
 @lru_cache(maxsize=1024)  # callers share a few schedules, and ask in the same minute

@@ -28,12 +28,15 @@ def check_label(key: str, value: str = "") -> None:
 
 
 class Requirement(Model):
+    """One condition on one label."""
+
     key: str
     operator: str
     """In, NotIn, Exists or DoesNotExist."""
     values: tuple[str, ...] = ()
 
     def check(self) -> None:
+        """Raises ValueError if the API server would refuse this requirement."""
         if self.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
             raise ValueError(f"{self.operator!r} is not In, NotIn, Exists or DoesNotExist")
         if bool(self.values) != (self.operator in ("In", "NotIn")):
@@ -43,6 +46,7 @@ class Requirement(Model):
             check_label(self.key, value)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether the labels meet it. An unknown operator matches nothing."""
         match self.operator:
             case "In":
                 return labels.get(self.key) in self.values
@@ -78,6 +82,7 @@ class Selector(Model):
             requirement.check()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether the labels meet every part. It assumes that `check` has passed."""
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )

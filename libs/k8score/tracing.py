@@ -47,6 +47,7 @@ def working_on(name: str, **fields: str) -> Iterator[None]:
 
 
 def mark_failed(error: BaseException) -> None:
+    """Marks the current span as failed, with the error's type and not its text."""
     if tracer is not None:
         from opentelemetry.trace import StatusCode, get_current_span
 

@@ -66,6 +66,9 @@ class Cluster:
         """Build and load a service's image, once. It has Python and a shell, for test Pods."""
         return await self._once(self._images.add_service, service)
 
+    async def example(self, folder):
+        return await self._once(self._images.add_example, folder)
+
     async def stand_in(self, name):
         """Provide the image that dev/stand-ins/NAME.Dockerfile stands in for; return its name."""
         return await self._once(self._images.add_stand_in, name)

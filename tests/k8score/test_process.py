@@ -64,14 +64,6 @@ async def greeted(kube):
     await until(card)
 
 
-def test_the_docs_show_the_example_and_every_public_name():
-    page = (DOCS / "k8score.md").read_text()
-    assert EXAMPLE.read_text() in page
-    assert len(EXAMPLE.read_text().splitlines()) <= 40
-    table = page[page.index("| For |") : page.index("## Limits")]
-    assert set(re.findall(r"`(\w+)`", table)) == set(k8score.__all__)
-
-
 async def test_the_example_works_and_hands_over(greeter, kube):
     leader = await greeter("--leader-elect-lease-duration=1h")
     await leader.leading()

@@ -11,6 +11,7 @@ import msgspec
 import yaml
 
 from k8score import Error, Manifest, ManifestError, ObjectMeta
+from k8score.builtin import Node
 from tests.limits.mutations import blobs, documents, fuzzed, json_blobs, texts
 from tests.monitoring import samples
 from tests.monitoring.objects import authority, kubeconfig, monitor
@@ -24,11 +25,11 @@ from watchbill_monitoring.decisions.validation.jobs import checked_jobs
 from watchbill_monitoring.decisions.validation.promql import check_expression
 from watchbill_monitoring.decisions.validation.rules import checked_rules
 from watchbill_monitoring.decisions.validation.syntax import InvalidContent
-from watchbill_storage.api.kinds import Claim, Node
+from watchbill_storage.api.kinds import Claim
 from watchbill_storage.api.pie_probe import PieProbe
 from watchbill_storage.api.report import Report, find_report
 from watchbill_storage.controllers import volume
-from watchbill_storage.decisions.results import RESULT, Outcome, Result, advance, result_of
+from watchbill_storage.decisions.results import RESULT, FinishedRun, Result, advance, result_of
 from watchbill_storage.decisions.suites import from_probe
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -72,14 +73,14 @@ def yaml_texts(sample):
 @fuzzed(json_blobs(REPORT))
 def test_probe_reports(given):
     if found := find_report(given.decode(errors="replace")):
-        result = advance(Result(time=NOW, data=f"{MARK}5"), Outcome.of(found), NOW)
+        result = advance(Result(time=NOW, data=f"{MARK}5"), FinishedRun.of(found), NOW)
         assert len(result.message) <= 300
 
 
 @fuzzed(json_blobs(STORED))
 def test_stored_results(given):
     claim = Claim(metadata=ObjectMeta(annotations={RESULT: given.decode(errors="replace")}))
-    outcome = Outcome("new", found=f"{MARK}5", ended=NOW)
+    outcome = FinishedRun("new", found=f"{MARK}5", ended=NOW)
     assert advance(result_of(claim), outcome, NOW).time.timestamp()
 
 

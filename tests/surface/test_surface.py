@@ -20,4 +20,4 @@ def released(part):
 def test_the_public_surface_only_grows(part):
     now, listed = current(part), committed(part)
     assert sorted((listed | released(part)) - now) == [], "these promises are broken"
-    assert sorted(now - listed) == [], f"this becomes public: run `make surface ARGS={part}`"
+    assert sorted(now - listed) == [], f"this becomes public: run `make generate ARGS={part}`"

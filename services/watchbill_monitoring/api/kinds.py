@@ -11,6 +11,9 @@ from msgspec.structs import force_setattr
 from k8score import UNDECODABLE, Model, Object, ObjectMeta, Resource, builtin
 from watchbill_monitoring.api.cluster_monitor import Resources
 
+Data = Mapping[str, bytes]
+"""The content of a Secret."""
+
 _RBAC = "rbac.authorization.k8s.io/v1"
 _EMPTY = msgspec.Raw(b"{}")
 

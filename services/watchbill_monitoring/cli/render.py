@@ -1,12 +1,14 @@
-"""Renders the stacks for the objects in files, with no cluster."""
+"""`watchbill monitoring render`: the stacks for the objects in files, with no cluster."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+import click
 import msgspec
 from msgspec.structs import replace
 
+import k8score
 from k8score import Error, Key, Manifest, ManifestError, Object
 from watchbill_monitoring.api.cluster_monitor import (
     NAME_PATTERN,
@@ -14,8 +16,8 @@ from watchbill_monitoring.api.cluster_monitor import (
     ClusterMonitor,
     Customization,
 )
-from watchbill_monitoring.api.kinds import Secret
 from watchbill_monitoring.api.kubermatic import Cluster, Configuration, Seed
+from watchbill_monitoring.cli.flags import rendering_options
 from watchbill_monitoring.decisions.configuration import render_files
 from watchbill_monitoring.decisions.kubeconfigs import Access, access_from
 from watchbill_monitoring.decisions.manifests import render_parts
@@ -25,10 +27,24 @@ from watchbill_monitoring.decisions.stack import API_FOLDER, Options, Stack, tls
 T = TypeVar("T", bound=Object)
 
 
-class _Secret(Object):
-    resource = Secret.resource
-    data: dict[str, bytes] = {}
+class _Secret(k8score.builtin.Secret):
     string_data: dict[str, str] = {}
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "-f", "--filename", "files", multiple=True, required=True, help="- is standard input."
+)
+@rendering_options
+@k8score.async_command
+async def render(files: tuple[str, ...], **flags: Any) -> None:
+    """Print a stack's objects, without a cluster.
+
+    The files hold ClusterMonitors or Clusters.
+    A KubermaticConfiguration or kubeconfig Secret in the files is used. No Secret is printed.
+    """
+    manifests = [manifest for file in files for manifest in k8score.read_manifests(file)]
+    click.echo(k8score.dump_yaml(preview(manifests, Options(**flags))), nl=False)
 
 
 def preview(manifests: Sequence[Manifest], options: Options) -> list[dict[str, Any]]:

@@ -1,12 +1,14 @@
 """Brings a stack's live objects into line, by server-side apply."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 
-from k8score import ApiError, Cache, Client, Conflict, Error, Key, NotFound, Watch
+from k8score import ApiError, Cache, Conflict, Error, Key, Manager, Watch, keep_child
 from watchbill_monitoring.api.cluster_monitor import Customization
 from watchbill_monitoring.api.kinds import (
     Autoscaler,
@@ -17,7 +19,7 @@ from watchbill_monitoring.api.kinds import (
     Workload,
 )
 from watchbill_monitoring.controllers.rollouts import Rollouts
-from watchbill_monitoring.decisions.configuration import render_files, render_files_aside
+from watchbill_monitoring.decisions.configuration import render_files
 from watchbill_monitoring.decisions.drift import (
     is_current,
     needs_recreation,
@@ -33,31 +35,30 @@ from watchbill_monitoring.decisions.manifests import (
 from watchbill_monitoring.decisions.stack import PROMETHEUS, Options, Stack
 from watchbill_monitoring.decisions.validation.syntax import InvalidContent
 
+# One thread, since each more would take the GIL from the event loop as often.
+_CHECKER = ThreadPoolExecutor(1, "checker")
+_Caches = Mapping[type[Part], Sequence[Cache[Any]]]
 
-class Outcome(NamedTuple):
+
+class Applied(NamedTuple):
     invalid: str
     """What is wrong with the custom content; the last good configuration stays."""
     throttled: bool
 
 
-@dataclass(frozen=True)
 class Applier:
-    client: Client
-    options: Options
-    rollouts: Rollouts
-    caches: Mapping[type[Part], Sequence[Cache[Any]]]
+    def __init__(self, manager: Manager, options: Options, rollouts: Rollouts, caches: _Caches):
+        self.manager, self.options, self.rollouts, self.caches = manager, options, rollouts, caches
+        workloads = (*caches[Deployment], *caches[StatefulSet])
+        self._by_rolling = [cache.index(lambda it: [it.rolling]) for cache in workloads]
+        for cache in workloads:
+            cache.subscribe(rollouts.changed)
 
     def watches(self, keys: Callable[[Part], Iterable[Key]]) -> list[Watch[Any]]:
         return [Watch(cache, keys, _matters) for caches in self.caches.values() for cache in caches]
 
-    def count_rollouts(self, keys: Callable[[Part], Iterable[Key]]) -> None:
-        for cache in (*self.caches[Deployment], *self.caches[StatefulSet]):
-            self._count(cache, keys)
-
-    def _count(self, cache: Cache[Workload], keys: Callable[[Part], Iterable[Key]]) -> None:
-        rolling = cache.index(lambda workload: [workload.rolling])
-        self.rollouts.sources.append(lambda: [key for w in rolling[True] for key in keys(w)])
-        cache.subscribe(self.rollouts.changed)
+    def rolling(self) -> list[Workload]:
+        return [workload for index in self._by_rolling for workload in index[True]]
 
     def live(self, kind: type[Part], key: Key) -> Any:
         return next(filter(None, (cache.get(key) for cache in self.caches[kind])), None)
@@ -70,7 +71,7 @@ class Applier:
         *,
         exempt: bool,
         invalid: str = "",
-    ) -> Outcome:
+    ) -> Applied:
         def live(kind: type[Part], name: str) -> Any:
             return self.live(kind, Key(stack.namespace, name))
 
@@ -96,20 +97,24 @@ class Applier:
                         await self.apply(
                             stack, render_autoscaler(stack, self.options, wanted, applied)
                         )
-        return Outcome(invalid, throttled=not go_ahead)
+        return Applied(invalid, throttled=not go_ahead)
 
     async def apply(self, stack: Stack, wanted: Wanted) -> Part:
-        live: Part | None = self.live(wanted.kind, wanted.key)
-        if live and is_current(wanted, live):
-            return live
-        try:
-            if stack.owner:
-                await self._must_be_ours(wanted, live, stack.owner.uid)
-            elif live and APPLIED not in live.metadata.annotations:
+        def ours(live: Part) -> bool:  # in Kubermatic's namespaces, the name is enough
+            owners = [it.uid for it in live.metadata.owner_references]
+            return not stack.owner or stack.owner.uid in owners
+
+        async def update(live: Part) -> Part:
+            if is_current(wanted, live):
+                return live
+            if not stack.owner and APPLIED not in live.metadata.annotations:
                 await self._adopt(live)
-            if live and needs_recreation(wanted, live):
-                await self.client.delete(live)  # the claims that it made stay
-            return await self.client.apply(wanted.kind, wanted.body)
+            if needs_recreation(wanted, live):
+                await self.manager.client.delete(live)  # the claims that it made stay
+            return await self.manager.client.apply(wanted.kind, wanted.body)
+
+        try:
+            return await keep_child(self.manager, None, *wanted, ours=ours, update=update)
         except Conflict:
             raise
         except ApiError as error:
@@ -118,23 +123,19 @@ class Applier:
     def _has_autoscalers(self) -> bool:
         return any(cache.available for cache in self.caches.get(Autoscaler, ()))
 
-    async def _must_be_ours(self, wanted: Wanted, live: Part | None, owner: str) -> None:
-        try:
-            # The caches hold only what carries our label.
-            live = live or await self.client.get(wanted.kind, wanted.key)
-        except NotFound:
-            return
-        if all(reference.uid != owner for reference in live.metadata.owner_references):
-            kind = wanted.kind.resource.kind
-            raise Error(f"the {kind} {wanted.key} exists and is not this ClusterMonitor's")
-
     async def _adopt(self, live: Part) -> None:
-        stored = msgspec.json.decode(
-            await self.client.request("GET", live.resource.path(*live.key))
-        )
+        client = self.manager.client
+        stored = msgspec.json.decode(await client.request("GET", live.resource.path(*live.key)))
         entries = stored["metadata"].get("managedFields", [])
         if (taken := taken_over(entries)) != entries:
-            await self.client.patch(live, {"metadata": {"managedFields": taken}})
+            await client.patch(live, {"metadata": {"managedFields": taken}})
+
+
+async def render_files_aside(stack: Stack) -> dict[str, str]:
+    """Checking custom content can take seconds, in which the leader must still renew its Lease."""
+    if stack.custom.custom_rules or stack.custom.custom_scraping_configs:
+        return await asyncio.get_running_loop().run_in_executor(_CHECKER, render_files, stack)
+    return render_files(stack)
 
 
 def _matters(old: Part, new: Part) -> bool:

@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import replace
 from datetime import datetime
 
-from k8score import Conflict, Error, Key, Manager, Object, Watch, now
+from k8score import Error, Key, Manager, Object, Watch, now
 from watchbill_monitoring.api import kinds
 from watchbill_monitoring.api.cluster_monitor import Customization
 from watchbill_monitoring.api.kubermatic import Cluster, Configuration, Seed
-from watchbill_monitoring.controllers.applying import Applier, Outcome
+from watchbill_monitoring.controllers.applying import Applied, Applier
 from watchbill_monitoring.controllers.rollouts import Rollouts
 from watchbill_monitoring.controllers.secrets import Secrets, SecretVersion
 from watchbill_monitoring.controllers.zones import Zones
@@ -40,7 +40,7 @@ _NAMES: dict[type[kinds.Part], tuple[str, ...]] = {
 }
 
 
-class Clusters:
+class ClusterController:
     def __init__(
         self, manager: Manager, options: Options, secrets: Secrets, rollouts: Rollouts, zones: Zones
     ) -> None:
@@ -68,12 +68,10 @@ class Clusters:
             ]
             for kind, names in _NAMES.items()
         }
-        self._applier = Applier(manager.client, options, rollouts, caches)
-        self._applier.count_rollouts(self._around)
-        updating = self.cache.index(
+        self._applier = Applier(manager, options, rollouts, caches)
+        self._updating = self.cache.index(
             lambda it: [it.is_for(options.worker_name) and not it.is_up_to_date]
         )
-        rollouts.sources.append(lambda: [cluster.key for cluster in updating[True]])
         self.cache.subscribe(rollouts.changed)
         self._controller = manager.controller(
             "cluster",
@@ -87,12 +85,17 @@ class Clusters:
             ],
             changed=lambda old, new: _read(old) != _read(new),
             gone=self._forget,
+            failed=self._failed,
             workers=options.worker_count,
         )
         zones.wake_on_change(self.cache, self._controller)
 
     def ours(self) -> list[Cluster]:
         return [cluster for cluster in self.cache if cluster.is_for(self._options.worker_name)]
+
+    def rolling(self) -> list[Key]:
+        workloads = [key for it in self._applier.rolling() for key in self._around(it)]
+        return [*workloads, *(cluster.key for cluster in self._updating[True])]
 
     def _all(self, _: Object) -> list[Key]:
         return [cluster.key for cluster in self.cache]
@@ -108,28 +111,25 @@ class Clusters:
         self._rollouts.leave(key)
         self.renewals.pop(key, None)
 
+    async def _failed(self, cluster: Cluster, error: Error) -> None:
+        self._rollouts.leave(cluster.key)
+        await self._report(cluster, "ReconcilingError", str(error))
+
     async def _reconcile(self, cluster: Cluster) -> float | None:
         if not (cluster.is_for(self._options.worker_name) and cluster.is_eligible):
             await self._forget(cluster.key)
             return None
         was_waiting = cluster.key in self._rollouts.waiting
-        try:
-            outcome = await self._converge(cluster)
-        except Conflict:
-            raise
-        except Error as error:
-            self._rollouts.leave(cluster.key)
-            await self._report(cluster, "ReconcilingError", str(error))
-            raise
-        if outcome.invalid:
-            await self._report(cluster, "InvalidCustomContent", outcome.invalid)
-        elif not outcome.throttled:
+        applied = await self._converge(cluster)
+        if applied.invalid:
+            await self._report(cluster, "InvalidCustomContent", applied.invalid)
+        elif not applied.throttled:
             await self._report(cluster, "", "")
         elif not was_waiting:
             self._manager.events.normal(cluster, "Throttled", self._rollouts.explanation)
         return min((self.renewals[cluster.key] - now()).total_seconds() + 1, _REVIEW_SECONDS)
 
-    async def _converge(self, cluster: Cluster) -> Outcome:
+    async def _converge(self, cluster: Cluster) -> Applied:
         namespace, custom = cluster.status.namespace_name, self._customization()
         if not cluster.status.address.host:
             raise Error("status.address.internalURL is empty")
@@ -180,7 +180,7 @@ class Clusters:
     async def _report(self, cluster: Cluster, reason: str, message: str) -> None:
         latest = self.cache.get(cluster.key) or cluster
         if latest.metadata.uid != cluster.metadata.uid:
-            return  # this verdict is not about its successor
+            return  # this result is not about its successor
         if patch := latest.condition_patch(
             self._options.kubermatic_version, reason, message[:4096], now()
         ):

@@ -3,27 +3,20 @@
 from dataclasses import replace
 
 from k8score import (
-    Condition,
-    Conflict,
     Error,
     Key,
     Manager,
-    Object,
     Watch,
-    find_condition,
     generation_changed,
     now,
     owner_keys,
-    set_conditions,
 )
 from watchbill_monitoring.api import kinds
 from watchbill_monitoring.api.cluster_monitor import (
-    READY,
     RECONCILED,
     ClusterMonitor,
-    ClusterMonitorStatus,
 )
-from watchbill_monitoring.controllers.applying import Applier, Outcome
+from watchbill_monitoring.controllers.applying import Applied, Applier
 from watchbill_monitoring.controllers.rollouts import Rollouts
 from watchbill_monitoring.controllers.secrets import Secrets
 from watchbill_monitoring.controllers.zones import Zones
@@ -31,6 +24,7 @@ from watchbill_monitoring.decisions.kubeconfigs import access_from
 from watchbill_monitoring.decisions.manifests import MANAGED_BY, MANAGER, render_secret
 from watchbill_monitoring.decisions.sources import monitor_stack
 from watchbill_monitoring.decisions.stack import KUBE_STATE_METRICS, PROMETHEUS, Options
+from watchbill_monitoring.decisions.status import status_of
 
 _KINDS = (
     kinds.ServiceAccount,
@@ -46,7 +40,7 @@ THROTTLED = "Throttled"
 _owners = owner_keys(ClusterMonitor)
 
 
-class Monitors:
+class ClusterMonitorController:
     def __init__(
         self, manager: Manager, options: Options, secrets: Secrets, rollouts: Rollouts, zones: Zones
     ) -> None:
@@ -58,12 +52,11 @@ class Monitors:
         self._zones = zones
         ours = f"{MANAGED_BY}={MANAGER}"
         self._applier = Applier(
-            manager.client,
+            manager,
             options,
             rollouts,
             {kind: [manager.cache(kind, namespace="", labels=ours)] for kind in _KINDS},
         )
-        self._applier.count_rollouts(self._active_owners)
         needing = self.cache.index(_needed_secrets)
         self._controller = manager.controller(
             "clustermonitor",
@@ -75,36 +68,35 @@ class Monitors:
             ],
             changed=generation_changed,
             gone=self._forget,
+            failed=self._failed,
             workers=options.worker_count,
         )
         zones.wake_on_change(self.cache, self._controller)
 
-    def _active_owners(self, part: Object) -> list[Key]:
-        return [key for key in _owners(part) if (it := self.cache.get(key)) and not it.spec.paused]
+    def rolling(self) -> list[Key]:
+        owners = (key for workload in self._applier.rolling() for key in _owners(workload))
+        return [key for key in owners if (it := self.cache.get(key)) and not it.spec.paused]
 
     async def _forget(self, key: Key) -> None:
         self._rollouts.leave(key)
+
+    async def _failed(self, monitor: ClusterMonitor, error: Error) -> None:
+        self._rollouts.leave(monitor.key)
+        await self._report(monitor, "ReconcilingError", str(error))
 
     async def _reconcile(self, monitor: ClusterMonitor) -> None:
         if monitor.deleting or monitor.spec.paused:
             await self._forget(monitor.key)
             return
-        try:
-            outcome = await self._converge(monitor)
-        except Conflict:
-            raise
-        except Error as error:
-            await self._forget(monitor.key)
-            await self._report(monitor, "ReconcilingError", str(error))
-            raise
-        if outcome.invalid:
-            await self._report(monitor, "InvalidCustomContent", outcome.invalid)
-        elif outcome.throttled:
+        applied = await self._converge(monitor)
+        if applied.invalid:
+            await self._report(monitor, "InvalidCustomContent", applied.invalid)
+        elif applied.throttled:
             await self._report(monitor, THROTTLED, self._rollouts.explanation)
         else:
             await self._report(monitor, "", "")
 
-    async def _converge(self, monitor: ClusterMonitor) -> Outcome:
+    async def _converge(self, monitor: ClusterMonitor) -> Applied:
         namespace, spec = monitor.metadata.namespace, monitor.spec
         source = await self._secrets.read(Key(namespace, spec.kubeconfig.secret_name))
         access = access_from(source, spec.kubeconfig)
@@ -139,29 +131,15 @@ class Monitors:
         return [it for it, workload in live.items() if not (workload and workload.ready)]
 
     async def _report(self, monitor: ClusterMonitor, reason: str, message: str) -> None:
-        def condition(type: str, reason: str, message: str) -> Condition:
-            return Condition(
-                type=type,
-                status="False" if reason else "True",
-                reason=reason or type,
-                message=message,
-                observed_generation=monitor.metadata.generation,
-            )
-
-        unready = " and ".join(self._unready(monitor))
-        conditions = set_conditions(
-            monitor.status.conditions,
-            condition(RECONCILED, reason, message),
-            condition(READY, unready and "NotRolledOut", unready and f"waiting for {unready}"),
-            at=now(),
-        )
-        status = ClusterMonitorStatus(
-            observed_generation=monitor.metadata.generation, conditions=conditions
-        )
+        status = status_of(monitor, reason, message, self._unready(monitor), now())
         await self._manager.client.patch_status(monitor, status)
-        shown = find_condition(monitor.status.conditions, RECONCILED)
-        if reason not in ("", THROTTLED) and not (shown and shown.message == message):
-            self._manager.events.warning(monitor, reason, message)
+        self._manager.events.announce(
+            monitor,
+            monitor.status.conditions,
+            status.conditions,
+            lambda it: it.type == RECONCILED and it.reason not in (RECONCILED, THROTTLED),
+            reworded=True,
+        )
 
 
 def _needed_secrets(monitor: ClusterMonitor) -> list[Key]:

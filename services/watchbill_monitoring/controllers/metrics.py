@@ -1,36 +1,35 @@
 """The service's own metrics."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 
-from k8score import Gauges
-from watchbill_monitoring.cli.status import row_of
-from watchbill_monitoring.controllers.cluster_monitor import Monitors
+from k8score import Gauges, Key
+from watchbill_monitoring.api.cluster_monitor import ClusterMonitor
+from watchbill_monitoring.api.kubermatic import Cluster
 from watchbill_monitoring.controllers.rollouts import Rollouts
-
-if TYPE_CHECKING:
-    from watchbill_monitoring.controllers.cluster import Clusters
+from watchbill_monitoring.decisions.status import row_of
 
 _PREFIX = "watchbill_monitoring_"
+_RENEWAL = _PREFIX + "certificate_renewal_timestamp_seconds"
 _GAUGES = {
     _PREFIX + "stack": "1 for each stack, with its state",
     _PREFIX + "rollouts": "Clusters that count towards the limit on rollouts",
     _PREFIX + "rollouts_waiting": "Clusters that wait for their turn to roll",
     _PREFIX + "rollouts_limit": "--max-parallel-reconcile",
-    _PREFIX
-    + "certificate_renewal_timestamp_seconds": "When a client certificate is due for renewal",
+    _RENEWAL: "When a client certificate is due for renewal",
 }
 
 
-def collect(monitors: Monitors, clusters: "Clusters | None", rollouts: Rollouts) -> Gauges:
+def collect(
+    stacks: Iterable[ClusterMonitor | Cluster], renewals: Mapping[Key, datetime], rollouts: Rollouts
+) -> Gauges:
     gauges = Gauges(_GAUGES)
-    for row in map(row_of, [*monitors.cache, *(clusters.ours() if clusters else ())]):
+    for row in map(row_of, stacks):
         labels = {"kind": row.kind, "namespace": row.namespace, "cluster": row.cluster}
         gauges.set(_PREFIX + "stack", 1, **labels, state=row.state)
     gauges.set(_PREFIX + "rollouts", len(rollouts.busy()))
     gauges.set(_PREFIX + "rollouts_waiting", len(rollouts.waiting))
     gauges.set(_PREFIX + "rollouts_limit", rollouts.limit)
-    for key, due in clusters.renewals.items() if clusters else ():
-        gauges.set(
-            _PREFIX + "certificate_renewal_timestamp_seconds", due.timestamp(), cluster=key.name
-        )
+    for key, due in renewals.items():
+        gauges.set(_RENEWAL, due.timestamp(), cluster=key.name)
     return gauges

@@ -11,19 +11,19 @@ _ALL = Key("", "rollouts")
 
 
 class Rollouts:
-    """Who is busy is read from the objects, so a restart forgets no rollout."""
+    """`rolling` reads from the objects which clusters are busy, so a restart forgets none."""
 
-    def __init__(self, manager: Manager, limit: int) -> None:
+    def __init__(self, manager: Manager, limit: int, rolling: Callable[[], Iterable[Key]]) -> None:
         self.limit = limit
         self.explanation = f"waits for its turn: at most {limit} clusters roll their Pods at once"
         self.waiting: dict[Key, Callable[[Key], None]] = {}
         """In order of arrival, each with the way to wake it."""
-        self.sources: list[Callable[[], Iterable[Key]]] = []
+        self._rolling = rolling
         self._reserved: set[Key] = set()
         self._controller = manager.keyed_controller("rollouts", self._wake_next, workers=1)
 
     def busy(self) -> set[Key]:
-        return self._reserved.union(*(source() for source in self.sources))
+        return self._reserved.union(self._rolling())
 
     def changed(self, *_: object) -> None:
         if self.waiting:

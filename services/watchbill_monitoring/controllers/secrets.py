@@ -1,22 +1,16 @@
 """Reads the Secrets that stacks depend on. The cache holds their versions, never their data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from k8score import Error, Key, Manager, NotFound, Object
-from watchbill_monitoring.api.kinds import Secret, Version
+from k8score import Error, Key, Manager, NotFound, builtin
+from watchbill_monitoring.api.kinds import Data, Secret, Version
 
-Data = Mapping[str, bytes]
 V = TypeVar("V")
 
 
 class SecretVersion(Version):
     resource = Secret.resource
-
-
-class _Content(Object):
-    resource = Secret.resource
-    data: dict[str, bytes] = {}
 
 
 class Secrets:
@@ -40,9 +34,9 @@ class Secrets:
         result: V = value
         return result
 
-    async def _get(self, key: Key) -> _Content:
+    async def _get(self, key: Key) -> builtin.Secret:
         try:
-            return await self._client.get(_Content, key)
+            return await self._client.get(builtin.Secret, key)
         except NotFound:
             raise Error(f"the Secret {key} does not exist") from None
 

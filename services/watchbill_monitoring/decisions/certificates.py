@@ -10,8 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from k8score import Error
-from watchbill_monitoring.api.kinds import digest
-from watchbill_monitoring.controllers.secrets import Data
+from watchbill_monitoring.api.kinds import Data, digest
 
 CERTIFICATE, KEY, CA = "prometheus-client.crt", "prometheus-client.key", "ca.crt"
 _LIFETIME, _RENEW_BEFORE = timedelta(days=365), timedelta(days=30)

@@ -1,7 +1,5 @@
 """The files in a stack's ConfigMap."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from k8score import dump_yaml
@@ -13,15 +11,6 @@ from watchbill_monitoring.decisions.validation.rules import checked_rules
 from watchbill_monitoring.decisions.validation.syntax import check_labels, within
 
 FILES = MAIN, RULES, CUSTOM_RULES = "prometheus.yaml", "rules.yaml", "rules-custom.yaml"
-# One thread, since each more would take the GIL from the event loop as often.
-_CHECKER = ThreadPoolExecutor(1, "checker")
-
-
-async def render_files_aside(stack: Stack) -> dict[str, str]:
-    """Checking custom content can take seconds, in which the leader must still renew its Lease."""
-    if stack.custom.custom_rules or stack.custom.custom_scraping_configs:
-        return await asyncio.get_running_loop().run_in_executor(_CHECKER, render_files, stack)
-    return render_files(stack)
 
 
 def render_files(stack: Stack) -> dict[str, str]:

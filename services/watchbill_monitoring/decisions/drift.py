@@ -1,15 +1,11 @@
 """Whether a live object is as we want it, decided without asking the server."""
 
-from contextlib import suppress
 from typing import Any
 
-from k8score import parse_quantity
+from k8score import covers
 from watchbill_monitoring.api.kinds import Part, WithData, Workload, digests
 from watchbill_monitoring.decisions.manifests import MANAGER, TEMPLATE, Wanted
 
-_QUANTITIES = {"requests", "limits", "minAllowed", "maxAllowed"}
-# Others may add entries to these lists. Every other list, and a selector, is ours as a whole.
-_BY_NAME = {"containers", "volumes", "volumeMounts", "ports", "imagePullSecrets", "ownerReferences"}
 # Only the manager that created an object has these.
 _CREATORS_FIELDS = (
     ("f:spec", "f:selector"),
@@ -24,7 +20,7 @@ def is_current(wanted: Wanted, live: Part | None) -> bool:
     body = {key: value for key, value in wanted.body.items() if key not in ("apiVersion", "kind")}
     if isinstance(live, WithData):
         body["data"] = digests(body["data"])
-    return live is not None and _covers(live.content(), body)
+    return live is not None and covers(live.content(), body)
 
 
 def replaces_pods(wanted: Wanted, live: Part | None) -> bool:
@@ -33,7 +29,7 @@ def replaces_pods(wanted: Wanted, live: Part | None) -> bool:
     noted = wanted.body["metadata"]["annotations"][TEMPLATE]
     return (
         live.metadata.annotations.get(TEMPLATE) != noted
-        or not _covers(live.content()["spec"]["template"], wanted.body["spec"]["template"])
+        or not covers(live.content()["spec"]["template"], wanted.body["spec"]["template"])
         or needs_recreation(wanted, live)
     )
 
@@ -44,7 +40,7 @@ def needs_recreation(wanted: Wanted, live: Part | None) -> bool:
         return False
     old, new = (it["spec"].get("volumeClaimTemplates", []) for it in (live.content(), wanted.body))
     classes = [[claim["spec"].get("storageClassName") for claim in it] for it in (old, new)]
-    return classes[0] != classes[1] or not _covers(old, new)
+    return classes[0] != classes[1] or not covers(old, new)
 
 
 def taken_over(managed_fields: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -70,24 +66,3 @@ def _created(fields: dict[str, Any]) -> bool:
 
 def _united(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
     return {key: _united(a.get(key, {}), b.get(key, {})) for key in a | b}
-
-
-def _covers(live: Any, wanted: Any, field: str = "") -> bool:
-    """Whether `live` has all of `wanted`. The server adds defaults and leaves out zero values."""
-    if live is None:
-        return not wanted
-    if field == "selector":
-        return bool(live == wanted)
-    if isinstance(wanted, dict):
-        return isinstance(live, dict) and all(
-            _covers(live.get(key), value, "quantity" if field in _QUANTITIES else key)
-            for key, value in wanted.items()
-        )
-    if isinstance(wanted, list):
-        if field in _BY_NAME:
-            return all(any(_covers(have, item) for have in live) for item in wanted)
-        return len(live) == len(wanted) and all(map(_covers, live, wanted))
-    if field == "quantity":
-        with suppress(ValueError):
-            return parse_quantity(live) == parse_quantity(wanted)
-    return bool(live == wanted)

@@ -8,7 +8,7 @@ import msgspec
 
 from k8score import Error, credentials_from, load_yaml
 from watchbill_monitoring.api.cluster_monitor import KubeconfigSource
-from watchbill_monitoring.controllers.secrets import Data
+from watchbill_monitoring.api.kinds import Data
 from watchbill_monitoring.decisions.stack import API_FOLDER
 
 

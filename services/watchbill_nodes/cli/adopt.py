@@ -1,8 +1,9 @@
-"""Finds an admission policy that would refuse every allocation of ours, as nyallocator's does."""
+"""`watchbill nodes adopt`. It stops at a policy that would deny our writes, like nyallocator's."""
 
 import msgspec
 
-from k8score import Client, Key, Model, Object, Resource
+from k8score import Client, Key, Model, Object, Resource, adopt_command
+from watchbill_nodes.api import KINDS
 from watchbill_nodes.api.node_template import MEMBER_LABEL
 
 _API = "admissionregistration.k8s.io/v1"
@@ -47,3 +48,6 @@ async def denying_policy(client: Client, release: Key) -> str | None:
 def _reserves_the_label(spec: str, user: str) -> bool:
     names_us = any(user + quote in spec for quote in ("'", '\\"'))
     return MEMBER_LABEL in spec and '"nodes"' in spec and "userInfo" in spec and not names_us
+
+
+command = adopt_command("nodes", KINDS, denying_policy)

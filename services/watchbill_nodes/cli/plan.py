@@ -9,15 +9,31 @@ import click
 import msgspec
 from msgspec.structs import replace
 
+import k8score
 from k8score import Client, ManifestError, NotFound, printable, read_manifests
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import NodeTemplate
-from watchbill_nodes.decisions import status as reporting
+from watchbill_nodes.decisions import status
 from watchbill_nodes.decisions.changes import Action, Change, released
-from watchbill_nodes.decisions.planning import Outcome, Snapshot, plan
+from watchbill_nodes.decisions.planning import RolePlan, Snapshot, plan
 from watchbill_nodes.decisions.role import Role
 
 _COLOURS = {"+": "green", "-": "red"}
+
+
+@click.command("plan")
+@click.option(
+    "-f", "--filename", multiple=True, help="NodeTemplates to try out; - is standard input."
+)
+@k8score.output_option
+@k8score.cluster_options
+@k8score.async_command
+async def command(cluster: k8score.Cluster, filename: tuple[str, ...], output: str) -> None:
+    """Show what would change on each Node, and why. Nothing is written."""
+    proposed = read_templates(filename)
+    async with cluster.connect() as client:
+        result = await preview(client, proposed)
+    (k8score.print_json if output == "json" else show)(result)
 
 
 def read_templates(paths: Iterable[str]) -> dict[str, NodeTemplate]:
@@ -43,29 +59,29 @@ async def preview(client: Client, proposed: dict[str, NodeTemplate]) -> dict[str
     snapshot = Snapshot((templates | proposed).values(), await client.list(Node), datetime.now(UTC))
     planned = plan(snapshot)
     return {
-        "templates": [_template(outcome) for outcome in planned.outcomes.values()],
+        "templates": [_template(part) for part in planned.roles.values()],
         "spareLabels": [msgspec.to_builtins(change.shown()) for change in planned.labelling],
     }
 
 
-def _template(outcome: Outcome) -> dict[str, Any]:
-    role = outcome.role
-    conditions = reporting.report(outcome, [], {}).conditions
+def _template(part: RolePlan) -> dict[str, Any]:
+    role = part.role
+    conditions = status.evaluate(part, [], {}).conditions
     notes = [role.problem] if role.problem else []
-    if outcome.missing:
-        cause = f"{outcome.behind} comes first" if outcome.behind else "no more spares match"
-        notes.append(f"{outcome.missing} short: {cause}")
-    if outcome.unhealthy and (health := conditions.get(reporting.MEMBERS_HEALTHY)):
+    if part.missing:
+        cause = f"{part.behind} comes first" if part.behind else "no more spares match"
+        notes.append(f"{part.missing} short: {cause}")
+    if part.unhealthy and (health := conditions.get(status.MEMBERS_HEALTHY)):
         notes.append(health.message)
-    if outcome.draining:
-        notes.append(conditions[reporting.SCALED_DOWN].message)
+    if part.draining:
+        notes.append(conditions[status.SCALED_DOWN].message)
     return {
         "name": role.name,
-        "current": outcome.current,
+        "current": part.current,
         "desired": role.spec.nodes,
         "dryRun": role.spec.dry_run,
         "notes": notes,
-        "changes": [_change(change, role) for change in outcome.changes],
+        "changes": [_change(change, role) for change in part.changes],
     }
 
 

@@ -11,7 +11,7 @@ from k8score import Client, print_table, status_command
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import ZONE_LABEL, NodeTemplate
 from watchbill_nodes.decisions import remediation
-from watchbill_nodes.decisions.planning import Outcome, Snapshot, plan
+from watchbill_nodes.decisions.planning import RolePlan, Snapshot, plan
 from watchbill_nodes.decisions.spread import zone_of
 
 _REPLACEMENTS_SHOWN = 20
@@ -23,7 +23,7 @@ async def report(client: Client, namespace: str) -> dict[str, Any]:
     planned = plan(Snapshot(templates, nodes, datetime.now(UTC)))
     spares = Counter((zone_of(n, ZONE_LABEL), n.unfit or "available") for n in planned.spares)
     return {
-        "roles": [_role(outcome) for outcome in planned.outcomes.values()],
+        "roles": [_role(part) for part in planned.roles.values()],
         "spares": [
             {"zone": zone, "state": state, "count": count}
             for (zone, state), count in sorted(spares.items())
@@ -41,8 +41,8 @@ async def report(client: Client, namespace: str) -> dict[str, Any]:
     }
 
 
-def _role(outcome: Outcome) -> dict[str, Any]:
-    template = outcome.role.template
+def _role(part: RolePlan) -> dict[str, Any]:
+    template = part.role.template
     status = template.status
     notes = [
         {"reason": condition.reason, "message": condition.message}
@@ -52,14 +52,14 @@ def _role(outcome: Outcome) -> dict[str, Any]:
     if not status or status.reconcile_info.observed_generation != template.metadata.generation:
         notes = [{"reason": "NotObserved", "message": "the service has not handled this spec yet"}]
     return {
-        "name": outcome.role.name,
+        "name": part.role.name,
         "priority": template.spec.priority,
-        "current": outcome.current,
+        "current": part.current,
         "desired": template.spec.nodes,
-        "spares": outcome.spares,
+        "spares": part.spares,
         "topologyKey": template.spec.topology_key,
-        "zones": dict(sorted(outcome.zones.items())),
-        "unhealthy": outcome.unhealthy,
+        "zones": dict(sorted(part.zones.items())),
+        "unhealthy": part.unhealthy,
         "notes": notes,
     }
 
@@ -101,4 +101,4 @@ def show(report: dict[str, Any]) -> None:
             click.echo("\nNo spares are left.")
 
 
-status = status_command(report, show, "Show the roles by zone, the spares, and what was replaced.")
+command = status_command(report, show, "Show the roles by zone, the spares, and what was replaced.")

@@ -3,29 +3,20 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from k8score import ApiError, Conflict, Key, Manager, Model, NotFound, Object, builtin
+from k8score import ApiError, Conflict, Key, Manager, NotFound
+from k8score.builtin import Pod
 
 _POLL_SECONDS = 2
 _EVICTION_SECONDS = 5  # the client would sit out every Retry-After, and nobody would learn why
 
 
-class _PodStatus(Model):
-    phase: str = ""
-
-
-class _Pod(Object):
-    resource = builtin.POD
-    status: _PodStatus = _PodStatus()
-
-    @property
-    def must_leave(self) -> bool:
-        """As for `kubectl drain`, static Pods and those of DaemonSets belong to the Node."""
-        owners = self.metadata.owner_references
-        return not (
-            self.status.phase in ("Succeeded", "Failed")
-            or "kubernetes.io/config.mirror" in self.metadata.annotations
-            or any(owner.controller and owner.kind == "DaemonSet" for owner in owners)
-        )
+def _must_leave(pod: Pod) -> bool:
+    """As for `kubectl drain`, static Pods and those of DaemonSets belong to the Node."""
+    return not (
+        pod.status.phase in ("Succeeded", "Failed")
+        or "kubernetes.io/config.mirror" in pod.metadata.annotations
+        or any(it.controller and it.kind == "DaemonSet" for it in pod.metadata.owner_references)
+    )
 
 
 class Drains:
@@ -55,11 +46,11 @@ class Drains:
         if (drain := self._drains.get(name)) is None:
             return None
         try:
-            pods = await self._client.list(_Pod, fields=f"spec.nodeName={name}")
+            pods = await self._client.list(Pod, fields=f"spec.nodeName={name}")
         except ApiError as error:
             self._record(name, drain, f"cannot list its Pods: {error}")
             raise
-        pods = [pod for pod in pods if pod.must_leave]
+        pods = list(filter(_must_leave, pods))
         refusals = await asyncio.gather(
             *(self._evict(pod) for pod in pods if not pod.deleting and self._is_on(name, drain))
         )
@@ -78,7 +69,7 @@ class Drains:
                 self.drained.add(name)
             self._changed()
 
-    async def _evict(self, pod: _Pod) -> str:
+    async def _evict(self, pod: Pod) -> str:
         """Why the Pod cannot go; empty if it is going."""
         eviction = {
             "apiVersion": "policy/v1",

@@ -6,9 +6,9 @@ from prometheus_client import Counter, Metric
 
 from k8score import Cache, Gauges
 from watchbill_nodes.api.node_template import NodeTemplate
-from watchbill_nodes.decisions import status as reporting
+from watchbill_nodes.decisions import status
 from watchbill_nodes.decisions.changes import Action
-from watchbill_nodes.decisions.status import Report
+from watchbill_nodes.decisions.status import RoleStatus
 
 CHANGES = Counter("watchbill_nodes_changes", "Writes to Nodes", ["action"], registry=None)
 for _action in Action:
@@ -33,42 +33,42 @@ _GAUGES = {
 
 
 def collect(
-    templates: Cache[NodeTemplate], reports: Iterable[Report], spares: Mapping[str, int]
+    templates: Cache[NodeTemplate], statuses: Iterable[RoleStatus], spares: Mapping[str, int]
 ) -> Iterator[Metric]:
     """`spares` are counted by why they are unfit."""
     gauges = Gauges(_GAUGES)
-    for report in reports:
-        template = templates.get(report.outcome.role.template.key)
+    for found in statuses:
+        template = templates.get(found.part.role.template.key)
         if template and not template.deleting:
-            _add_template(gauges, template, report)
+            _add_template(gauges, template, found)
     for unfit in ("", "cordoned", "not ready", "terminating"):
         gauges.set("watchbill_nodes_spares", spares.get(unfit, 0), state=unfit or "available")
     yield from gauges
     yield from CHANGES.collect()
 
 
-def _add_template(gauges: Gauges, template: NodeTemplate, report: Report) -> None:
+def _add_template(gauges: Gauges, template: NodeTemplate, found: RoleStatus) -> None:
     def add(name: str, number: float, /, **labels: str) -> None:
         gauges.set(name, number, nodetemplate=template.metadata.name, **labels)
 
-    outcome, conditions = report
-    desired, sufficient = outcome.role.spec.nodes, conditions[reporting.SUFFICIENT]
-    add("nyallocator_current_nodes", outcome.current)
+    part, conditions = found
+    desired, sufficient = part.role.spec.nodes, conditions[status.SUFFICIENT]
+    add("nyallocator_current_nodes", part.current)
     add("nyallocator_desired_nodes", desired)
-    add("nyallocator_spare_nodes", outcome.spares)
+    add("nyallocator_spare_nodes", part.spares)
     add("nyallocator_sufficient_nodes", sufficient.status == "True")
-    add("nyallocator_reconcile_success", conditions[reporting.SUCCESS].status == "True")
+    add("nyallocator_reconcile_success", conditions[status.SUCCESS].status == "True")
     for key, value in template.metadata.annotations.items():
         if key != _LAST_APPLIED:
             add("nyallocator_annotations", 1, key=key, value=value)
-    for zone, count in outcome.zones.items():
+    for zone, count in part.zones.items():
         add("watchbill_nodes_members", count, zone=zone)
-    if outcome.current < desired:
-        add("watchbill_nodes_missing", desired - outcome.current, reason=sufficient.reason)
-    if scaled := conditions.get(reporting.SCALED_DOWN):
-        add("watchbill_nodes_releasing", len(outcome.releasing) if outcome.acts else 0)
-        add("watchbill_nodes_eviction_blocked", scaled.reason == reporting.BLOCKED)
-    if healthy := conditions.get(reporting.MEMBERS_HEALTHY):
-        add("watchbill_nodes_unhealthy", len(outcome.unhealthy), reason=healthy.reason)
-    if last := outcome.last_replacement:
+    if part.current < desired:
+        add("watchbill_nodes_missing", desired - part.current, reason=sufficient.reason)
+    if scaled := conditions.get(status.SCALED_DOWN):
+        add("watchbill_nodes_releasing", len(part.releasing) if part.acts else 0)
+        add("watchbill_nodes_eviction_blocked", scaled.reason == status.BLOCKED)
+    if healthy := conditions.get(status.MEMBERS_HEALTHY):
+        add("watchbill_nodes_unhealthy", len(part.unhealthy), reason=healthy.reason)
+    if last := part.last_replacement:
         add("watchbill_nodes_last_replacement_timestamp_seconds", last.timestamp())

@@ -1,4 +1,4 @@
-"""The one controller that plans: it reads the caches, writes to Nodes, and reports."""
+"""The one controller that plans: it reads the caches, writes to Nodes, and to statuses."""
 
 import asyncio
 import logging
@@ -15,7 +15,6 @@ from k8score import (
     NotFound,
     Watch,
     add_finalizer,
-    changed_conditions,
     fence,
     now,
     remove_finalizer,
@@ -25,12 +24,11 @@ from watchbill_nodes.api.node_template import FINALIZER, SPARE_LABEL, NodeTempla
 from watchbill_nodes.controllers import metrics
 from watchbill_nodes.controllers.drain import Drains
 from watchbill_nodes.controllers.writer import Writer
-from watchbill_nodes.decisions import remediation
-from watchbill_nodes.decisions import status as reporting
+from watchbill_nodes.decisions import remediation, status
 from watchbill_nodes.decisions.changes import Action, Change
 from watchbill_nodes.decisions.fencing import undecided
-from watchbill_nodes.decisions.planning import Outcome, Plan, Snapshot, plan
-from watchbill_nodes.decisions.status import Report
+from watchbill_nodes.decisions.planning import Plan, RolePlan, Snapshot, plan
+from watchbill_nodes.decisions.status import RoleStatus
 
 log = logging.getLogger(__name__)
 
@@ -54,13 +52,13 @@ def _concerns_us(node: Node) -> list[Key]:
     return [_ALL] if ours else []
 
 
-class Allocator:
+class NodeTemplateController:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._templates = manager.cache(NodeTemplate)
         self._nodes = manager.cache(Node)
         self._writer = Writer(manager, self._nodes)
-        self._reports: list[Report] = []
+        self._statuses: list[RoleStatus] = []
         self._spares: Counter[str] = Counter()
         controller = manager.keyed_controller(
             "nodetemplate",
@@ -74,22 +72,22 @@ class Allocator:
         )
         self._drains = Drains(manager, lambda: controller.enqueue(_ALL))
         self._wake = controller.enqueue
-        # A write in doubt is settled by any new version, even a heartbeat's.
+        # An unconfirmed write is settled by any new version, even a heartbeat's.
         self._nodes.subscribe(self._on_node)
         manager.before_leading(
             lambda: fence(manager, undecided(self._templates, list(self._nodes)))
         )
-        manager.export(lambda: metrics.collect(self._templates, self._reports, self._spares))
+        manager.export(lambda: metrics.collect(self._templates, self._statuses, self._spares))
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if old and old.name in self._writer.doubts:
+        if old and old.name in self._writer.unconfirmed:
             self._wake(_ALL)
 
     async def _pass(self, _: Key) -> float | None:
         writer = self._writer
         writer.forget_settled()
-        await writer.settle_doubts()
-        faults = await _each(
+        await writer.settle_unconfirmed()
+        errors = await _each(
             add_finalizer(self._manager.client, template, FINALIZER)
             for template in self._templates
             if not template.deleting and FINALIZER not in template.metadata.finalizers
@@ -98,21 +96,21 @@ class Allocator:
         wanted = [change for change in planned.writes if self._may_write(change, planned)]
         due = writer.due(wanted)
         await self._write(due[: max(_WRITES_PER_PASS, int(len(self._nodes) * _SHARE_PER_PASS))])
-        reports = [self._report(outcome) for outcome in planned.outcomes.values()]
+        statuses = [self._evaluate(part) for part in planned.roles.values()]
         # The changes hold copies of Nodes, which must not live on beside those of the next plan.
-        self._reports = [it._replace(outcome=replace(it.outcome, changes=[])) for it in reports]
+        self._statuses = [it._replace(part=replace(it.part, changes=[])) for it in statuses]
         self._spares = Counter(node.unfit for node in planned.spares)
         # A status comes from a plan with nothing left to do, so whoever reads it finds it true.
         # Failing writes are the exception: they may never end, and must be shown.
         busy = {change.template for change in due if change.before.name not in writer.failures}
-        faults += await _each(
-            self._publish(report) for report in reports if report.outcome.role.name not in busy
+        errors += await _each(
+            self._publish(found) for found in statuses if found.part.role.name not in busy
         )
         delay = 0 if due else self._delay(planned, wanted)
-        if faults:
+        if errors:
             if delay is not None:  # one template's backoff must not slow the others
                 self._wake(_ALL, delay)
-            raise faults[0]
+            raise errors[0]
         return delay
 
     def _plan(self) -> Plan:
@@ -123,32 +121,32 @@ class Allocator:
                 templates=[t for t in self._templates if t.key not in self._templates.unreadable],
                 nodes=self._nodes,
                 now=datetime.now(UTC),
-                doubts=writer.doubts,
-                refused=writer.shunned(),
+                unconfirmed=writer.unconfirmed,
+                refused=writer.set_aside(),
                 drained=self._drains.drained,
             )
         )
-        acting = [outcome for outcome in planned.outcomes.values() if outcome.acts]
-        self._drains.follow(name for outcome in acting for name in outcome.draining)
+        acting = [part for part in planned.roles.values() if part.acts]
+        self._drains.follow(name for part in acting for name in part.draining)
         return planned
 
     def _may_write(self, change: Change, planned: Plan) -> bool:
         """A template with no finalizer yet keeps its place in the plan, but must wait."""
-        outcome = planned.outcomes.get(change.template)
-        if not outcome:
+        part = planned.roles.get(change.template)
+        if not part:
             return True
-        template = outcome.role.template
+        template = part.role.template
         return template.deleting or FINALIZER in template.metadata.finalizers
 
-    def _report(self, outcome: Outcome) -> Report:
-        errors = self._writer.errors(outcome.role.name, outcome.changes if outcome.acts else [])
-        return reporting.report(outcome, errors, self._drains.blocked)
+    def _evaluate(self, part: RolePlan) -> RoleStatus:
+        errors = self._writer.errors(part.role.name, part.changes if part.acts else [])
+        return status.evaluate(part, errors, self._drains.blocked)
 
     def _delay(self, planned: Plan, wanted: list[Change]) -> float | None:
         delays = [
-            (outcome.verdict.wake_at - datetime.now(UTC)).total_seconds()
-            for outcome in planned.outcomes.values()
-            if outcome.verdict and outcome.verdict.wake_at
+            (part.assessment.wake_at - datetime.now(UTC)).total_seconds()
+            for part in planned.roles.values()
+            if part.assessment and part.assessment.wake_at
         ]
         if (retry := self._writer.next_retry(wanted)) is not None:
             delays.append(retry)
@@ -175,31 +173,30 @@ class Allocator:
                 )
                 record(template, _EVENTS[action], f"{remediation.listed(nodes)}: {why}")
 
-    async def _publish(self, report: Report) -> None:
-        outcome, client = report.outcome, self._manager.client
-        template = outcome.role.template
-        if template.deleting and not (outcome.acts and outcome.changes) and not outcome.unsettled:
+    async def _publish(self, found: RoleStatus) -> None:
+        part, client = found.part, self._manager.client
+        template = part.role.template
+        if template.deleting and not (part.acts and part.changes) and not part.unsettled:
             await remove_finalizer(client, template, FINALIZER)
             return
-        status = reporting.status_of(report, now())
-        if await client.patch_status(template, status) is template:
+        new, old = status.status_of(found, now()), template.status
+        if await client.patch_status(template, new) is template:
             return
-        old = template.status
-        shown = old.conditions if old else ()
-        for condition in changed_conditions(shown, report.conditions.values()):
-            if condition.status == "False" and condition.reason not in _ROUTINE:
-                self._manager.events.warning(template, condition.reason, condition.message)
-        if not old or old.plan != status.plan:
-            for change in status.plan:
+        self._manager.events.announce(
+            template,
+            old.conditions if old else (),
+            found.conditions.values(),
+            lambda it: it.status == "False" and it.reason not in _ROUTINE,
+        )
+        if not old or old.plan != new.plan:
+            for change in new.plan:
                 diff = "; ".join(change.diff)
-                log.info(
-                    "%s: dry run: %s %s: %s", outcome.role.name, change.action, change.node, diff
-                )
+                log.info("%s: dry run: %s %s: %s", part.role.name, change.action, change.node, diff)
 
 
 async def _each(calls: Iterable[Awaitable[object]]) -> list[ApiError]:
     """Runs them all, so that one template's trouble stops no other. Conflicts come last."""
-    faults: list[ApiError] = []
+    errors: list[ApiError] = []
 
     async def run(call: Awaitable[object]) -> None:
         try:
@@ -207,9 +204,9 @@ async def _each(calls: Iterable[Awaitable[object]]) -> list[ApiError]:
         except NotFound:
             pass
         except ApiError as error:
-            faults.append(error)
+            errors.append(error)
 
     async with asyncio.TaskGroup() as tasks:
         for call in calls:
             tasks.create_task(run(call))
-    return sorted(faults, key=lambda fault: isinstance(fault, Conflict))
+    return sorted(errors, key=lambda error: isinstance(error, Conflict))

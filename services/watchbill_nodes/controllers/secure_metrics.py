@@ -6,13 +6,11 @@ import ssl
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from k8score import ApiError, Client, Error, Manager
+from k8score import ApiError, Client, Error, Manager, authenticate, authorize
 
 log = logging.getLogger(__name__)
 
@@ -71,32 +69,16 @@ def _self_signed() -> bytes:
 
 
 def _guard(client: Client) -> Middleware:
-    async def review(group: str, plural: str, spec: dict[str, Any]) -> Any:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            reply = await client.request(
-                "POST", f"/apis/{group}.k8s.io/v1/{plural}", body={"spec": spec}
-            )
+            if not (user := await authenticate(client, request.headers.get("Authorization", ""))):
+                raise web.HTTPUnauthorized
+            if not await authorize(client, user, verb="get", path=request.path):
+                raise web.HTTPForbidden
         except ApiError as error:
             log.warning("cannot review a scrape: %s", error)
             raise web.HTTPServiceUnavailable(text="the token cannot be reviewed now\n") from error
-        return msgspec.json.decode(reply)["status"]
-
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not token or not token.isascii():
-            raise web.HTTPUnauthorized
-        identity = await review("authentication", "tokenreviews", {"token": token})
-        if not identity.get("authenticated"):
-            raise web.HTTPUnauthorized
-        user = identity["user"]
-        access = {
-            "user": user.get("username"),
-            **{part: user.get(part) for part in ("uid", "groups", "extra")},
-            "nonResourceAttributes": {"path": request.path, "verb": "get"},
-        }
-        if not (await review("authorization", "subjectaccessreviews", access)).get("allowed"):
-            raise web.HTTPForbidden
         return await handler(request)
 
     return guard

@@ -1,7 +1,7 @@
 """Writes to Nodes, and keeps track of the writes that failed or may yet land.
 
-Every write is conditional on one version of its Node, so it stays in doubt exactly until we see
-another version: that one either shows the write or never will.
+Every write is conditional on one version of its Node, so it stays unconfirmed until we see
+another version. That one either shows the write or never will.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from watchbill_nodes.decisions.changes import Change
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-_MOST_SHUNNED = 64
+_MOST_SET_ASIDE = 64
 
 
 class _Failure(NamedTuple):
@@ -30,55 +30,55 @@ class _Failure(NamedTuple):
 
 class Writer:
     def __init__(self, manager: Manager, nodes: Cache[Node]) -> None:
-        self.doubts: dict[str, Change] = {}
+        self.unconfirmed: dict[str, Change] = {}
         self.failures: dict[str, _Failure] = {}
         self._manager = manager
         self._nodes = nodes
 
     def forget_settled(self) -> None:
-        """Call it with no await before the snapshot, which then agrees with `doubts`."""
-        for name, change in list(self.doubts.items()):
+        """Call it right before taking a snapshot, so that the two agree."""
+        for name, change in list(self.unconfirmed.items()):
             node = self._nodes.get(Key("", name))
             if (
                 not node
                 or node.metadata.resource_version != change.before.metadata.resource_version
             ):
-                del self.doubts[name]
+                del self.unconfirmed[name]
         for name, failure in list(self.failures.items()):
             node = self._nodes.get(Key("", name))
             if not node or node.metadata.uid != failure.uid:  # a namesake starts afresh
                 del self.failures[name]
 
-    def shunned(self) -> set[str]:
-        """Spares to pass over. If many fail the cause is not theirs, and trying all is waste."""
-        return set(islice(self.failures, _MOST_SHUNNED))
+    def set_aside(self) -> set[str]:
+        """Spares to pass over. If many fail, the cause is not in them, so not all are tried."""
+        return set(islice(self.failures, _MOST_SET_ASIDE))
 
     def due(self, changes: list[Change]) -> list[Change]:
         """Those that may be sent now. Failures that no longer matter are forgotten."""
-        wanted = {change.before.name for change in changes} | self.doubts.keys()
+        wanted = {change.before.name for change in changes} | self.unconfirmed.keys()
         now = time.monotonic()
         self.failures = {
             name: failure
             for name, failure in self.failures.items()
             if name in wanted or now < failure.retry_at + _LONGEST_PAUSE
         }
-        held = self.doubts.keys() | {n for n, f in self.failures.items() if f.retry_at > now}
+        held = self.unconfirmed.keys() | {n for n, f in self.failures.items() if f.retry_at > now}
         return [change for change in changes if change.before.name not in held]
 
     def errors(self, template: str, changes: list[Change]) -> list[str]:
-        doubted = [change for change in self.doubts.values() if change.template == template]
-        names = sorted({change.before.name for change in changes + doubted} & self.failures.keys())
+        pending = [change for change in self.unconfirmed.values() if change.template == template]
+        names = sorted({change.before.name for change in changes + pending} & self.failures.keys())
         return [self.failures[name].message for name in names]
 
     def next_retry(self, changes: list[Change]) -> float | None:
         """Seconds until a write that is held back may be tried again."""
-        names = {change.before.name for change in changes} | self.doubts.keys()
+        names = {change.before.name for change in changes} | self.unconfirmed.keys()
         times = [self.failures[name].retry_at for name in names & self.failures.keys()]
         return min(times) - time.monotonic() if times else None
 
     async def write(self, change: Change) -> bool:
         name = change.before.name
-        self.doubts[name] = change  # before the await, as being cancelled is no answer either
+        self.unconfirmed[name] = change  # before the await, as being cancelled is no answer either
         try:
             written = await self._manager.client.patch(change.before, change.patch())
         except (Conflict, NotFound):
@@ -86,10 +86,10 @@ class Writer:
             return False
         except ApiError as error:
             if error.refused and error.status in (400, 403, 413, 422):
-                del self.doubts[name]
+                del self.unconfirmed[name]
             self._failed(change.before, f"cannot {change.action} the Node {name}: {error}")
             return False
-        del self.doubts[name]
+        del self.unconfirmed[name]
         if written.metadata.resource_version == change.before.metadata.resource_version:
             self._failed(
                 change.before, f"cannot {change.action} the Node {name}: admission undid the write"
@@ -98,16 +98,20 @@ class Writer:
         self.failures.pop(name, None)
         return True
 
-    async def settle_doubts(self) -> None:
-        """Moves the version of each Node in doubt."""
+    async def settle_unconfirmed(self) -> None:
+        """Moves the version of each Node that has an unconfirmed write."""
         now = time.monotonic()
-        due = [n for n in self.doubts if n not in self.failures or self.failures[n].retry_at <= now]
+        due = [
+            n
+            for n in self.unconfirmed
+            if n not in self.failures or self.failures[n].retry_at <= now
+        ]
         async with asyncio.TaskGroup() as tasks:
             for name in due:
                 tasks.create_task(self._settle(name, fence=True))
 
     async def _settle(self, name: str, *, fence: bool = False) -> None:
-        node = self.doubts[name].before
+        node = self.unconfirmed[name].before
         try:
             if fence:
                 with suppress(Conflict):
@@ -115,7 +119,7 @@ class Writer:
                     return
             await self._manager.client.get(Node, node.key)
         except NotFound:
-            return  # the watch will end the doubt
+            return  # the watch will settle it
         except ApiError as error:
             self._failed(node, f"cannot learn whether the Node {name} was written: {error}")
             return

@@ -17,7 +17,7 @@ from watchbill_nodes.api.node_template import RELEASING, REPLACED, REPLACES, Nod
 from watchbill_nodes.decisions import changes, remediation, spread
 from watchbill_nodes.decisions.changes import Action, Change
 from watchbill_nodes.decisions.ownership import applied
-from watchbill_nodes.decisions.remediation import Replacement, Verdict
+from watchbill_nodes.decisions.remediation import Assessment, Replacement
 from watchbill_nodes.decisions.role import Role
 from watchbill_nodes.decisions.spares import Spares
 
@@ -27,7 +27,7 @@ class Snapshot:
     templates: Iterable[NodeTemplate]
     nodes: Iterable[Node]
     now: datetime
-    doubts: Mapping[str, Change] = field(default_factory=dict)
+    unconfirmed: Mapping[str, Change] = field(default_factory=dict)
     """Writes that may yet land, by Node."""
     refused: Container[str] = ()
     """Nodes that the server would not let us write."""
@@ -35,7 +35,7 @@ class Snapshot:
 
 
 @dataclass
-class Outcome:
+class RolePlan:
     """One template's part of a plan. The counts are those of the snapshot, before any change."""
 
     role: Role
@@ -50,7 +50,7 @@ class Outcome:
     releasing: list[str] = field(default_factory=list)
     draining: list[str] = field(default_factory=list)
     unhealthy: list[str] = field(default_factory=list)
-    verdict: Verdict | None = None
+    assessment: Assessment | None = None
     last_replacement: datetime | None = None
 
     @property
@@ -60,33 +60,56 @@ class Outcome:
     @property
     def acts(self) -> bool:
         role = self.role
-        # However faulty a template is, its members must not be left pointing at nothing.
+        # Even a template with a problem lets its members go when it is deleted.
         return not role.spec.dry_run and (not role.problem or role.template.deleting)
 
 
 @dataclass(frozen=True)
 class Plan:
-    outcomes: dict[str, Outcome]
+    roles: dict[str, RolePlan]
     """By template, from the highest priority down."""
     labelling: list[Change]
     spares: list[Node]
 
     @property
     def writes(self) -> list[Change]:
-        acting = (outcome for outcome in self.outcomes.values() if outcome.acts)
-        return [*(change for outcome in acting for change in outcome.changes), *self.labelling]
+        acting = (part for part in self.roles.values() if part.acts)
+        return [*(change for part in acting for change in part.changes), *self.labelling]
 
 
 def plan(snapshot: Snapshot) -> Plan:
-    roles = sorted(map(Role, snapshot.templates), key=lambda role: (-role.spec.priority, role.name))
-    members: defaultdict[str, list[Node]] = defaultdict(list)
-    free: list[Node] = []
-    mislabelled: dict[str, Change] = {}
+    # 1. Sort the Nodes into members and spares. An unconfirmed allocation counts as made.
     nodes = list(snapshot.nodes)
+    members, free, mislabelled = _sort(nodes, snapshot.unconfirmed)
+    # 2. Order the roles by priority, and then by name.
+    order = sorted(map(Role, snapshot.templates), key=lambda role: (-role.spec.priority, role.name))
+    spares = Spares(free, order)
+    latest = {record.template: record.at for record in reversed(remediation.history(nodes))}
+    roles: dict[str, RolePlan] = {}
+    for role in order:
+        # 3. Plan each role from the spares that higher priorities have left.
+        part = RolePlan(role, last_replacement=latest.get(role.name))
+        _RolePlanner(part, snapshot, spares, mislabelled).plan(members[role.name])
+        if part.missing:
+            part.behind = _ahead_of(role, roles.values())
+        # 4. Keep the Nodes that it writes from the later roles. A dry run keeps none.
+        for change in part.changes if part.acts else ():
+            mislabelled.pop(change.before.name, None)
+            spares.taken.add(change.before.name)
+        roles[role.name] = part
+    # 5. Correct the spare label on the Nodes that no role writes.
+    return Plan(roles, list(mislabelled.values()), free)
+
+
+def _sort(
+    nodes: list[Node], unconfirmed: Mapping[str, Change]
+) -> tuple[Mapping[str, list[Node]], list[Node], dict[str, Change]]:
+    """The members by template, the spares, and the corrections of the spare label by Node."""
+    members, free, mislabelled = defaultdict(list), [], {}
     for node in nodes:
-        doubt = snapshot.doubts.get(node.name)
-        if doubt and doubt.action == Action.ALLOCATE:
-            node = doubt.after  # reserved until we know
+        write = unconfirmed.get(node.name)
+        if write and write.action == Action.ALLOCATE:
+            node = write.after
         if (labelled := changes.spare_labelled(node)) is not node:
             why = "the spare label follows the spare taint"
             mislabelled[node.name] = Change(Action.LABEL, "", why, node, labelled)
@@ -94,24 +117,10 @@ def plan(snapshot: Snapshot) -> Plan:
             members[name].append(node)
         elif node.tainted_spare:
             free.append(labelled)
-
-    spares = Spares(free, roles)
-    latest = {record.template: record.at for record in reversed(remediation.history(nodes))}
-    outcomes: dict[str, Outcome] = {}
-    for role in roles:
-        outcome = Outcome(role, last_replacement=latest.get(role.name))
-        _Turn(outcome, snapshot, spares, mislabelled).play(members[role.name])
-        if outcome.missing:
-            outcome.behind = _ahead_of(role, outcomes.values())
-        if outcome.acts:
-            for change in outcome.changes:
-                mislabelled.pop(change.before.name, None)
-                spares.taken.add(change.before.name)
-        outcomes[role.name] = outcome
-    return Plan(outcomes, list(mislabelled.values()), free)
+    return members, free, mislabelled
 
 
-def _ahead_of(role: Role, earlier: Iterable[Outcome]) -> str:
+def _ahead_of(role: Role, earlier: Iterable[RolePlan]) -> str:
     # Nothing needs holding back: a role that is still short has taken every spare it can use.
     for other in earlier:
         higher = other.role.spec.priority > role.spec.priority
@@ -120,27 +129,27 @@ def _ahead_of(role: Role, earlier: Iterable[Outcome]) -> str:
     return ""
 
 
-class _Turn:
-    """Fills in one template's outcome, from the spares that higher priorities have left."""
+class _RolePlanner:
+    """Fills in one template's part of a plan, from the spares that higher priorities have left."""
 
     def __init__(
         self,
-        outcome: Outcome,
+        part: RolePlan,
         snapshot: Snapshot,
         spares: Spares,
         mislabelled: Mapping[str, Change],
     ) -> None:
-        self._outcome = outcome
-        self._role = outcome.role
-        self._spec = outcome.role.spec
+        self._plan = part
+        self._role = part.role
+        self._spec = part.role.spec
         self._snapshot = snapshot
         self._spares = spares
         self._mislabelled = mislabelled
         self._candidates: list[Node] = []
 
-    def play(self, members: list[Node]) -> None:
-        role, outcome, doubts = self._role, self._outcome, self._snapshot.doubts
-        outcome.unsettled = any(doubt.template == role.name for doubt in doubts.values())
+    def plan(self, members: list[Node]) -> None:
+        role, part, unconfirmed = self._role, self._plan, self._snapshot.unconfirmed
+        part.unsettled = any(it.template == role.name for it in unconfirmed.values())
         if role.template.deleting:
             for node in members:
                 self._add(
@@ -149,34 +158,34 @@ class _Turn:
             return
         if not role.problem:
             members = self._expel_strays(members)
-        outcome.zones.update(
+        part.zones.update(
             spread.zone_of(node, self._spec.topology_key)
             for node in members
-            if not (node.name in doubts and doubts[node.name].action == Action.ALLOCATE)
+            if not (node.name in unconfirmed and unconfirmed[node.name].action == Action.ALLOCATE)
         )
         if role.problem:
             return
         self._candidates = self._spares.suiting(role)
-        outcome.spares = len(self._candidates)
+        part.spares = len(self._candidates)
         members = self._release_surplus(self._retire_replaced(members))
         self._update(members)
-        outcome.missing = max(self._spec.nodes - len(members), 0)
+        part.missing = max(self._spec.nodes - len(members), 0)
         why = f"it has {len(members)} of {self._spec.nodes} Nodes"
-        joined = self._take(outcome.missing, members)
+        joined = self._take(part.missing, members)
         for node in joined:
             self._add(Action.ALLOCATE, why, node, changes.allocated(node, role))
-        outcome.missing -= len(joined)
+        part.missing -= len(joined)
         self._remediate(members, joined)
 
     def _add(self, action: Action, why: str, before: Node, after: Node) -> None:
         if labelling := self._mislabelled.get(before.name):
             before = labelling.before  # a new spare gets its role without the spare label first
-        self._outcome.changes.append(Change(action, self._role.name, why, before, after))
+        self._plan.changes.append(Change(action, self._role.name, why, before, after))
 
     def _take(self, count: int, members: list[Node]) -> list[Node]:
         if not count:
             return []
-        taken = self._spares.taken | {change.before.name for change in self._outcome.changes}
+        taken = self._spares.taken | {change.before.name for change in self._plan.changes}
         left = [node for node in self._candidates if node.name not in taken]
         order = spread.joiners(left, members, self._spec.topology_key, self._snapshot.refused)
         return list(islice(order, min(count, len(left))))
@@ -203,31 +212,31 @@ class _Turn:
         for node in members:
             if record := under_way.get(node.metadata.uid):
                 why = f"it had {record.reason}, and {record.by} replaces it"
-                self._outcome.unhealthy.append(node.name)
-                self._outcome.verdict = Verdict(remediation.REPLACING, f"{node.name}: {why}")
-                if not self._outcome.unsettled:
+                self._plan.unhealthy.append(node.name)
+                self._plan.assessment = Assessment(remediation.REPLACING, f"{node.name}: {why}")
+                if not self._plan.unsettled:
                     note = {REPLACED: record.encode()}
                     retired = changes.expelled(node).edited(annotations=note, cordoned=True)
                     self._add(Action.RETIRE, why, node, retired)
         return [node for node in members if node.metadata.uid not in under_way]
 
     def _release_surplus(self, members: list[Node]) -> list[Node]:
-        spec, outcome = self._spec, self._outcome
+        spec, part = self._spec, self._plan
         surplus = len(members) - spec.nodes
         if not spec.scale_down or surplus <= 0:
             return members
         why = f"it has {len(members)} Nodes and needs {spec.nodes}"
         for node in islice(spread.leavers(members, spec.topology_key, self._urgency), surplus):
-            outcome.releasing.append(node.name)
-            if outcome.unsettled:  # the count may include a Node that never joined
+            part.releasing.append(node.name)
+            if part.unsettled:  # the count may include a Node that never joined
                 continue
             if (cordoned := changes.cordoned_for_release(node)) is not node:
                 self._add(Action.CORDON, f"{why}, so this one is drained", node, cordoned)
                 continue
-            outcome.draining.append(node.name)
+            part.draining.append(node.name)
             if node.name in self._snapshot.drained:
                 self._add(Action.RELEASE, why, node, changes.released(node, self._role))
-        leaving = set(outcome.releasing)
+        leaving = set(part.releasing)
         return [node for node in members if node.name not in leaving]
 
     def _urgency(self, node: Node) -> int:
@@ -244,29 +253,29 @@ class _Turn:
             after = changes.kept(after)
             why = "it is needed after all" if changes.is_releasing(node) else "the template differs"
             record = remediation.replaces(node)
-            if record and not record.done and record.node not in self._outcome.unhealthy:
+            if record and not record.done and record.node not in self._plan.unhealthy:
                 after = after.edited(annotations={REPLACES: replace(record, done=True).encode()})
                 why = f"it has replaced {record.node}"
             if after is not node:
                 self._add(Action.UPDATE, why, node, after)
 
     def _remediate(self, members: list[Node], joined: list[Node]) -> None:
-        policy, outcome, now = self._spec.remediation, self._outcome, self._snapshot.now
+        policy, part, now = self._spec.remediation, self._plan, self._snapshot.now
         if not policy:
             return
         ill = remediation.illnesses(members, policy, now)
-        outcome.unhealthy += [illness.node.name for illness in ill]
-        if outcome.verdict:  # one replacement at a time
+        part.unhealthy += [illness.node.name for illness in ill]
+        if part.assessment:  # one replacement at a time
             return
-        verdict = remediation.judge(ill, len(members), policy, outcome.last_replacement, now)
-        outcome.verdict = verdict
-        if not verdict.replace or outcome.unsettled:
+        assessment = remediation.judge(ill, len(members), policy, part.last_replacement, now)
+        part.assessment = assessment
+        if not assessment.replace or part.unsettled:
             return
-        sick = verdict.replace.node
+        sick = assessment.replace.node
         spares = self._take(1, [node for node in members + joined if node is not sick])
         if not spares:
-            message = f"{verdict.message}, and stays because no healthy spare matches"
-            outcome.verdict = Verdict(remediation.NO_SPARE, message)
+            message = f"{assessment.message}, and stays because no healthy spare matches"
+            part.assessment = Assessment(remediation.NO_SPARE, message)
             return
         [spare] = spares
         record = Replacement(
@@ -274,9 +283,9 @@ class _Turn:
             node=sick.name,
             uid=sick.metadata.uid,
             by=spare.name,
-            reason=verdict.replace.reason,
+            reason=assessment.replace.reason,
             at=now.replace(microsecond=0),
-            streak=verdict.streak,
+            streak=assessment.streak,
         )
         after = changes.allocated(spare, self._role).edited(annotations={REPLACES: record.encode()})
         self._add(

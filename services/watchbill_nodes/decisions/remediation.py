@@ -48,7 +48,7 @@ class Illness(NamedTuple):
     """When it will have lasted long enough. None if the condition does not say when it began."""
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     reason: str
     message: str
     replace: Illness | None = None
@@ -90,35 +90,37 @@ def _by_due(illness: Illness) -> tuple[float, str]:
 
 def judge(
     ill: Sequence[Illness], members: int, policy: Remediation, last: datetime | None, now: datetime
-) -> Verdict:
+) -> Assessment:
     """`last` is the time of the role's latest replacement."""
     if not ill:
-        return Verdict(HEALTHY, "no member matches spec.remediation.conditions")
+        return Assessment(HEALTHY, "no member matches spec.remediation.conditions")
     limit = policy.max_unhealthy
     if len(ill) > (limit if isinstance(limit, int) else members * int(limit[:-1]) // 100):
-        return Verdict(
+        return Assessment(
             OUTAGE,
             f"{len(ill)} of {members} members are unhealthy and maxUnhealthy is {limit}, "
             f"so none is replaced: {listed([illness.node.name for illness in ill])}",
         )
     first = next((illness for illness in ill if _streak(illness) <= _LONGEST_STREAK), None)
     if first is None:
-        return Verdict(
+        return Assessment(
             FOLLOWS_ROLE,
             f"{ill[0].node.name} is the second replacement in a row to fall ill within a day, so "
             f"it stays. To replace it anyway, remove its annotation {REPLACES}",
         )
     name = first.node.name
     if first.due is None:
-        return Verdict(WAITING, f"{name} is unhealthy, but its condition does not say since when")
+        return Assessment(
+            WAITING, f"{name} is unhealthy, but its condition does not say since when"
+        )
     if first.due > now:
         message = f"{name} will have had {first.reason} at {_clock(first.due)}"
-        return Verdict(WAITING, message, wake_at=first.due)
+        return Assessment(WAITING, message, wake_at=first.due)
     interval = timedelta(seconds=parse_duration(policy.min_interval))
     if last and (allowed := min(last, now) + interval) > now:
         message = f"{name} has had {first.reason}, but no member is replaced before"
-        return Verdict(RATE_LIMITED, f"{message} {_clock(allowed)}", wake_at=allowed)
-    return Verdict(REPLACING, f"{name} has had {first.reason}", first, _streak(first))
+        return Assessment(RATE_LIMITED, f"{message} {_clock(allowed)}", wake_at=allowed)
+    return Assessment(REPLACING, f"{name} has had {first.reason}", first, _streak(first))
 
 
 def _streak(illness: Illness) -> int:

@@ -5,36 +5,6 @@ from datetime import datetime
 from k8score import Model, Object, ObjectMeta, Resource, builtin
 
 
-class Remark(Model):
-    """A condition of a Pod or a Node, without the times that change at every heartbeat."""
-
-    type: str
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-
-
-class Taint(Model):
-    key: str
-    value: str = ""
-    effect: str = ""
-
-
-class _NodeSpec(Model):
-    unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
-
-
-class _NodeStatus(Model):
-    conditions: tuple[Remark, ...] = ()
-
-
-class Node(Object):
-    resource = builtin.NODE
-    spec: _NodeSpec = _NodeSpec()
-    status: _NodeStatus = _NodeStatus()
-
-
 class StorageClass(Object):
     resource = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
     reclaim_policy: str = "Delete"
@@ -103,3 +73,11 @@ class Pod(Object):
                 namespace = self.metadata.namespace
                 return Job(metadata=ObjectMeta(name=owner.name, namespace=namespace, uid=owner.uid))
         return None
+
+
+class Event(Object):
+    resource = builtin.EVENT
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None

@@ -10,22 +10,18 @@ from typing import Any
 import click
 
 import k8score
-from k8score import Client, Cluster, Error, Key, NotFound, Object, ObjectMeta, builtin
-from watchbill_storage.api.kinds import Node, Pod, StorageClass
+from k8score import Client, Cluster, Error, Key, NotFound, ObjectMeta, builtin
+from k8score.builtin import Node
+from watchbill_storage.api.kinds import Pod, StorageClass
 from watchbill_storage.api.pie_probe import NodeSelector, PieProbeSpec, SecretName, Toleration
 from watchbill_storage.api.report import Report, find_report
-from watchbill_storage.controllers.diagnosis import PlacedPod, diagnose, is_bound
-from watchbill_storage.decisions import manifests as shapes
+from watchbill_storage.controllers.diagnosis import diagnose, is_bound
+from watchbill_storage.decisions import manifests
 from watchbill_storage.decisions.status import retention
-from watchbill_storage.decisions.suites import Plan
+from watchbill_storage.decisions.suites import Suite
 
 _POLL = 0.2
 _OURS = "app.kubernetes.io/name=watchbill-storage"
-
-
-class _Deployment(Object):
-    resource = builtin.DEPLOYMENT
-    spec: dict[str, Any] = {}
 
 
 @dataclass
@@ -92,12 +88,12 @@ async def check(
         image_pull_secrets=tuple(SecretName(name=name) for name in pull_secrets),
     )
     async with cluster.connect() as client:
-        plan = Plan(cluster.namespace or client.namespace, spec, timeout)
-        if warning := retention(plan, await client.get(StorageClass, Key("", storage_class))):
+        suite = Suite(cluster.namespace or client.namespace, spec, timeout)
+        if warning := retention(suite, await client.get(StorageClass, Key("", storage_class))):
             click.echo(f"Warning: {warning}", err=True)
-        pod = await _pod_spec(client, plan, node, image or await _installed_image(client))
+        pod = await _pod_spec(client, suite, node, image or await _installed_image(client))
         # Named here, so that it can be removed even if its creation is interrupted.
-        key = Key(plan.namespace, f"storage-check-{secrets.token_hex(4)}")
+        key = Key(suite.namespace, f"storage-check-{secrets.token_hex(4)}")
         progress = _Progress(live=output == "table")
         try:
             await client.create(Pod, {"metadata": key._asdict(), "spec": pod})
@@ -112,23 +108,23 @@ async def check(
 
 
 async def _installed_image(client: Client) -> str:
-    for deployment in await client.list(_Deployment, labels=_OURS):
-        return str(deployment.spec["template"]["spec"]["containers"][0]["image"])
+    for deployment in await client.list(builtin.Deployment, labels=_OURS):
+        return deployment.spec.template.spec.containers[0].image
     raise Error("the storage service is not installed, so name its image with --image")
 
 
-async def _pod_spec(client: Client, plan: Plan, name: str | None, image: str) -> shapes.Manifest:
+async def _pod_spec(client: Client, suite: Suite, name: str | None, image: str) -> manifests.Body:
     node = await client.get(Node, Key("", name)) if name else Node(metadata=ObjectMeta(name="any"))
-    spec = shapes.pod_spec(plan, node, image, destination="")
+    spec = manifests.pod_spec(suite, node, image, destination="")
     return spec if name else spec | {"affinity": None}
 
 
 async def _follow(client: Client, key: Key, timeout: float, progress: _Progress) -> None:
-    claim, deadline = f"{key.name}-{shapes.VOLUME}", time.monotonic() + timeout
+    claim, deadline = f"{key.name}-{manifests.VOLUME}", time.monotonic() + timeout
     while True:
         pod = await client.get(Pod, key)
         if "schedule" not in progress.stages:
-            node = (await client.get(PlacedPod, key)).spec.node_name
+            node = (await client.get(builtin.Pod, key)).spec.node_name
             if (await is_bound(client, Key(key.namespace, claim)))[0]:
                 progress.end("provision")
             if node:

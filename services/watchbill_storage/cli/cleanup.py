@@ -7,14 +7,14 @@ import click
 from k8score import (
     Client,
     Cluster,
-    Conflict,
     NotFound,
     Object,
     async_command,
     cluster_options,
     remove_finalizer,
 )
-from watchbill_storage.api.kinds import CronJob, Job, Node, Pod, StorageClass
+from k8score.builtin import Node
+from watchbill_storage.api.kinds import CronJob, Job, Pod, StorageClass
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import (
     CLASS_FINALIZER,
@@ -24,7 +24,7 @@ from watchbill_storage.api.pie_probe import (
     POD_FINALIZER,
     PieProbe,
 )
-from watchbill_storage.controllers.pie_probe import REASON, published, write_condition
+from watchbill_storage.controllers.node_condition import REASON, published, write_condition
 
 
 @click.command()
@@ -80,10 +80,5 @@ async def _release(client: Client, kind: type[Object], namespace: str, finalizer
     held = [it for it in await client.list(kind, namespace) if finalizer in it.metadata.finalizers]
     for obj in held:
         with suppress(NotFound):
-            while True:
-                try:
-                    await remove_finalizer(client, obj, finalizer)
-                    break
-                except Conflict:
-                    obj = await client.get(kind, obj.key)
+            await client.retry_on_conflict(obj, lambda it: remove_finalizer(client, it, finalizer))
     click.echo(f"{kind.resource.plural}: {len(held)} released")

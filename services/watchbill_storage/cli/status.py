@@ -23,7 +23,7 @@ from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import CLASS_LABEL, HEALTHY, PieProbe
 from watchbill_storage.decisions.results import result_of
 
-Report = dict[str, list[dict[str, Any]]]
+_Tables = dict[str, list[dict[str, Any]]]
 
 _STATES = ("passing", "failing", "pending", "not probed")
 _SHOWN = 20
@@ -39,7 +39,7 @@ class _CronJob(Object):
     spec: _Timing = _Timing()
 
 
-async def report(client: Client, namespace: str) -> Report:
+async def report(client: Client, namespace: str) -> _Tables:
     """Covers all namespaces if `namespace` is empty."""
     probes = await client.list(PieProbe, namespace)
     claims = {it.key: it for it in await client.list(Claim, namespace, labels=CLASS_LABEL)}
@@ -64,8 +64,8 @@ def _summary(probe: PieProbe) -> dict[str, Any]:
     }
 
 
-def _row(subject: Subject, cron_job: _CronJob, holder: Object | None) -> dict[str, Any]:
-    result = result_of(holder)
+def _row(subject: Subject, cron_job: _CronJob, carrier: Object | None) -> dict[str, Any]:
+    result = result_of(carrier)
     age = (now() - result.time).total_seconds() if result else None
     period = cron_job.spec.schedule.partition("/")[2].partition(" ")[0]
     # Three periods and the threshold, which is at most one more.
@@ -84,7 +84,7 @@ def _row(subject: Subject, cron_job: _CronJob, holder: Object | None) -> dict[st
     }
 
 
-def show(report: Report, *, every_node: bool = False) -> None:
+def show(report: _Tables, *, every_node: bool = False) -> None:
     rows = report["probes"]
     if not (rows or report["pieProbes"]):
         click.echo("No storage is probed.")
@@ -117,7 +117,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     ]
 
 
-status = status_command(
+command = status_command(
     report,
     partial(show, every_node=True),
     "Show each class's Nodes.\n\nIt covers all namespaces unless -n names one.",

@@ -2,7 +2,6 @@
 
 import time
 from datetime import datetime
-from typing import NamedTuple
 
 from k8score import Key, Manager, NotFound, Object, format_duration, remove_finalizer
 from watchbill_storage.api.kinds import Pod
@@ -12,28 +11,11 @@ from watchbill_storage.api.report import Report, find_report
 from watchbill_storage.controllers.diagnosis import diagnose
 from watchbill_storage.controllers.metrics import Metrics
 from watchbill_storage.controllers.recording import Recorder
-from watchbill_storage.controllers.state import Books
+from watchbill_storage.controllers.state import State
 from watchbill_storage.decisions.manifests import RUN_SECONDS, VOLUME
-from watchbill_storage.decisions.results import Outcome
-from watchbill_storage.decisions.suites import Plan, plan_key
-
-
-class Start(NamedTuple):
-    on_time: bool | None
-    """None while it is too early to say."""
-    seconds: float
-    """The delay, or the age of a Pod that has not started."""
-
-
-def judge(pod: Pod, threshold: float, now: float) -> Start:
-    created = pod.metadata.creation_timestamp
-    since = created.timestamp() if created else now
-    if pod.started_at:
-        delay = max(pod.started_at.timestamp() - since, 0)
-        return Start(delay < threshold, delay)
-    if deleted := pod.metadata.deletion_timestamp:
-        now = min(now, deleted.timestamp())  # waiting for our finalizer does not make it late
-    return Start(False if now - since >= threshold else None, now - since)
+from watchbill_storage.decisions.results import FinishedRun
+from watchbill_storage.decisions.stages import Start, judge
+from watchbill_storage.decisions.suites import Suite, suite_key
 
 
 def is_probe(pod: Pod) -> bool:
@@ -51,14 +33,14 @@ def _predates(moment: datetime | None, obj: Object | None) -> bool:
     return bool(moment and created and moment < created)
 
 
-class Pods:
+class PodController:
     """The finalizer means "not judged yet", so that no later process counts a Pod again."""
 
     def __init__(
-        self, manager: Manager, books: Books, metrics: Metrics, recorder: Recorder
+        self, manager: Manager, state: State, metrics: Metrics, recorder: Recorder
     ) -> None:
         self._client = manager.client
-        self._books = books
+        self._state = state
         self._metrics = metrics
         self._recorder = recorder
         self._counted: dict[Key, str] = {}
@@ -69,51 +51,51 @@ class Pods:
     async def reconcile(self, pod: Pod) -> float | None:
         if not is_probe(pod):
             return None
-        books, subject = self._books, Subject.of(pod.metadata)
-        plan = books.plans.get(plan_key(pod.metadata.namespace, subject))
+        state, subject = self._state, Subject.of(pod.metadata)
+        suite = state.suites.get(suite_key(pod.metadata.namespace, subject))
         if not (
-            plan
-            and (plan.namespace, plan.subject(subject.node)) == (pod.metadata.namespace, subject)
-            and books.wants(plan, subject.node)
-            and not _predates(pod.metadata.creation_timestamp, plan.owner)
+            suite
+            and (suite.namespace, suite.subject(subject.node)) == (pod.metadata.namespace, subject)
+            and state.wants(suite, subject.node)
+            and not _predates(pod.metadata.creation_timestamp, suite.owner)
         ):
             await remove_finalizer(self._client, pod, POD_FINALIZER)
             return None
         if POD_FINALIZER in pod.metadata.finalizers:
-            start = judge(pod, plan.threshold, time.time())
+            start = judge(pod, suite.threshold, time.time())
             if start.on_time is None and not pod.deleting:
-                return plan.threshold - start.seconds
+                return suite.threshold - start.seconds
             if start.on_time is not None:
-                await self._started(plan, subject, pod, start)
+                await self._started(suite, subject, pod, start)
             await remove_finalizer(self._client, pod, POD_FINALIZER)
             if not start.on_time:
                 return None
-        return None if pod.deleting else await self._follow(plan, subject.node, pod)
+        return None if pod.deleting else await self._follow(suite, subject.node, pod)
 
-    async def _started(self, plan: Plan, subject: Subject, pod: Pod, start: Start) -> None:
+    async def _started(self, suite: Suite, subject: Subject, pod: Pod, start: Start) -> None:
         node, run = subject.node, pod.metadata.uid
-        if start.on_time or not self._books.skip(plan, node):
+        if start.on_time or not self._state.skip(suite, node):
             if self._counted.get(pod.key) != run:
                 self._counted[pod.key] = run
                 delay = start.seconds if pod.started_at else None
-                self._metrics.started(plan, node, bool(start.on_time), delay)
+                self._metrics.started(suite, node, bool(start.on_time), delay)
             if not start.on_time:
-                await self._record(plan, node, await self._lateness(plan, subject, pod))
+                await self._record(suite, node, await self._lateness(suite, subject, pod))
             elif not node:
-                await self._record(plan, node, Outcome(run))
+                await self._record(suite, node, FinishedRun(run))
         if not start.on_time:
             await self._end(pod)
 
-    async def _lateness(self, plan: Plan, subject: Subject, pod: Pod) -> Outcome:
+    async def _lateness(self, suite: Suite, subject: Subject, pod: Pod) -> FinishedRun:
         claim = subject.claim_name() if subject.kind == "mount" else f"{pod.metadata.name}-{VOLUME}"
         try:
             stage, cause = await diagnose(self._client, pod, claim)
         except NotFound:
             stage, cause = "start", "the Pod is gone"
-        message = f"not started within {format_duration(plan.threshold)}: {cause}"
-        return Outcome(pod.metadata.uid, stage, message)
+        message = f"not started within {format_duration(suite.threshold)}: {cause}"
+        return FinishedRun(pod.metadata.uid, stage, message)
 
-    async def _follow(self, plan: Plan, node: str, pod: Pod) -> float | None:
+    async def _follow(self, suite: Suite, node: str, pod: Pod) -> float | None:
         """Catches the runs that end without a report having arrived."""
         ended, run = pod.state.terminated, pod.metadata.uid
         if not pod.started_at or (ended and not ended.exit_code):
@@ -121,25 +103,27 @@ class Pods:
         if not ended and (left := pod.started_at.timestamp() + RUN_SECONDS - time.time()) > 0:
             return left
         if node and ended and (report := find_report(ended.message)):
-            outcome = Outcome.of(report)._replace(run=run, ended=ended.finished_at)
-            await self._record(plan, node, outcome, report)
-        elif node and not self._books.skip(plan, node):
+            finished = FinishedRun.of(report)._replace(uid=run, ended=ended.finished_at)
+            await self._record(suite, node, finished, report)
+        elif node and not self._state.skip(suite, node):
             message = f"the probe still runs after {format_duration(RUN_SECONDS)}"
             if ended:
                 message = f"the probe exited with {ended.exit_code} ({ended.reason}) "
                 message += ended.message[-200:]
             await self._record(
-                plan, node, Outcome(run, "io", message, ended=ended.finished_at if ended else None)
+                suite,
+                node,
+                FinishedRun(run, "io", message, ended=ended.finished_at if ended else None),
             )
         await self._end(pod)  # a failed Pod that stayed would hold on to its volume
         return None
 
     async def _record(
-        self, plan: Plan, node: str, outcome: Outcome, report: Report | None = None
+        self, suite: Suite, node: str, finished: FinishedRun, report: Report | None = None
     ) -> None:
-        holder = self._books.holder(plan, node)  # if there is none, Ready says why
-        if holder and not _predates(outcome.ended, holder):
-            await self._recorder.record(plan, node, outcome, report)
+        carrier = self._state.carrier(suite, node)  # if there is none, Ready says why
+        if carrier and not _predates(finished.ended, carrier):
+            await self._recorder.record(suite, node, finished, report)
 
     async def _end(self, pod: Pod) -> None:
         if job := pod.job:  # deleting only the Pod would make an older Job start another

@@ -7,42 +7,26 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from k8score import UNDECODABLE, Error, Key, Manager, Model, NotFound, Object, Resource
+from k8score import UNDECODABLE, Error, Key, Manager, NotFound, authenticate
 from watchbill_storage.api.kinds import Pod
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.report import AUDIENCE, Report
 from watchbill_storage.controllers.metrics import REFUSED
 from watchbill_storage.controllers.pod import is_probe
 from watchbill_storage.controllers.recording import Recorder
-from watchbill_storage.controllers.state import Books
-from watchbill_storage.decisions.results import Outcome
-from watchbill_storage.decisions.suites import Plan
+from watchbill_storage.controllers.state import State
+from watchbill_storage.decisions.results import FinishedRun
+from watchbill_storage.decisions.suites import Suite
 
 _LARGEST_REPORT = 16 * 1024
 _SECONDS = 10
 _EXTRA = "authentication.kubernetes.io/pod-"
 
 
-class _User(Model):
-    username: str = ""
-    extra: dict[str, list[str]] = {}
-
-
-class _Verdict(Model):
-    authenticated: bool = False
-    audiences: tuple[str, ...] = ()
-    user: _User = _User()
-
-
-class _TokenReview(Object):
-    resource = Resource("authentication.k8s.io/v1", "TokenReview", "tokenreviews", False)
-    status: _Verdict = _Verdict()
-
-
 class Receiver:
-    def __init__(self, manager: Manager, books: Books, recorder: Recorder) -> None:
+    def __init__(self, manager: Manager, state: State, recorder: Recorder) -> None:
         self._client = manager.client
-        self._books = books
+        self._state = state
         self._recorder = recorder
         self.app = web.Application(client_max_size=_LARGEST_REPORT)
         self.app.router.add_route("*", "/{path:.*}", self._handle)
@@ -64,46 +48,44 @@ class Receiver:
             report = msgspec.json.decode(await request.read(), type=Report)
         except (*UNDECODABLE, web.RequestPayloadError) as error:
             raise web.HTTPBadRequest(text=f"not a report: {error}") from error
-        if self._books.options.receiver_auth == "token":
+        if self._state.options.receiver_auth == "token":
             pod = await self._sender(request)
             if not is_probe(pod) or Subject.of(pod.metadata) != report.subject:
                 raise web.HTTPForbidden(text=f"the Pod {pod.key} is not the probe that it reports")
             report = replace(report, namespace=pod.metadata.namespace, run=pod.metadata.uid)
-        await self._recorder.record(self._plan(report), report.node, Outcome.of(report), report)
+        await self._recorder.record(
+            self._suite(report), report.node, FinishedRun.of(report), report
+        )
 
     async def _sender(self, request: web.Request) -> Pod:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and token and token.isascii():
-            review = {"metadata": {}, "spec": {"token": token, "audiences": [AUDIENCE]}}
-            verdict = (await self._client.create(_TokenReview, review)).status
-            name, uid = ("".join(verdict.user.extra.get(_EXTRA + it, ())) for it in ("name", "uid"))
-            account = verdict.user.username.split(":")
-            if verdict.authenticated and AUDIENCE in verdict.audiences and name and account[2:]:
-                key = Key(account[2], name)
-                with suppress(NotFound):
-                    pod = self._books.pods.get(key) or await self._client.get(Pod, key)
-                    if pod.metadata.uid == uid:
-                        return pod
+        user = await authenticate(self._client, request.headers.get("Authorization", ""), AUDIENCE)
+        if user and len(account := user.username.split(":")) > 2:
+            name, uid = ("".join(user.extra.get(_EXTRA + it, ())) for it in ("name", "uid"))
+            key = Key(account[2], name)
+            with suppress(NotFound):
+                pod = name and (self._state.pods.get(key) or await self._client.get(Pod, key))
+                if pod and pod.metadata.uid == uid:
+                    return pod
         raise web.HTTPUnauthorized(
             text=f"a report needs a probe Pod's token for the audience {AUDIENCE}",
             headers={"WWW-Authenticate": "Bearer"},
         )
 
-    def _plan(self, report: Report) -> Plan:
-        books = self._books
+    def _suite(self, report: Report) -> Suite:
+        state = self._state
         if not (report.node and report.storage_class):
             raise web.HTTPBadRequest(text="node and storage_class are required")
-        if not (report.pie_probe_name or books.options.monitoring_storage_class):
+        if not (report.pie_probe_name or state.options.monitoring_storage_class):
             raise web.HTTPBadRequest(text="pie_probe_name is required")
-        plans = [
-            plan
-            for plan in books.plans.values()
-            if plan.subject(report.node) == report.subject
-            and report.namespace in ("", plan.namespace)
-            and books.wants(plan, report.node)
+        suites = [
+            suite
+            for suite in state.suites.values()
+            if suite.subject(report.node) == report.subject
+            and report.namespace in ("", suite.namespace)
+            and state.wants(suite, report.node)
         ]
-        if not plans:
+        if not suites:
             raise web.HTTPNotFound(text="there is no such probe of that class on that Node")
-        if len(plans) > 1:
+        if len(suites) > 1:
             raise web.HTTPBadRequest(text="several namespaces have that probe: send `namespace`")
-        return plans[0]
+        return suites[0]

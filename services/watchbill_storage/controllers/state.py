@@ -1,10 +1,11 @@
-"""The caches, and what follows from them: the plans, and each plan's tally."""
+"""The caches, and what follows from them: the suites, and each suite's tally."""
 
 from collections.abc import Callable
 from datetime import timedelta
 
 from k8score import Key, Manager, Object, generation_changed, now, owner_keys, pod_namespace
-from watchbill_storage.api.kinds import Claim, CronJob, Node, Pod, StorageClass
+from k8score.builtin import Node
+from watchbill_storage.api.kinds import Claim, CronJob, Pod, StorageClass
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import CLASS_LABEL, PieProbe
 from watchbill_storage.decisions.results import Result, result_of
@@ -12,13 +13,14 @@ from watchbill_storage.decisions.selection import obstacle
 from watchbill_storage.decisions.status import Tally
 from watchbill_storage.decisions.suites import (
     Options,
-    Plan,
+    Suite,
     Target,
     from_flags,
     from_probe,
-    plan_key,
+    suite_key,
 )
 
+_Wake = Callable[[Key], None]
 _probe_keys = owner_keys(PieProbe)
 
 
@@ -40,8 +42,12 @@ def child_changed(old: Object, new: Object) -> bool:
     )
 
 
-class Books:
-    def __init__(self, manager: Manager, options: Options) -> None:
+class State:
+    """`wake_status` is called with a suite's key, and `wake_probe` with that of one probe."""
+
+    def __init__(
+        self, manager: Manager, options: Options, *, wake_status: _Wake, wake_probe: _Wake
+    ) -> None:
         self.options = options
         self.home = manager.settings.namespace or pod_namespace() or "default"
         """Where the probes from the flags run."""
@@ -53,9 +59,8 @@ class Books:
         self.pods = manager.cache(Pod, labels=CLASS_LABEL)
         self.cron_jobs_of = self.cron_jobs.index(self.targets_of)
         flagged = (from_flags(options, self.home, it) for it in options.monitoring_storage_class)
-        self.plans = {plan.key: plan for plan in flagged}
-        self.on_tally: Callable[[Key], None] = lambda plan: None
-        self.on_usable: Callable[[Key], None] = lambda target: None
+        self.suites = {suite.key: suite for suite in flagged}
+        self._wake_status, self._wake_probe = wake_status, wake_probe
         self._tallies: dict[Key, Tally] = {}
         self.probes.subscribe(self._probe_changed)
         self.classes.subscribe(self._class_changed)
@@ -70,95 +75,97 @@ class Books:
             return [Target(owners[0], subject.node)]
         named = name in (subject.cron_job_name(), subject.claim_name())
         if named and (subject.probe or namespace == self.home):
-            return [Target(plan_key(namespace, subject), subject.node)]
+            return [Target(suite_key(namespace, subject), subject.node)]
         return []
 
-    def storage_class(self, plan: Plan) -> StorageClass | None:
-        found = self.classes.get(Key("", plan.storage_class))
+    def storage_class(self, suite: Suite) -> StorageClass | None:
+        found = self.classes.get(Key("", suite.storage_class))
         return found if found and not found.deleting else None
 
-    def selected(self, plan: Plan, name: str) -> Node | None:
+    def selected(self, suite: Suite, name: str) -> Node | None:
         node = self.nodes.get(Key("", name))
-        return node if node and plan.selects(node) else None
+        return node if node and suite.selects(node) else None
 
-    def wants(self, plan: Plan, node: str) -> bool:
-        """Whether the plan has this probe, be it running or not."""
-        if plan.fault or not self.storage_class(plan):
+    def wants(self, suite: Suite, node: str) -> bool:
+        """Whether the suite has this probe, be it running or not."""
+        if suite.problem or not self.storage_class(suite):
             return False
         if not node:
-            return not plan.spec.disable_provision_probe
-        return not plan.spec.disable_mount_probes and bool(self.selected(plan, node))
+            return not suite.spec.disable_provision_probe
+        return not suite.spec.disable_mount_probes and bool(self.selected(suite, node))
 
-    def skip(self, plan: Plan, name: str) -> str:
+    def skip(self, suite: Suite, name: str) -> str:
         """Why a wanted probe does not run; empty if it does."""
-        if plan.spec.suspend:
+        if suite.spec.suspend:
             return "suspended"
         if node := self.nodes.get(Key("", name)):
-            return obstacle(node, plan.spec.tolerations)
-        return "" if self.tally(plan).usable else "no selected Node takes probe Pods"
+            return obstacle(node, suite.spec.tolerations)
+        return "" if self.tally(suite).usable else "no selected Node takes probe Pods"
 
-    def holder(self, plan: Plan, node: str) -> Claim | CronJob | None:
-        """Where a probe's result is kept. A new claim is a new volume, and so starts afresh."""
-        subject = plan.subject(node)
+    def carrier(self, suite: Suite, node: str) -> Claim | CronJob | None:
+        """The object that carries a probe's result. A new claim is a new volume, with none."""
+        subject = suite.subject(node)
         found: Claim | CronJob | None
         if subject.kind == "mount":
-            found = self.claims.get(Key(plan.namespace, subject.claim_name()))
+            found = self.claims.get(Key(suite.namespace, subject.claim_name()))
         else:
-            found = self.cron_jobs.get(Key(plan.namespace, subject.cron_job_name()))
-        return found if found and plan.owns(found) else None
+            found = self.cron_jobs.get(Key(suite.namespace, subject.cron_job_name()))
+        return found if found and suite.owns(found) else None
 
-    def result(self, plan: Plan, node: str) -> Result | None:
-        return result_of(self.holder(plan, node))
+    def result(self, suite: Suite, node: str) -> Result | None:
+        return result_of(self.carrier(suite, node))
 
-    def tally(self, plan: Plan) -> Tally:
+    def tally(self, suite: Suite) -> Tally:
         """Counted in full at first use, and from then on one probe at a time."""
-        if self.plans.get(plan.key) is not plan:
+        if self.suites.get(suite.key) is not suite:
             return Tally()  # it was edited or deleted while the caller waited
-        if plan.key not in self._tallies:
-            tally = self._tallies[plan.key] = Tally()
+        if suite.key not in self._tallies:
+            tally = self._tallies[suite.key] = Tally()
             for name in [*(node.metadata.name for node in self.nodes), ""]:
-                self._count(plan, name, tally)
-        return self._tallies[plan.key]
+                self._count(suite, name, tally)
+        return self._tallies[suite.key]
 
     def recount(self, target: Target) -> None:
-        if (tally := self._tallies.get(target.plan)) is None:
+        if (tally := self._tallies.get(target.suite)) is None:
             return
-        plan, had_usable = self.plans[target.plan], bool(tally.usable)
-        self._count(plan, target.node, tally)
+        suite, had_usable = self.suites[target.suite], bool(tally.usable)
+        self._count(suite, target.node, tally)
         if had_usable != bool(tally.usable):
-            self._count(plan, "", tally)
-            self.on_usable(Target(plan.key, "").key)
-        self.on_tally(plan.key)
+            self._count(suite, "", tally)
+            self._wake_probe(Target(suite.key, "").key)
+        self._wake_status(suite.key)
 
-    def _count(self, plan: Plan, name: str, tally: Tally) -> None:
+    def _count(self, suite: Suite, name: str, tally: Tally) -> None:
         tally.drop(name)
-        node = self.selected(plan, name)
-        if node and not obstacle(node, plan.spec.tolerations):
+        node = self.selected(suite, name)
+        if node and not obstacle(node, suite.spec.tolerations):
             tally.usable.add(name)
         else:
             tally.usable.discard(name)
-        if self.wants(plan, name):
-            stale_before = now() - timedelta(seconds=plan.fresh_seconds)
-            tally.enter(name, self.skip(plan, name), self.result(plan, name), stale_before)
+        if self.wants(suite, name):
+            stale_before = now() - timedelta(seconds=suite.fresh_seconds)
+            tally.enter(name, self.skip(suite, name), self.result(suite, name), stale_before)
 
     def _probe_changed(self, old: PieProbe | None, new: PieProbe | None) -> None:
         if old and new and not generation_changed(old, new):
             return
         if old:
-            self.plans.pop(old.key, None)
+            self.suites.pop(old.key, None)
             self._tallies.pop(old.key, None)
         if new and not new.deleting:
-            self.plans[new.key] = from_probe(new)
+            self.suites[new.key] = from_probe(new)
 
     def _class_changed(self, old: StorageClass | None, new: StorageClass | None) -> None:
         if old and new and old.deleting == new.deleting:
             return  # no probe is set up again, so a new tally would not learn which are blocked
         for storage_class in filter(None, (old, new)):
-            for plan in self.plans_for(storage_class):
-                self._tallies.pop(plan.key, None)
+            for suite in self.suites_for(storage_class):
+                self._tallies.pop(suite.key, None)
 
-    def plans_for(self, storage_class: StorageClass) -> list[Plan]:
-        return [it for it in self.plans.values() if it.storage_class == storage_class.metadata.name]
+    def suites_for(self, storage_class: StorageClass) -> list[Suite]:
+        return [
+            it for it in self.suites.values() if it.storage_class == storage_class.metadata.name
+        ]
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if (node := new or old) and not (old and new and not placement_changed(old, new)):

@@ -108,11 +108,11 @@ def run_fio(folder: Path, timeout: float) -> dict[str, float]:
         raise Error(f"cannot run fio: {error}") from error
     complaints, brace, rest = done.stdout.partition("{")  # errors come before the JSON
     try:
-        [job], fault = msgspec.json.decode(brace + rest, type=_Output).jobs, ""
+        [job], unreadable = msgspec.json.decode(brace + rest, type=_Output).jobs, ""
     except UNDECODABLE as error:
-        job, fault = None, f", and its output is unreadable: {error}"
+        job, unreadable = None, f", and its output is unreadable: {error}"
     if done.returncode or not job or job.error:
-        cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}{fault}"
+        cause = (done.stderr + complaints).strip() or f"exit status {done.returncode}{unreadable}"
         raise Error(f"fio failed: {cause}")
     measured: dict[str, float] = {}
     for way, found in (("read", job.read), ("write", job.write)):

@@ -1,11 +1,11 @@
-"""The CronJobs, claims and Pods that a plan asks for."""
+"""The CronJobs, claims and Pods that a suite asks for."""
 
 import math
 from typing import Any
 
 from msgspec.structs import replace
 
-from watchbill_storage.api.kinds import Node
+from k8score.builtin import Node
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import (
     POD_FINALIZER,
@@ -14,9 +14,9 @@ from watchbill_storage.api.pie_probe import (
     NodeSelectorTerm,
 )
 from watchbill_storage.api.report import AUDIENCE, TOKEN_FILE
-from watchbill_storage.decisions.suites import Options, Plan
+from watchbill_storage.decisions.suites import Options, Suite
 
-Manifest = dict[str, Any]
+Body = dict[str, Any]
 
 VOLUME = "genericvol"
 RUN_SECONDS = 120
@@ -25,13 +25,13 @@ _HOSTNAME = "kubernetes.io/hostname"
 _USER = 1001
 
 
-def claim(plan: Plan, subject: Subject) -> Manifest:
-    return {"metadata": _metadata(plan, subject, subject.claim_name()), "spec": _claim_spec(plan)}
+def claim(suite: Suite, subject: Subject) -> Body:
+    return {"metadata": _metadata(suite, subject, subject.claim_name()), "spec": _claim_spec(suite)}
 
 
-def cron_job(plan: Plan, node: Node | None, options: Options, *, suspend: bool) -> Manifest:
-    subject = plan.subject(node.metadata.name if node else "")
-    pod = pod_spec(plan, node, options.container_image, options.controller_url)
+def cron_job(suite: Suite, node: Node | None, options: Options, *, suspend: bool) -> Body:
+    subject = suite.subject(node.metadata.name if node else "")
+    pod = pod_spec(suite, node, options.container_image, options.controller_url)
     if subject.kind == "mount":
         pod["volumes"][0] = {
             "name": VOLUME,
@@ -45,13 +45,13 @@ def cron_job(plan: Plan, node: Node | None, options: Options, *, suspend: bool) 
     job = {
         "backoffLimit": 0,  # a retry would count as another start, and could hide the failure
         # The service ends a stuck Job sooner. This is for when it is away, or no Pod is admitted.
-        "activeDeadlineSeconds": math.ceil(plan.threshold) + RUN_SECONDS + 60,
+        "activeDeadlineSeconds": math.ceil(suite.threshold) + RUN_SECONDS + 60,
         "template": {"metadata": template, "spec": pod},
     }
     return {
-        "metadata": _metadata(plan, subject, subject.cron_job_name()),
+        "metadata": _metadata(suite, subject, subject.cron_job_name()),
         "spec": {
-            "schedule": subject.schedule(plan.spec.probe_period),
+            "schedule": subject.schedule(suite.spec.probe_period),
             "suspend": suspend,
             "concurrencyPolicy": "Forbid",
             "successfulJobsHistoryLimit": 0,
@@ -60,13 +60,13 @@ def cron_job(plan: Plan, node: Node | None, options: Options, *, suspend: bool) 
     }
 
 
-def pod_spec(plan: Plan, node: Node | None, image: str, destination: str) -> Manifest:
+def pod_spec(suite: Suite, node: Node | None, image: str, destination: str) -> Body:
     """A Pod with a new volume. Without a Node, it only starts. None removes a field in a patch."""
-    container: Manifest = {
+    container: Body = {
         "name": "probe",
         "image": image,
         "args": ["storage", "provision-probe"],
-        "resources": plan.spec.resources,
+        "resources": suite.spec.resources,
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -74,8 +74,8 @@ def pod_spec(plan: Plan, node: Node | None, image: str, destination: str) -> Man
             "capabilities": {"drop": ["ALL"]},
         },
     }
-    volumes = [{"name": VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": _claim_spec(plan)}}}]
-    selector = _only(node) if node else plan.spec.node_selector
+    volumes = [{"name": VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": _claim_spec(suite)}}}]
+    selector = _only(node) if node else suite.spec.node_selector
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}
     spec = {
         "restartPolicy": "Never",
@@ -90,17 +90,17 @@ def pod_spec(plan: Plan, node: Node | None, image: str, destination: str) -> Man
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "affinity": affinity if selector.node_selector_terms else None,
-        "tolerations": plan.spec.tolerations or None,
-        "imagePullSecrets": plan.spec.image_pull_secrets or None,
+        "tolerations": suite.spec.tolerations or None,
+        "imagePullSecrets": suite.spec.image_pull_secrets or None,
         "containers": [container],
         "volumes": volumes,
     }
     if node:
-        _add_the_test(spec, plan.subject(node.metadata.name), destination)
+        _add_the_test(spec, suite.subject(node.metadata.name), destination)
     return spec
 
 
-def _add_the_test(spec: Manifest, subject: Subject, destination: str) -> None:
+def _add_the_test(spec: Body, subject: Subject, destination: str) -> None:
     [container] = spec["containers"]
     folder, _, file = TOKEN_FILE.rpartition("/")
     container["args"] = [
@@ -134,21 +134,21 @@ def _only(node: Node) -> NodeSelector:
     return NodeSelector(node_selector_terms=(term,))
 
 
-def _claim_spec(plan: Plan) -> Manifest:
+def _claim_spec(suite: Suite) -> Body:
     return {
         "accessModes": ["ReadWriteOnce"],
-        "storageClassName": plan.storage_class,
-        "resources": {"requests": {"storage": plan.spec.pvc_capacity}},
+        "storageClassName": suite.storage_class,
+        "resources": {"requests": {"storage": suite.spec.pvc_capacity}},
     }
 
 
-def _metadata(plan: Plan, subject: Subject, name: str) -> Manifest:
-    metadata: Manifest = {
+def _metadata(suite: Suite, subject: Subject, name: str) -> Body:
+    metadata: Body = {
         "name": name,
-        "namespace": plan.namespace,
+        "namespace": suite.namespace,
         "labels": subject.labels(),
         "annotations": subject.annotations(),
     }
-    if plan.owner:
-        metadata["ownerReferences"] = [replace(plan.owner.as_owner(), block_owner_deletion=True)]
+    if suite.owner:
+        metadata["ownerReferences"] = [replace(suite.owner.as_owner(), block_owner_deletion=True)]
     return metadata

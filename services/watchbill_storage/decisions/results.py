@@ -1,4 +1,4 @@
-"""A probe's standing, kept in an annotation of its claim, or else of its CronJob."""
+"""A probe's result, kept in an annotation of its claim, or else of its CronJob."""
 
 from datetime import datetime
 from typing import Annotated, NamedTuple
@@ -16,10 +16,11 @@ STAGES = ("schedule", "provision", "mount", "start", "io", "integrity")
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class Outcome(NamedTuple):
+class FinishedRun(NamedTuple):
     """How one run ended. It passed if there is no `stage`."""
 
-    run: str
+    uid: str
+    """That of the run's Pod."""
     stage: str = ""
     message: str = ""
     found: str = ""
@@ -28,7 +29,7 @@ class Outcome(NamedTuple):
     """Set for a run that may have ended a while ago."""
 
     @classmethod
-    def of(cls, report: Report) -> "Outcome":
+    def of(cls, report: Report) -> "FinishedRun":
         passed = cls(report.run, found=report.data_found, written=report.data_written)
         if report.performance_probe_succeed:
             return passed
@@ -51,8 +52,8 @@ class Result(Model):
 _decode = msgspec.json.Decoder(Result).decode
 
 
-def result_of(holder: Object | None) -> Result | None:
-    if not holder or not (text := holder.metadata.annotations.get(RESULT)):
+def result_of(carrier: Object | None) -> Result | None:
+    if not carrier or not (text := carrier.metadata.annotations.get(RESULT)):
         return None
     try:
         return _decode(text)
@@ -60,24 +61,24 @@ def result_of(holder: Object | None) -> Result | None:
         return None
 
 
-def advance(old: Result | None, outcome: Outcome, at: datetime) -> Result:
-    """The standing after a run. A run that is heard of twice counts once, and as its worst."""
-    old = old or Result(time=min(at, outcome.ended or at))
-    if outcome.run and outcome.run == old.run:
-        if old.failures or not outcome.stage:
+def advance(old: Result | None, run: FinishedRun, at: datetime) -> Result:
+    """The result after a run. A run that is heard of twice counts once, and as its worst."""
+    old = old or Result(time=min(at, run.ended or at))
+    if run.uid and run.uid == old.run:
+        if old.failures or not run.stage:
             return old
-    elif outcome.ended and outcome.ended < old.time:
+    elif run.ended and run.ended < old.time:
         return old  # a later run has been heard of, so this one's data would look rolled back
-    elif loss := data_loss(old.data, outcome.found):
-        outcome = outcome._replace(stage="integrity", message=loss)
-    new = Result(time=at, run=outcome.run, last_success=at, data=outcome.written or old.data)
-    if not outcome.stage:
+    elif loss := data_loss(old.data, run.found):
+        run = run._replace(stage="integrity", message=loss)
+    new = Result(time=at, run=run.uid, last_success=at, data=run.written or old.data)
+    if not run.stage:
         return new
     return replace(
         new,
         failures=old.failures + 1,
-        stage=outcome.stage,
-        message=" ".join(outcome.message.split())[:LONGEST_MESSAGE],
+        stage=run.stage,
+        message=" ".join(run.message.split())[:LONGEST_MESSAGE],
         failing_since=old.failing_since or at,
         last_success=old.last_success,
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from k8score import Requirement, check_label
-from watchbill_storage.api.kinds import Node, Taint
+from k8score.builtin import Node, Taint
 from watchbill_storage.api.pie_probe import NodeRequirement, NodeSelector, Toleration
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")

@@ -1,24 +1,24 @@
-"""From the standing of each probe to a PieProbe's status."""
+"""Computes a PieProbe's status from the result of each of its probes."""
 
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
 
 from k8score import Condition, set_conditions
 from watchbill_storage.api.kinds import StorageClass
 from watchbill_storage.api.pie_probe import HEALTHY, READY, Failure, PieProbeStatus, Skip
 from watchbill_storage.decisions.results import Result
-from watchbill_storage.decisions.suites import Plan
+from watchbill_storage.decisions.suites import Suite
 
+_WARNINGS = _LEAVES_VOLUMES, _IGNORED = "LeavesVolumes", "NodeConditionIgnored"
 _LISTED, _NAMED = 20, 3
 _TIME_STEP = timedelta(seconds=20)  # so that a thousand passes do not make a thousand writes
 
 
 @dataclass
 class Tally:
-    """A plan's probes by state, under their Nodes' names. One is updated without the others."""
+    """A suite's probes by state, under their Nodes' names. One is updated without the others."""
 
     passing: set[str] = field(default_factory=set)
     pending: set[str] = field(default_factory=set)
@@ -63,52 +63,54 @@ def describe(node: str, stage: str, message: str) -> str:
     return f"{node or 'the provision probe'} fails at {stage}: {message}"
 
 
-def readiness(plan: Plan, storage_class: StorageClass | None, tally: Tally) -> Condition:
-    if plan.fault:
-        return _condition(READY, "False", "InvalidSpec", plan.fault)
+def readiness(suite: Suite, storage_class: StorageClass | None, tally: Tally) -> Condition:
+    if suite.problem:
+        return Condition.of(READY, False, "InvalidSpec", suite.problem)
     if not storage_class:
-        message = f"the StorageClass {plan.storage_class} does not exist, or is being deleted"
-        return _condition(READY, "False", "StorageClassMissing", message)
+        message = f"the StorageClass {suite.storage_class} does not exist, or is being deleted"
+        return Condition.of(READY, False, "StorageClassMissing", message)
     if tally.blocked:
-        return _condition(READY, "False", "CannotCreate", tally.blocked[min(tally.blocked)])
-    return _condition(READY, "True", "Scheduled")
+        return Condition.of(READY, False, "CannotCreate", tally.blocked[min(tally.blocked)])
+    return Condition.of(READY, True, "Scheduled")
 
 
-def _health(plan: Plan, ready: Condition, tally: Tally, failures: list[Failure]) -> Condition:
+def _health(suite: Suite, ready: Condition, tally: Tally, failures: list[Failure]) -> Condition:
     if failures:
         causes = [describe(it.node, it.stage, it.message) for it in failures[:_NAMED]]
         if more := len(tally.failing) - len(causes):
             causes.append(f"and {more} more")
-        return _condition(HEALTHY, "False", "ProbeFailing", "; ".join(causes))
+        return Condition.of(HEALTHY, False, "ProbeFailing", "; ".join(causes))
     if tally.passing:
-        return _condition(HEALTHY, "True", "ProbesPassing")
+        return Condition.of(HEALTHY, True, "ProbesPassing")
     if ready.status == "False":
-        return _condition(HEALTHY, "Unknown", ready.reason, ready.message)
-    if plan.spec.suspend:
-        return _condition(HEALTHY, "Unknown", "Suspended", "spec.suspend is set")
+        return Condition.of(HEALTHY, None, ready.reason, ready.message)
+    if suite.spec.suspend:
+        return Condition.of(HEALTHY, None, "Suspended", "spec.suspend is set")
     if tally.pending:
-        return _condition(HEALTHY, "Unknown", "NoResult", "no probe has a recent result")
+        return Condition.of(HEALTHY, None, "NoResult", "no probe has a recent result")
     message = "no selected Node takes probe Pods, or both kinds of probe are disabled"
-    return _condition(HEALTHY, "Unknown", "NothingToProbe", message)
+    return Condition.of(HEALTHY, None, "NothingToProbe", message)
 
 
-def _warnings(plan: Plan, storage_class: StorageClass | None, allowed: bool) -> Iterator[Condition]:
-    if message := retention(plan, storage_class):
-        yield _condition("LeavesVolumes", "True", "ReclaimPolicyRetain", message)
-    if plan.spec.node_condition and not allowed:
+def _warnings(
+    suite: Suite, storage_class: StorageClass | None, allowed: bool
+) -> Iterator[Condition]:
+    if message := retention(suite, storage_class):
+        yield Condition.of(_LEAVES_VOLUMES, True, "ReclaimPolicyRetain", message)
+    if suite.spec.node_condition and not allowed:
         message = "spec.nodeCondition needs the chart's value nodeConditions (--node-conditions)"
-        yield _condition("NodeConditionIgnored", "True", "NotAllowed", message)
+        yield Condition.of(_IGNORED, True, "NotAllowed", message)
 
 
-def retention(plan: Plan, storage_class: StorageClass | None) -> str:
-    only_lasting_volumes = plan.owner and plan.spec.disable_provision_probe
+def retention(suite: Suite, storage_class: StorageClass | None) -> str:
+    only_lasting_volumes = suite.owner and suite.spec.disable_provision_probe
     if only_lasting_volumes or not storage_class or storage_class.reclaim_policy != "Retain":
         return ""
-    return f"{plan.storage_class} has the reclaim policy Retain, so each probe leaves a volume"
+    return f"{suite.storage_class} has the reclaim policy Retain, so each probe leaves a volume"
 
 
 def status_of(
-    plan: Plan,
+    suite: Suite,
     storage_class: StorageClass | None,
     tally: Tally,
     old: PieProbeStatus,
@@ -116,19 +118,18 @@ def status_of(
     node_conditions: bool,
     at: datetime,
 ) -> PieProbeStatus:
-    generation = plan.owner.metadata.generation if plan.owner else None
+    generation = suite.owner.metadata.generation if suite.owner else None
     failures = [tally.failing[node] for node in heapq.nsmallest(_LISTED, tally.failing)]
-    ready = readiness(plan, storage_class, tally)
-    healthy = _health(plan, ready, tally, failures)
-    conditions = [ready, healthy, *_warnings(plan, storage_class, node_conditions)]
-    kept = [it for it in old.conditions if any(it.type == new.type for new in conditions)]
-    flipped = not any((it.type, it.status) == (HEALTHY, healthy.status) for it in kept)
+    ready = readiness(suite, storage_class, tally)
+    healthy = _health(suite, ready, tally, failures)
+    conditions = [ready, healthy, *_warnings(suite, storage_class, node_conditions)]
+    flipped = not any((it.type, it.status) == (HEALTHY, healthy.status) for it in old.conditions)
     last = old.last_probe_time
     if tally.newest and (not last or flipped or tally.newest - last >= _TIME_STEP):
         last = tally.newest
     return PieProbeStatus(
         observed_generation=generation,
-        conditions=set_conditions(kept, *conditions, at=at),
+        conditions=set_conditions(old.conditions, *conditions, at=at, ours=_WARNINGS),
         last_probe_time=last,
         passing=len(tally.passing),
         failing=len(tally.failing),
@@ -140,9 +141,3 @@ def status_of(
             for node in heapq.nsmallest(_LISTED, tally.skipped)
         ),
     )
-
-
-def _condition(
-    type: str, status: Literal["True", "False", "Unknown"], reason: str, message: str = ""
-) -> Condition:
-    return Condition(type=type, status=status, reason=reason, message=message)

@@ -1,10 +1,10 @@
-"""A plan is what to probe for one class. It comes from a PieProbe, or from the flags."""
+"""A suite is all the probes of one class. It comes from a PieProbe, or from the flags."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from k8score import Key, Object, Selector, parse_duration, parse_quantity
-from watchbill_storage.api.kinds import Node
+from k8score.builtin import Node
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import NodeSelector, PieProbe, PieProbeSpec
 from watchbill_storage.decisions.selection import check_selector, selects
@@ -27,35 +27,35 @@ class Options:
 
 
 class Target(NamedTuple):
-    """One probe of a plan. `node` is empty for the provision probe."""
+    """One probe of a suite. `node` is empty for the provision probe."""
 
-    plan: Key
+    suite: Key
     node: str
 
     @property
     def key(self) -> Key:
         """For work queues."""
-        return Key("/".join(self.plan), self.node)
+        return Key("/".join(self.suite), self.node)
 
     @classmethod
     def from_key(cls, key: Key) -> "Target":
         return cls(Key(*key.namespace.split("/", 1)), key.name)
 
 
-def plan_key(namespace: str, subject: Subject) -> Key:
-    """A PieProbe's own key. A plan from the flags has no namespace, and its class for a name."""
+def suite_key(namespace: str, subject: Subject) -> Key:
+    """A PieProbe's own key. A suite from the flags has no namespace, and its class for a name."""
     return Key(namespace, subject.probe) if subject.probe else Key("", subject.storage_class)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Suite:
     namespace: str
     spec: PieProbeSpec
     threshold: float
     owner: PieProbe | None = None
     labels: Selector | None = None
-    """Selects the Nodes of a plan from the flags."""
-    fault: str = ""
+    """Selects the Nodes of a suite from the flags."""
+    problem: str = ""
     """Why the spec cannot be carried out. What exists is then left as it is."""
 
     @property
@@ -68,7 +68,7 @@ class Plan:
 
     @property
     def key(self) -> Key:
-        return plan_key(self.namespace, self.subject(""))
+        return suite_key(self.namespace, self.subject(""))
 
     @property
     def fresh_seconds(self) -> float:
@@ -79,7 +79,7 @@ class Plan:
         return Subject(self.name, node, self.storage_class)
 
     def selects(self, node: Node) -> bool:
-        if self.fault or node.deleting:
+        if self.problem or node.deleting:
             return False
         if self.labels is not None:
             return self.labels.matches(node.metadata.labels)
@@ -90,17 +90,17 @@ class Plan:
         return owners == ([self.owner.metadata.uid] if self.owner else [])
 
 
-def from_flags(options: Options, namespace: str, storage_class: str) -> Plan:
+def from_flags(options: Options, namespace: str, storage_class: str) -> Suite:
     spec = PieProbeSpec(
         monitoring_storage_class=storage_class,
         node_selector=_NO_NODES,
         probe_period=options.probe_period,
         disable_provision_probe=True,
     )
-    return Plan(namespace, spec, options.create_probe_threshold, labels=options.node_selector)
+    return Suite(namespace, spec, options.create_probe_threshold, labels=options.node_selector)
 
 
-def from_probe(probe: PieProbe) -> Plan:
+def from_probe(probe: PieProbe) -> Suite:
     namespace = probe.metadata.namespace
     spec = probe.spec or PieProbeSpec(monitoring_storage_class="", node_selector=_NO_NODES)
     at = "monitoringStorageClass"
@@ -118,5 +118,5 @@ def from_probe(probe: PieProbe) -> Plan:
         if not 0 < threshold <= spec.probe_period * 60:
             raise ValueError("must be above zero, and not longer than probePeriod")
     except ValueError as error:
-        return Plan(namespace, spec, _DEFAULT_THRESHOLD, probe, fault=f"spec.{at}: {error}")
-    return Plan(namespace, spec, threshold, probe)
+        return Suite(namespace, spec, _DEFAULT_THRESHOLD, probe, problem=f"spec.{at}: {error}")
+    return Suite(namespace, spec, threshold, probe)

@@ -68,8 +68,8 @@ class World:
         status = msgspec.convert({"conditions": [ailment(ago=ago, now=self.now)]}, NodeStatus)
         self.nodes[name] = msgspec.structs.replace(self.nodes[name], status=status)
 
-    def verdict(self):
-        return self.settle().outcomes["db"].verdict
+    def assessment(self):
+        return self.settle().roles["db"].assessment
 
 
 def selector(*rules):
@@ -115,7 +115,7 @@ def test_whether_selectors_compete(one, other, compete):
 )
 def test_a_faulty_template_names_the_cause_and_changes_nothing(spec, cause):
     planned = World(node("a", {SPARE: "true"}), template("t", 1, **spec)).plan()
-    assert cause in planned.outcomes["t"].role.problem
+    assert cause in planned.roles["t"].role.problem
     assert not planned.writes
 
 
@@ -154,7 +154,7 @@ def test_max_unhealthy(limit, sick, replaced):
     world.settle()
     for name in "abcd"[:sick]:
         world.sicken(name)
-    assert world.verdict().reason == ("RateLimited" if replaced else "TooManyUnhealthy")
+    assert world.assessment().reason == ("RateLimited" if replaced else "TooManyUnhealthy")
     assert ("e" in world.members("db")) == replaced
 
 
@@ -162,7 +162,7 @@ def test_a_member_is_replaced_only_once_it_has_been_ill_for_long_enough():
     world = World(node("a"), node("b"), template("db", 1, remediation=remedy("5m")))
     world.settle()
     world.sicken("a", ago=299)
-    assert world.verdict().wake_at == START + timedelta(seconds=1)
+    assert world.assessment().wake_at == START + timedelta(seconds=1)
     assert world.members("db") == ["a"]
     world.now += timedelta(seconds=1)
     world.settle()
@@ -178,8 +178,8 @@ def test_a_fault_that_follows_the_role_cannot_use_up_the_spares(lifetime, spares
         [member] = world.members("db")
         if not world.nodes[member].status.conditions:
             world.sicken(member, ago=60)
-        verdict = world.verdict()
-    assert verdict.reason == ("FaultFollowsRole" if spares_left else "NoSpareNodesFound")
+        assessment = world.assessment()
+    assert assessment.reason == ("FaultFollowsRole" if spares_left else "NoSpareNodesFound")
     assert len(world.plan().spares) == spares_left
 
 
@@ -200,9 +200,9 @@ def test_no_member_is_retired_for_a_spare_that_may_not_have_joined():
     world.settle()
     world.sicken("a")
     [claim] = world.plan().writes
-    planned = world.plan(doubts={"b": claim})
+    planned = world.plan(unconfirmed={"b": claim})
     assert not planned.writes
-    assert planned.outcomes["db"].current == 1
+    assert planned.roles["db"].current == 1
 
 
 fleets = st.lists(st.tuples(st.sampled_from("xy"), st.sampled_from("abc")), max_size=14)
@@ -233,10 +233,10 @@ def test_whichever_writes_land_nobody_gets_too_many_or_jumps_the_queue(fleet, wi
         writes = world.plan().writes
         assert len({change.before.name for change in writes}) == len(writes)
         world.apply(change for change in writes if random.random() < 0.5)
-    assert all(it.current <= it.role.spec.nodes for it in world.settle().outcomes.values())
+    assert all(it.current <= it.role.spec.nodes for it in world.settle().roles.values())
 
     world = world_of(fleet, wishes)
-    for short in (it.role for it in world.settle().outcomes.values() if it.missing):
+    for short in (it.role for it in world.settle().roles.values() if it.missing):
         for it in world.nodes.values():
             if short.spec.selector.matches(it.metadata.labels):
                 assert world.templates[it.member_of].spec.priority >= short.spec.priority

@@ -9,15 +9,16 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from k8score import check_label, find_condition
+from k8score import builtin, check_label, find_condition
+from k8score.builtin import Node
 from tests.storage.objects import FLAGS, pie_probe
-from watchbill_storage.api.kinds import Node, Pod, StorageClass
+from watchbill_storage.api.kinds import Event, Pod, StorageClass
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import NodeSelector, PieProbe, PieProbeStatus, Toleration
 from watchbill_storage.cli import main
-from watchbill_storage.controllers.diagnosis import Event, PlacedPod, stage_of
-from watchbill_storage.decisions.results import Outcome, Result, advance
+from watchbill_storage.decisions.results import FinishedRun, Result, advance
 from watchbill_storage.decisions.selection import obstacle, selects
+from watchbill_storage.decisions.stages import stage_of
 from watchbill_storage.decisions.status import Tally, status_of
 from watchbill_storage.decisions.suites import from_probe
 
@@ -92,8 +93,10 @@ def test_tolerations(effect, toleration, probed):
     ("threshold", "seconds"), [("1m", 60), ("0s", 60), ("61s", None), ("soon", None), ("-1s", None)]
 )
 def test_a_threshold_stored_under_pies_crd_affects_only_its_probe(threshold, seconds):
-    plan = from_probe(msgspec.convert(pie_probe(probeThreshold=threshold), PieProbe))
-    assert plan.threshold == seconds if seconds else plan.fault.startswith("spec.probeThreshold")
+    suite = from_probe(msgspec.convert(pie_probe(probeThreshold=threshold), PieProbe))
+    assert (
+        suite.threshold == seconds if seconds else suite.problem.startswith("spec.probeThreshold")
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,22 +112,26 @@ def test_a_threshold_stored_under_pies_crd_affects_only_its_probe(threshold, sec
     ],
 )
 def test_data_is_compared_with_what_was_written(expected, found, lost):
-    result = advance(Result(time=NOW, data=expected), Outcome("run", found=found), NOW)
+    result = advance(Result(time=NOW, data=expected), FinishedRun("run", found=found), NOW)
     assert (result.stage, result.data) == ("integrity" if lost else "", expected)
 
 
 def test_a_run_that_is_heard_of_after_a_later_one_is_no_rollback():
     later = Result(time=NOW, run="2", data="a:6")
-    earlier = Outcome("1", found="a:4", written="a:5", ended=NOW - timedelta(seconds=30))
+    earlier = FinishedRun("1", found="a:4", written="a:5", ended=NOW - timedelta(seconds=30))
     assert advance(later, earlier, NOW) == later
     assert advance(None, earlier, NOW).data == "a:5"
 
 
 def test_a_run_counts_once_and_as_its_worst():
-    failed = advance(advance(None, Outcome("1"), NOW), Outcome("1", "io", "hung"), NOW)
+    failed = advance(advance(None, FinishedRun("1"), NOW), FinishedRun("1", "io", "hung"), NOW)
     assert failed.failures == 1
-    assert advance(failed, Outcome("1"), NOW) == advance(failed, Outcome("1", "io"), NOW) == failed
-    assert advance(failed, Outcome("2", "mount"), NOW).failures == 2
+    assert (
+        advance(failed, FinishedRun("1"), NOW)
+        == advance(failed, FinishedRun("1", "io"), NOW)
+        == failed
+    )
+    assert advance(failed, FinishedRun("2", "mount"), NOW).failures == 2
 
 
 @pytest.mark.parametrize(
@@ -146,22 +153,22 @@ def test_the_stage_of_a_late_pod(node, refusal, bound, waiting, event, found):
         "conditions": [{"type": "PodScheduled", "message": refusal}],
     }
     body = {"spec": {"nodeName": node}, "status": status}
-    pod, placed = msgspec.convert(body, Pod), msgspec.convert(body, PlacedPod)
+    pod, placed = msgspec.convert(body, Pod), msgspec.convert(body, builtin.Pod)
     of_pod = [Event(reason=event, message="its words")] if event else []
     of_claim = [Event(type="Warning", message="no room"), Event(type="Normal", message="waiting")]
     assert stage_of(pod, placed, bound, of_pod, of_claim) == found
 
 
 def status(results, old=None):
-    tally, plan = Tally(), from_probe(msgspec.convert(pie_probe(), PieProbe))
+    tally, suite = Tally(), from_probe(msgspec.convert(pie_probe(), PieProbe))
     for number, result in enumerate(results):
         tally.enter(f"node-{number}", "", result, stale_before=NOW - timedelta(minutes=4))
     old = old or PieProbeStatus()
-    return status_of(plan, StorageClass(), tally, old, node_conditions=False, at=NOW)
+    return status_of(suite, StorageClass(), tally, old, node_conditions=False, at=NOW)
 
 
 def test_status_stays_small_when_5000_nodes_fail():
-    found = status([advance(None, Outcome("1", "io", "x" * 9000), NOW)] * 5000)
+    found = status([advance(None, FinishedRun("1", "io", "x" * 9000), NOW)] * 5000)
     assert found.failing == 5000
     assert len(msgspec.json.encode(found)) < 12_000
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from k8score import Error, ManifestError, load_yaml, unknown_fields, without_nulls
+from k8score import Error, ManifestError, load_yaml, parse_duration, unknown_fields, without_nulls
 
 LARGEST_CONTENT = 400 * 1024  # rules and jobs together must fit a ConfigMap
 _LARGEST_EXPANDED = 2 * 2**20  # the time that the checks take depends on this
 LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 METRIC_NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
-_UNITS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_DURATION = re.compile("".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in _UNITS))
+# Unlike Go, Prometheus takes only whole numbers, with the largest unit first.
+_DURATION = re.compile("".join(f"([0-9]{{1,9}}{unit})?" for unit in (*"ywdhms", "ms")))
 
 Text = str | int | float | bool
 """Go reads any YAML scalar into a string field."""
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class InvalidContent(Error):
-    """Names the field, the place in it and the fault."""
+    """Names the field, the place in it and the problem."""
 
 
 @contextmanager
@@ -60,9 +60,9 @@ def strictly(value: Any, kind: type[T]) -> T:
 def seconds(duration: Text) -> float:
     if duration in ("0", 0):
         return 0
-    if not (duration and (match := _DURATION.fullmatch(str(duration)))):
+    if not (duration and _DURATION.fullmatch(str(duration))):
         raise ValueError(f"{duration!r} is not a duration such as 30s or 1h30m")
-    return sum(int(n or 0) * unit for n, unit in zip(match.groups(), _UNITS.values(), strict=True))
+    return parse_duration(str(duration), days=True)
 
 
 def check_labels(names: Iterable[str]) -> None:

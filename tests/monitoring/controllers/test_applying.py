@@ -5,6 +5,7 @@ import msgspec
 
 from tests.monitoring.objects import monitor
 from watchbill_monitoring.api.cluster_monitor import ClusterMonitor
+from watchbill_monitoring.controllers.applying import render_files_aside
 from watchbill_monitoring.decisions import configuration
 from watchbill_monitoring.decisions.kubeconfigs import Access
 from watchbill_monitoring.decisions.sources import monitor_stack
@@ -27,4 +28,4 @@ async def test_the_loop_goes_on_while_custom_jobs_are_checked(monkeypatch):
     body = monitor("m", monitoring={"customScrapingConfigs": "- job_name: mine"})
     access = Access("https://a.example", {}, {})
     stack = monitor_stack(msgspec.convert(body, ClusterMonitor), access, Options())
-    assert "job_name: mine" in (await configuration.render_files_aside(stack))["prometheus.yaml"]
+    assert "job_name: mine" in (await render_files_aside(stack))["prometheus.yaml"]
