@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test upgrade e2e faults bench images tilt lint charts surface lock
+.PHONY: demo test upgrade e2e faults bench images tilt lint charts generate docs lock
 
 demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
@@ -38,8 +38,13 @@ lint: .venv/.tools ## Style, types and import layers
 charts: .venv/.tools ## Regenerate the charts' CRDs, dashboards, schemas and shared templates
 	$(BIN)/python -m dev.charts
 
-surface: .venv/.tools ## Add what has become public to the lists in tests/surface
+generate: .venv/.tools ## The charts, docs/reference and the lists in tests/surface; ARGS=SERVICE
+	$(BIN)/python -m dev.charts $(ARGS)
+	$(BIN)/python -m dev.reference $(ARGS)
 	$(BIN)/python -m dev.surface $(ARGS)
+
+docs: .venv/.tools ## The searchable site, in dist/docs; a broken link fails it
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs dist/docs
 
 lock: .venv/.tools ## Pin what pyproject.toml asks for; ARGS=--upgrade moves the pins
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \

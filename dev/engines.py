@@ -24,7 +24,6 @@ class Engine:
         return subprocess.run(self._argv(*arguments), capture_output=True).returncode == 0
 
     def build(self, image: str, dockerfile: Path, *more_flags: str, **arguments: str) -> None:
-        """The Dockerfile's folder is the context."""
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items() if value]
         flags += more_flags
         if bundle := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):

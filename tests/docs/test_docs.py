@@ -22,7 +22,8 @@ def test_the_guides_quote_code_that_runs(guide):
     page = (ROOT / "docs" / guide).read_text()
     quoted = re.findall(r"```(?:python|yaml|dockerfile|ini)\n(.*?)```", page, re.S)
     assert quoted
-    assert [block for block in quoted if block not in examples] == []
+    code = "".join(examples.split())  # a quoted part may be indented and wrapped differently
+    assert [block for block in quoted if "".join(block.split()) not in code] == []
 
 
 def test_the_second_guides_own_tests_pass(tmp_path):

@@ -1,7 +1,6 @@
 """The documented example as a real process: its flags, probes, telemetry and shutdown."""
 
 import os
-import re
 import runpy
 import socket
 import sys

@@ -68,7 +68,7 @@ async def test_each_monitor_has_its_own_stack_and_adopts_nothing(start, kube):
         await kube.create(monitor(name))
     for name in "ab":
         await shows(kube, name, "Ready", type="Ready")
-    await shows(kube, "c", "ReconcilingError", "is not this ClusterMonitor's")
+    await shows(kube, "c", "ReconcilingError", "belongs to something else")
     assert (await kube.get("v1/ConfigMap", "c-prometheus"))["data"] == {"theirs": "kept"}
     rules = (await kube.get("v1/ConfigMap", "a-prometheus"))["data"]["rules.yaml"]
     assert ("KubernetesApiserverDown" in rules, "Machine" in rules, "Etcd" in rules) == (

@@ -72,6 +72,7 @@ spec:
                   matchExpressions:
                     type: array
                     items:
+                      description: One condition on one label.
                       type: object
                       properties:
                         key:
@@ -204,6 +205,7 @@ spec:
               conditions:
                 type: array
                 items:
+                  description: One entry of `status.conditions`, shaped like metav1.Condition.
                   type: object
                   properties:
                     type:

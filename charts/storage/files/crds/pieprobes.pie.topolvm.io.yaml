@@ -242,6 +242,7 @@ spec:
               conditions:
                 type: array
                 items:
+                  description: One entry of `status.conditions`, shaped like metav1.Condition.
                   type: object
                   properties:
                     type:
