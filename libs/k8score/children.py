@@ -83,7 +83,7 @@ def _covers(live: Any, wanted: Any, field: str) -> bool:
             _covers(live.get(key), value, "quantity" if field in _QUANTITIES else key)
             for key, value in wanted.items()
         )
-    if isinstance(wanted, list):
+    if isinstance(wanted, list | tuple):
         if field in _SHARED_LISTS:
             return all(any(covers(have, item) for have in live) for item in wanted)
         return len(live) == len(wanted) and all(map(covers, live, wanted))

@@ -145,6 +145,6 @@ async def test_nothing_is_kept_of_a_deleted_objects_events(running, kube):
     await kube.create(widget("a"))
     async with running(lambda manager: manager.cache(Widget)) as manager:
         manager.events.normal(next(iter(manager.cache(Widget))), "Seen", "once")
-        assert manager.events._pasts._entries
+        assert manager.events._pasts
         await kube.delete(WIDGET, "a")
-        await until(lambda: not manager.events._pasts._entries)
+        await until(lambda: not manager.events._pasts)
