@@ -100,7 +100,7 @@ async def test_the_ready_made_types_are_accepted_and_read_back(client, kube):
     ):
         stored = await client.create(type(wanted), wanted)
         assert k8score.covers(msgspec.to_builtins(stored), msgspec.to_builtins(wanted))
-        assert "secret" not in repr(stored)
+        assert "xff" not in repr(stored)
 
 
 def test_buckets_are_cumulative_and_add_up():

@@ -25,6 +25,7 @@ from watchbill_monitoring.decisions.drift import (
     needs_recreation,
     replaces_pods,
     taken_over,
+    with_running_reloader,
 )
 from watchbill_monitoring.decisions.manifests import (
     APPLIED,
@@ -86,7 +87,15 @@ class Applier:
             parts = render_parts(stack, self.options, files, live)
         except ValueError as error:
             raise Error(f"resources: {error}") from error
-        rolls = {it.kind for it in parts if replaces_pods(it, self.live(it.kind, it.key))}
+        rolls = self._rolls(parts)
+        # The sidecar is our own image. An upgrade of ours alone is not worth a stack's samples.
+        if StatefulSet in rolls and (
+            options := with_running_reloader(
+                self.options, live(StatefulSet, stack.name(PROMETHEUS))
+            )
+        ):
+            if StatefulSet not in self._rolls(kept := render_parts(stack, options, files, live)):
+                parts, rolls = kept, rolls - {StatefulSet}
         with self.rollouts.slot(key, wake, needed=bool(rolls), exempt=exempt) as go_ahead:
             if StatefulSet in rolls and not stack.standalone:
                 rolls.add(ConfigMap)  # without a reloader, it would show what is not running
@@ -119,6 +128,9 @@ class Applier:
             raise
         except ApiError as error:
             raise Error(f"{wanted.kind.resource.kind} {wanted.key}: {error}") from error
+
+    def _rolls(self, parts: list[Wanted]) -> set[type[Part]]:
+        return {it.kind for it in parts if replaces_pods(it, self.live(it.kind, it.key))}
 
     def _has_autoscalers(self) -> bool:
         return any(cache.available for cache in self.caches.get(Autoscaler, ()))

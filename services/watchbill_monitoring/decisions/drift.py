@@ -1,10 +1,13 @@
 """Whether a live object is as we want it, decided without asking the server."""
 
+from dataclasses import replace
 from typing import Any
 
 from k8score import covers
 from watchbill_monitoring.api.kinds import Part, WithData, Workload, digests
 from watchbill_monitoring.decisions.manifests import MANAGER, TEMPLATE, Wanted
+from watchbill_monitoring.decisions.stack import Options
+from watchbill_monitoring.decisions.workloads import image
 
 # Only the manager that created an object has these.
 _CREATORS_FIELDS = (
@@ -32,6 +35,16 @@ def replaces_pods(wanted: Wanted, live: Part | None) -> bool:
         or not covers(live.content()["spec"]["template"], wanted.body["spec"]["template"])
         or needs_recreation(wanted, live)
     )
+
+
+def with_running_reloader(options: Options, live: Workload | None) -> Options | None:
+    """The options with the sidecar that a ready stack runs, if only its tag differs from ours."""
+    pod = live.content()["spec"]["template"]["spec"] if live and live.ready else {}
+    for running in (it["image"] for it in pod.get("containers", ()) if it["name"] == "reloader"):
+        ours = image(options.reloader_image, options.overwrite_registry)
+        if running != ours and running.rpartition(":")[0] == ours.rpartition(":")[0]:
+            return replace(options, reloader_image=running)
+    return None
 
 
 def needs_recreation(wanted: Wanted, live: Part | None) -> bool:

@@ -105,6 +105,25 @@ async def test_rules_change_in_place_and_credentials_roll(start, kube, tmp_path)
     assert "r0tated" not in service.log
 
 
+async def test_a_new_tag_of_our_own_image_waits_for_the_next_roll(start, kube):
+    async def sidecar():
+        pod = (await kube.get(STATEFUL_SET, "a-prometheus"))["spec"]["template"]["spec"]
+        return pod["containers"][1]["image"]
+
+    old = await start("--reloader-image=ours:1")
+    await kube.create(monitor("a"))
+    await shows(kube, "a", "Ready", type="Ready")
+    await old.stop()
+    await start("--reloader-image=ours:2")
+    await kube.patch(MONITOR, "a", {"spec": {"monitoring": {"customRules": RULES}}})
+    await shows(kube, "a")
+    assert (await generations(kube), await sidecar()) == ([1, 1], "ours:1")
+
+    await kube.patch(MONITOR, "a", {"spec": {"retention": "2h"}})
+    await become(kube, 2, 1)
+    assert await sidecar() == "ours:2"
+
+
 async def test_a_volume_claim_can_be_added_later(start, kube):
     await start()
     await kube.create(monitor("a"))
