@@ -108,7 +108,7 @@ def test_pie_probes(given):
     with suppress(msgspec.ValidationError):
         plan = from_probe(msgspec.convert(given, PieProbe))
         selected = plan.selects(Node(metadata=ObjectMeta(name="n", labels={"a/b": "4"})))
-        assert not (plan.fault and selected)
+        assert not (plan.problem and selected)
 
 
 @fuzzed(yaml_texts(RULES))

@@ -89,12 +89,10 @@ class Applier:
             raise Error(f"resources: {error}") from error
         rolls = self._rolls(parts)
         # The sidecar is our own image. An upgrade of ours alone is not worth a stack's samples.
-        if StatefulSet in rolls and (
-            options := with_running_reloader(
-                self.options, live(StatefulSet, stack.name(PROMETHEUS))
-            )
-        ):
-            if StatefulSet not in self._rolls(kept := render_parts(stack, options, files, live)):
+        running = live(StatefulSet, stack.name(PROMETHEUS)) if StatefulSet in rolls else None
+        if options := with_running_reloader(self.options, running):
+            kept = render_parts(stack, options, files, live)
+            if StatefulSet not in self._rolls(kept):
                 parts, rolls = kept, rolls - {StatefulSet}
         with self.rollouts.slot(key, wake, needed=bool(rolls), exempt=exempt) as go_ahead:
             if StatefulSet in rolls and not stack.standalone:

@@ -1,0 +1,23 @@
+"""Go programs that tests need. Each folder of tests/programs is a module that pins some."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from localkube.processes import output_of
+from localkube.programs import cache_folder, fetch
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+
+
+async def go_program(module, package=".", *flags):
+    """Builds a package of that module on first use, which can take many minutes."""
+    folder = PROGRAMS / module
+    pinned = b"".join(file.read_bytes() for file in sorted(folder.iterdir()))
+    digest = hashlib.sha256(pinned + " ".join([package, *flags]).encode()).hexdigest()[:10]
+    program = cache_folder() / "go" / digest / (Path(package).name or module)
+    if not program.exists():
+        go = shutil.which("go") or await fetch("go-nocgo=1.26") / "go"
+        build = ["env", "CGO_ENABLED=0", go, "build", "-C", folder, "-buildvcs=false", *flags]
+        await output_of([*build, "-ldflags=-s -w", "-o", program, package], timeout=3000)
+    return program
