@@ -21,7 +21,7 @@ from dev.debian import install_missing
 from localkube.processes import free_port, running
 from tests.harness import Service, peak_mib, until
 from watchbill_canary.api import FINALIZER, Canary
-from watchbill_canary.statuses import REFRESH_SECONDS
+from watchbill_canary.scheduling.status_queue import REFRESH_SECONDS
 
 EXPORTER = "prometheus-blackbox-exporter"
 MODULES = "modules: {http: {prober: http, timeout: 10s, http: {preferred_ip_protocol: ip4}}}"

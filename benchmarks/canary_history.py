@@ -15,15 +15,17 @@ import aiohttp
 from benchmarks.canary import period_of, target
 from benchmarks.report import main
 from localkube.processes import free_port, running
-from tests.canary.stores import servers
+from tests.canary import servers
 from tests.harness import Service, until
-from watchbill_canary import files, plan
-from watchbill_canary.history import database, upkeep
-from watchbill_canary.history.journal import Journal
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.history import database
+from watchbill_canary.history import retention as upkeep
 from watchbill_canary.history.schema import SECOND, key_of
-from watchbill_canary.ledger import Ledger
-from watchbill_canary.policy import Policy
-from watchbill_canary.results import Result
+from watchbill_canary.history.writer import Journal
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Result
+from watchbill_canary.running import files
 
 PERIOD = 30
 FILL = f"""INSERT INTO watchbill_results

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.report import main
 from tests.canary import bench as in_process
-from tests.canary.stores import servers
+from tests.canary import servers
 from watchbill_canary.expressions.pool import Evaluator
 
 OWN_TYPE = ("postgres", "mysql", "redis", "mongodb", "ldap", "s3", "opensearch", "restic")

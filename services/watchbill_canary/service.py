@@ -10,25 +10,28 @@ from pathlib import Path
 
 import k8score
 from k8score import Manager
-from watchbill_canary import controller, files, reports, routes
 from watchbill_canary.api import Canary
-from watchbill_canary.context import Runtime
+from watchbill_canary.controllers import canary as controller
+from watchbill_canary.controllers.selection import Selection
+from watchbill_canary.controllers.shards import Shards
+from watchbill_canary.controllers.topology import TopologyController
+from watchbill_canary.decisions.state import Ledger, Sink
 from watchbill_canary.expressions.pool import Evaluator
-from watchbill_canary.history import upkeep
+from watchbill_canary.history import retention as upkeep
 from watchbill_canary.history.database import Database
-from watchbill_canary.history.journal import Journal
-from watchbill_canary.history.recall import Recall
-from watchbill_canary.ledger import Ledger, Sink
-from watchbill_canary.lookups import Lookups, by_kubeconfig
-from watchbill_canary.metrics import Exporter
-from watchbill_canary.policy import Policy
-from watchbill_canary.reads import Reads
-from watchbill_canary.results import Result
-from watchbill_canary.scheduler import Scheduler
-from watchbill_canary.selection import Selection
-from watchbill_canary.shards import Shards
-from watchbill_canary.topology.controller import TopologyController
-from watchbill_canary.triggers import Triggers
+from watchbill_canary.history.restore import Recall
+from watchbill_canary.history.writer import Journal
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Result
+from watchbill_canary.running import files
+from watchbill_canary.running import formats as reports
+from watchbill_canary.scheduling.metrics import Exporter
+from watchbill_canary.scheduling.scheduler import Scheduler
+from watchbill_canary.server import app as routes
+from watchbill_canary.server.reads import Reads
+from watchbill_canary.server.triggers import Triggers
 
 log = logging.getLogger(__name__)
 results_log = logging.getLogger("watchbill_canary.results")

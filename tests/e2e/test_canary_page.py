@@ -12,9 +12,10 @@ from playwright.async_api import async_playwright, expect
 from dev.debian import install_missing
 from tests.canary.api import Api, lookup, topology
 from tests.canary.conftest import start, target
+from tests.canary.controllers.test_topology import judged
 from tests.canary.objects import canary, http
-from tests.canary.test_topology_controller import judged
-from watchbill_canary.history import database, journal
+from watchbill_canary.history import database
+from watchbill_canary.history import writer as journal
 from watchbill_canary.history.schema import SECOND, key_of
 
 __all__ = ["start", "target"]

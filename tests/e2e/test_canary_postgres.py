@@ -9,11 +9,15 @@ import asyncpg
 import pytest
 
 from tests import harness
+from tests.canary import servers
 from tests.canary.api import Api, token_flag, topology
 from tests.canary.conftest import start, target
-from tests.canary.objects import delete, http, own, status
-from tests.canary.stores import servers
-from tests.canary.test_history import (
+from tests.canary.controllers.test_replicas import ECHO, post
+from tests.canary.controllers.test_topology import (
+    judged,
+    test_a_topology_from_creation_to_deletion,
+)
+from tests.canary.history.test_history import (
     store,
     test_any_text_and_detail_come_back,
     test_replicas_migrate_together_and_refuse_a_newer_schema,
@@ -21,14 +25,10 @@ from tests.canary.test_history import (
     test_the_api_and_a_kill,
     test_what_went_unwatched_is_retired_on_the_second_pass,
 )
-from tests.canary.test_replicas import ECHO, post
-from tests.canary.test_topology_controller import (
-    judged,
-    test_a_topology_from_creation_to_deletion,
-)
+from tests.canary.objects import delete, http, own, status
 from tests.harness import until
+from watchbill_canary.controllers.shards import GROUP
 from watchbill_canary.history import queries
-from watchbill_canary.shards import GROUP
 
 __all__ = [
     "start",

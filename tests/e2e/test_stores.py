@@ -12,9 +12,9 @@ import pytest_asyncio
 
 from localkube.processes import output_of
 from tests import harness
+from tests.canary import servers
 from tests.canary.bench import Bench, cel, failed, invalid, literal, passed
-from tests.canary.stores import servers
-from tests.canary.stores.servers import KEYS, PASSWORD
+from tests.canary.servers import KEYS, PASSWORD
 from watchbill_canary.expressions.pool import Evaluator
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -18,21 +18,26 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from tests.canary import bench
-from tests.canary.stores.test_connection_strings import CASES
-from tests.canary.stores.test_reports import NESTED
+from tests.canary.clients.test_connection_strings import CASES
+from tests.canary.clients.test_junit_xml import NESTED
 from tests.limits.mutations import blobs, documents, fuzzed, json_blobs, texts
-from watchbill_canary import files, plan, routes, runner, scripts, transforms, units, validation
+from watchbill_canary import units
 from watchbill_canary.api import Topology
 from watchbill_canary.checks import CHECK_TYPES, junit, restic
-from watchbill_canary.context import Runtime
-from watchbill_canary.health import health
-from watchbill_canary.lookups import Lookups
-from watchbill_canary.policy import Policy
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import dsn, reports
+from watchbill_canary.clients import junit_xml as reports
+from watchbill_canary.clients import scripts
+from watchbill_canary.clients.stores import dsn
+from watchbill_canary.clients.web import crawl, logins, wire
+from watchbill_canary.clients.web.visit import Reply, Request, Visit, parse_url
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.object_health import health
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.lookups import Lookups
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Failure, Invalid, Result
+from watchbill_canary.running import files, runner, transforms, validation
+from watchbill_canary.server import app as routes
 from watchbill_canary.topology import build, rollup
-from watchbill_canary.web import crawl, logins, wire
-from watchbill_canary.web.visit import Reply, Request, Visit, parse_url
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 HERE = URL("http://127.0.0.1/")

@@ -22,11 +22,11 @@ from tests.lease.objects import lease, network, pool
 from tests.lease.test_decisions import inventory, typed
 from tests.monitoring.objects import kubeconfig, monitor
 from watchbill.cli import main
-from watchbill_canary import plan
-from watchbill_canary.ledger import Ledger
-from watchbill_canary.policy import Policy
-from watchbill_canary.results import Failure, Result, Sample
-from watchbill_canary.stores import sql
+from watchbill_canary.clients.stores import sql
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Failure, Result, Sample
 from watchbill_lease.api import Lease
 from watchbill_lease.reasons import why_waiting
 from watchbill_lease.scheduler import Scheduler

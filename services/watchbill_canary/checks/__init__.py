@@ -34,9 +34,9 @@ from watchbill_canary.checks import (
     tcp,
     webhook,
 )
-from watchbill_canary.context import Context
-from watchbill_canary.fields import Open
-from watchbill_canary.results import Invalid, Result
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.fields import Open
+from watchbill_canary.probe.results import Invalid, Result
 
 
 class CheckType(NamedTuple):

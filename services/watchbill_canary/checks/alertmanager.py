@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec import field
 
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Connected
-from watchbill_canary.results import Failure, Result
-from watchbill_canary.web import logins
-from watchbill_canary.web.tls import Trust
-from watchbill_canary.web.visit import Request, Visit, parse_url
+from watchbill_canary.clients.web import logins
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.clients.web.visit import Request, Visit, parse_url
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Connected
+from watchbill_canary.probe.results import Failure, Result
 
 SECONDS = 60
 _WORKLOADS = (

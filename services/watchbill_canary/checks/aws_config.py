@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from watchbill_canary.context import Context
-from watchbill_canary.results import Failure, Result
-from watchbill_canary.stores.aws import Api, AwsCheck
+from watchbill_canary.clients.stores.aws import Api, AwsCheck
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.results import Failure, Result
 
 _BROKEN = "NON_COMPLIANT"
 

@@ -1,8 +1,8 @@
 """Looks for CloudWatch alarms that are firing."""
 
-from watchbill_canary.context import Context
-from watchbill_canary.results import Result
-from watchbill_canary.stores.aws import AwsCheck
+from watchbill_canary.clients.stores.aws import AwsCheck
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.results import Result
 
 _KINDS = ("MetricAlarms", "CompositeAlarms")
 _STATES = ("OK", "ALARM", "INSUFFICIENT_DATA")

@@ -5,11 +5,12 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from watchbill_canary import drivers, network
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Check
-from watchbill_canary.policy import Policy
-from watchbill_canary.results import Failure, Invalid, Result
+from watchbill_canary.clients import network
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Check
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 _FORMS = {
     "A": "{0.address}",

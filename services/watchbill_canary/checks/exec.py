@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 from k8score import Model
-from watchbill_canary import scripts, units
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Check, EnvVar
-from watchbill_canary.results import Result
+from watchbill_canary import units
+from watchbill_canary.clients import scripts
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Check, EnvVar
+from watchbill_canary.probe.results import Result
 
 _INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SHELL", "TERM", "TMPDIR"}
 _INHERITED |= {"JAVA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"}

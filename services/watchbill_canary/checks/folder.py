@@ -8,14 +8,15 @@ from typing import Any
 import msgspec
 
 from k8score import Model
-from watchbill_canary import listings, units
-from watchbill_canary.context import Context, deadline, is_template
+from watchbill_canary import units
+from watchbill_canary.clients import listings
+from watchbill_canary.clients.listings import File, Listing
+from watchbill_canary.clients.stores import aws, buckets, sftp, smb, trees
+from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.fields import Open
-from watchbill_canary.listings import File, Listing
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import aws, buckets, sftp, smb, trees
-from watchbill_canary.stores.servers import Timed
+from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe.fields import Open
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 120
 

@@ -7,15 +7,15 @@ from typing import Any
 from msgspec import field
 
 from k8score import Model
-from watchbill_canary import drivers
-from watchbill_canary.context import Context, deadline, is_template
+from watchbill_canary.clients.web import aws, logins, tls
+from watchbill_canary.clients.web.crawl import Crawl, crawl
+from watchbill_canary.clients.web.visit import Login, Reply, Request, Visit, parse_url
 from watchbill_canary.expressions.pool import Expression, ExpressionError
-from watchbill_canary.fields import Connected, EnvVar, SigV4, Tls
-from watchbill_canary.redaction import without_credentials
-from watchbill_canary.results import Invalid, Result, Sample
-from watchbill_canary.web import aws, logins, tls
-from watchbill_canary.web.crawl import Crawl, crawl
-from watchbill_canary.web.visit import Login, Reply, Request, Visit, parse_url
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe.fields import Connected, EnvVar, SigV4, Tls
+from watchbill_canary.probe.redaction import without_credentials
+from watchbill_canary.probe.results import Invalid, Result, Sample
 
 VARIABLES = ("code", "headers", "content", "json", "elapsed", "sslAge", "visited", "missing")
 DEFAULT_SECONDS = 120

@@ -3,10 +3,11 @@
 import os
 from urllib.parse import urlsplit
 
-from watchbill_canary import drivers, network
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Check
-from watchbill_canary.results import Failure, Invalid, Result, Sample
+from watchbill_canary.clients import network
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Check
+from watchbill_canary.probe.results import Failure, Invalid, Result, Sample
 
 SECONDS = 10
 _MAX_PACKETS = 100

@@ -14,12 +14,12 @@ from contextlib import suppress
 import msgspec
 
 from k8score import ApiError, Client, NotFound, builtin
-from watchbill_canary import drivers
 from watchbill_canary.checks.kubernetes_resource import CHECK_LABEL
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Check, Open
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import reports
+from watchbill_canary.clients import junit_xml as reports
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Check, Open
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 MINUTE = 60
 LABEL = "canary-checker.flanksource.com/check"

@@ -3,11 +3,11 @@
 from typing import Any
 
 from k8score import Model, Selector, builtin
-from watchbill_canary import clusters
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.health import health
-from watchbill_canary.policy import matches
-from watchbill_canary.results import Result
+from watchbill_canary.clients import clusters
+from watchbill_canary.object_health import health
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.policy import matches
+from watchbill_canary.probe.results import Result
 
 SECONDS = 120
 _SHOWN = 20

@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from k8score import ApiError, Conflict, Model, NotFound, Resource, schema
-from watchbill_canary import clusters, units
-from watchbill_canary.context import Context, deadline, is_template
+from watchbill_canary import units
+from watchbill_canary.clients import clusters
 from watchbill_canary.expressions.pool import Expression, ExpressionError
-from watchbill_canary.fields import Open, Retries
-from watchbill_canary.health import Object, health
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.retries import Budget
+from watchbill_canary.object_health import Object, health
+from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe.fields import Open, Retries
+from watchbill_canary.probe.results import Failure, Invalid, Result
+from watchbill_canary.probe.retries import Budget
 
 VARIABLES = ("resources", "health", "display")
 CANARY_LABEL = "canaries.flanksource.com/canary-id"

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import field
 
-from watchbill_canary import drivers
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import dsn, sockets
-from watchbill_canary.stores.servers import Server
-from watchbill_canary.web.tls import Trust
+from watchbill_canary.clients.stores import dsn, sockets
+from watchbill_canary.clients.stores.servers import Server
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 10
 _MAX_BYTES = 1 << 20

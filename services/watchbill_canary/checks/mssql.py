@@ -7,10 +7,10 @@ import ssl
 from contextlib import suppress
 from typing import Any
 
-from watchbill_canary import drivers
-from watchbill_canary.context import Context
-from watchbill_canary.results import Invalid, Result
-from watchbill_canary.stores import dsn, sockets, sql
+from watchbill_canary.clients.stores import dsn, sockets, sql
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.results import Invalid, Result
 
 _YES, _NO = ("true", "yes", "1", "t", "mandatory"), ("false", "no", "0", "f", "optional")
 _UNVERIFIED, _SYSTEM = "\0unverified", "\0system"  # in place of the path of a CA file

@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from watchbill_canary import drivers
-from watchbill_canary.context import Context
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import dsn, sockets, sql
-from watchbill_canary.web.tls import Trust
+from watchbill_canary.clients.stores import dsn, sockets, sql
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.probe import drivers
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 _JSON, _BIT = 245, 16
 _TLS_MODES = ("false", "true", "skip-verify", "preferred")

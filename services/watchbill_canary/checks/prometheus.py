@@ -5,12 +5,12 @@ from urllib.parse import urlencode
 
 from msgspec import convert, field, structs
 
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Connected, EnvVar, SigV4, Tls
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.web import aws, logins
-from watchbill_canary.web.tls import Trust
-from watchbill_canary.web.visit import Login, Request, Visit, parse_url
+from watchbill_canary.clients.web import aws, logins
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.clients.web.visit import Login, Request, Visit, parse_url
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Connected, EnvVar, SigV4, Tls
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 60
 _LONGEST_GET = 2000

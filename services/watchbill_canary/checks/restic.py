@@ -9,15 +9,16 @@ from pathlib import Path
 
 import msgspec
 
-from watchbill_canary import network, scripts, units
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Aws, EnvVar
-from watchbill_canary.redaction import without_credentials
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.stores import sockets
-from watchbill_canary.stores.servers import Timed
-from watchbill_canary.web import aws
-from watchbill_canary.web.visit import parse_url
+from watchbill_canary import units
+from watchbill_canary.clients import network, scripts
+from watchbill_canary.clients.stores import sockets
+from watchbill_canary.clients.stores.servers import Timed
+from watchbill_canary.clients.web import aws
+from watchbill_canary.clients.web.visit import parse_url
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Aws, EnvVar
+from watchbill_canary.probe.redaction import without_credentials
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS, INTEGRITY_SECONDS = 120, 3600
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")

@@ -3,10 +3,10 @@
 import secrets
 import time
 
-from watchbill_canary.context import Context
-from watchbill_canary.redaction import without_credentials
-from watchbill_canary.results import Result, Sample
-from watchbill_canary.stores.aws import AwsCheck
+from watchbill_canary.clients.stores.aws import AwsCheck
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.redaction import without_credentials
+from watchbill_canary.probe.results import Result, Sample
 
 
 class S3(AwsCheck):

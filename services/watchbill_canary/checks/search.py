@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from multidict import CIMultiDict
 
-from watchbill_canary.context import Context, deadline
-from watchbill_canary.fields import Connected, Tls
-from watchbill_canary.results import Failure, Invalid, Result
-from watchbill_canary.web import logins
-from watchbill_canary.web.tls import Trust
-from watchbill_canary.web.visit import Request, Visit, parse_url
+from watchbill_canary.clients.web import logins
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.clients.web.visit import Request, Visit, parse_url
+from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe.fields import Connected, Tls
+from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 60
 

@@ -1,8 +1,8 @@
 """Waits to be called at `POST /webhook/NAME`."""
 
-from watchbill_canary.context import Context
-from watchbill_canary.fields import Check, EnvVar
-from watchbill_canary.results import Result
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.fields import Check, EnvVar
+from watchbill_canary.probe.results import Result
 
 
 class Webhook(Check):

@@ -1,6 +1,6 @@
 """The `k8s` group of extension functions."""
 
-from watchbill_canary.health import Object, health
+from watchbill_canary.object_health import Object, health
 
 _NOISE = ("managedFields", "resourceVersion", "uid", "generation", "creationTimestamp", "selfLink")
 _GENERATED_LABELS = ("pod-template-hash", "controller-revision-hash", "pod-template-generation")

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from watchbill_canary import drivers
 from watchbill_canary.history import schema
 from watchbill_canary.history.schema import Unavailable
+from watchbill_canary.probe import drivers
 
 R = TypeVar("R")
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from watchbill_canary.ledger import CanaryState, CheckState, shortened
-from watchbill_canary.results import Identity
+from watchbill_canary.decisions.state import CanaryState, CheckState, shortened
+from watchbill_canary.probe.results import Identity
 
 _TEXT_BYTES = 512
 

@@ -9,8 +9,8 @@ import msgspec
 from watchbill_canary.history import schema
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Latency, Uptime
+from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.schema import DAY, HOUR, INVALID, PASSED, SECOND, key_of
-from watchbill_canary.history.upkeep import Retention
 
 _MINUTE = 60 * SECOND
 _WINDOWS = ((2 * HOUR, _MINUTE), (DAY, 15 * _MINUTE), (7 * DAY, HOUR))

@@ -18,15 +18,16 @@ from k8score import (
     unknown_fields,
     without_nulls,
 )
-from watchbill_canary import plan, runner, transforms
 from watchbill_canary.api import Canary, Topology
-from watchbill_canary.context import Context, Runtime, deadline, is_template
+from watchbill_canary.api.topology import DEFAULT_SCHEDULE, ComponentSpec, ForEach, Property
+from watchbill_canary.decisions import steps as plan
 from watchbill_canary.expressions.pool import ExpressionError
-from watchbill_canary.fields import Open, Script
-from watchbill_canary.lookups import Throttled
-from watchbill_canary.results import Failure, Invalid
+from watchbill_canary.probe.context import Context, Runtime, deadline, is_template
+from watchbill_canary.probe.fields import Open, Script
+from watchbill_canary.probe.lookups import Throttled
+from watchbill_canary.probe.results import Failure, Invalid
+from watchbill_canary.running import runner, transforms
 from watchbill_canary.topology import matching
-from watchbill_canary.topology.spec import DEFAULT_SCHEDULE, ComponentSpec, ForEach, Property
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node, finish
 
 M = TypeVar("M", bound=Model)

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from k8score import Selector
+from watchbill_canary.api.topology import ComponentSelector
 from watchbill_canary.history.items import Item
-from watchbill_canary.policy import matches
-from watchbill_canary.topology.spec import ComponentSelector
+from watchbill_canary.probe.policy import matches
 from watchbill_canary.topology.tree import Node
 
 _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from watchbill_canary.results import Invalid, stable_id
-from watchbill_canary.topology.spec import ComponentSelector, LinkedCheck, ParentLookup
+from watchbill_canary.api.topology import ComponentSelector, LinkedCheck, ParentLookup
+from watchbill_canary.probe.results import Invalid, stable_id
 
 MAX_DEPTH = 16
 MAX_COMPONENTS = 10_000

@@ -1,0 +1,3 @@
+"""`watchbill canary`."""
+
+from watchbill_canary.cli.serve import main as main

@@ -1,0 +1,189 @@
+"""`watchbill canary run` and `validate`: Canaries from files, without a schedule."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import k8score
+from watchbill_canary.api import Canary
+from watchbill_canary.cli import flags
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.expressions.pool import Evaluator
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe.policy import PERMISSIONS, Policy
+from watchbill_canary.probe.results import Result
+from watchbill_canary.running import files, runner, transforms, validation
+from watchbill_canary.running import formats as reports
+
+_AT_ONCE = 100
+
+_files_argument = click.argument("paths", metavar="FILE...", nargs=-1)
+_data_option = click.option(
+    "-d", "--data", metavar="FILE", help="Render each file as a Go template over this YAML first."
+)
+
+
+@click.command()
+@_files_argument
+@_data_option
+@click.option("-o", "--output-file", help="Where the report goes. [default: standard output]")
+@click.option("-j", "--json", "form", flag_value="json", help="Report as JSON.")
+@click.option("--junit", "form", flag_value="junit", help="Report as JUnit XML.")
+@click.option("--csv", "form", flag_value="csv", help="Report as CSV.")
+@flags.policy_options(Policy(allowed=frozenset(PERMISSIONS)))
+@click.option("-v", "--verbose", count=True, hidden=True, expose_value=False)
+@k8score.cluster_options
+@k8score.async_command
+async def run(
+    paths: tuple[str, ...],
+    data: str | None,
+    output_file: str | None,
+    form: str | None,
+    policy: Policy,
+    cluster: k8score.Cluster,
+) -> int:
+    """Run each Canary once, now and as you. `-` is standard input.
+
+    Exits 0 only if every file was read and every check passed.
+    """
+    started = time.monotonic()
+    contents = _read(paths, cluster.namespace, data)
+    aside = bool(form and not output_file)  # standard output is then the report's alone
+
+    def show(canary: Canary, result: Result) -> None:
+        click.echo(reports.line(canary, result, colour=True), err=aside)
+
+    async with (
+        Evaluator() as evaluator,
+        Lookups(partial(by_kubeconfig, cluster), policy, patient=False) as lookups,
+    ):
+        runtime, slots = Runtime(policy, evaluator, lookups), asyncio.Semaphore(_AT_ONCE)
+
+        async def one(canary: Canary) -> list[tuple[Canary, Result]]:
+            async with slots:
+                return await _run(runtime, canary, show, keep_data=form == "json")
+
+        async with asyncio.TaskGroup() as tasks:
+            runs = [tasks.create_task(one(found.canary)) for found in contents.canaries]
+    rows = [row for task in runs for row in task.result()]
+    failed = sum(not result.passed for _, result in rows)
+    summary = f"{len(rows) - failed} passed, {failed} failed in {time.monotonic() - started:.2f}s"
+    unread = f"; {len(contents.errors)} could not be read" * bool(contents.errors)
+    click.echo(summary + unread, err=aside)
+    if form or output_file:
+        write(_report(form, rows, contents.errors), output_file)
+    return 1 if failed or contents.errors else 0
+
+
+@click.command()
+@_files_argument
+@_data_option
+@k8score.async_command
+async def validate(paths: tuple[str, ...], data: str | None) -> int:
+    """Find mistakes in files. Runs no check.
+
+    Reports unknown fields, bad schedules, bad expressions and cycles.
+    """
+    contents = _read(paths, None, data)
+    count = len(contents.errors)
+    async with Evaluator() as evaluator:
+        for source, canary in contents.canaries:
+            async for problem in validation.problems(canary, evaluator):
+                count += 1
+                _complain(f"{source}: {canary.metadata.name}: {problem}")
+    click.echo(f"Canaries read: {len(contents.canaries)}, problems: {count}")
+    return 1 if count else 0
+
+
+def _read(paths: tuple[str, ...], namespace: str | None, data: str | None) -> files.Contents:
+    if not paths:
+        raise k8score.Error("name at least one file, or - for standard input")
+    values: dict[str, Any] | None = None
+    if data:
+        try:
+            values = next(iter(k8score.load_yaml(Path(data).read_bytes(), data)), {})
+        except OSError as error:
+            raise k8score.Error(f"{data}: {error.strerror}") from None
+    contents = files.read(paths, namespace, values)
+    for skipped in contents.skipped:
+        _complain(f"{skipped} is not a Canary, so it is left out")
+    for problem in contents.errors:
+        _complain(problem)
+    return contents
+
+
+def _complain(text: str) -> None:
+    click.echo(k8score.printable(text), err=True)
+
+
+async def _run(
+    runtime: Runtime,
+    canary: Canary,
+    show: Callable[[Canary, Result], None],
+    *,
+    keep_data: bool,
+    depth: int = 0,
+) -> list[tuple[Canary, Result]]:
+    whole = Result(runner.whole_canary(canary, "canary"), time.time())
+    try:
+        steps = [step for step in plan.steps(canary) if not step.kind.single]
+        if canary.spec.agent_selector:
+            raise ValueError(plan.problem(canary))
+        if not plan.listed(canary):
+            raise ValueError("there are no checks")
+    except ValueError as error:
+        whole.invalidate(str(error))
+        show(canary, whole)
+        return [(canary, whole)]
+    if not steps:
+        _complain(f"{canary.metadata.name} has only a webhook, which needs `serve`")
+        return []
+
+    rows, children = [], list[Canary]()
+    try:
+        async for result in runner.run(runtime, canary, steps, keep_data=keep_data):
+            if refusal := transforms.too_many_children(result, depth):
+                result.invalidate(refusal)
+            else:
+                children += result.children or ()
+            for each in result.with_generated():
+                show(canary, each)
+                rows.append((canary, each))
+    finally:  # nothing will own the static objects of a Canary that was never stored
+        for step in steps:
+            try:
+                await runner.clean_up(runtime, canary, step)
+            except k8score.Error as error:
+                _complain(str(error))
+    for child in children:
+        rows += await _run(runtime, child, show, keep_data=keep_data, depth=depth + 1)
+    return rows
+
+
+def _report(form: str | None, rows: reports.Rows, unread: list[str]) -> str:
+    match form:
+        case "json":
+            return reports.as_json(rows)
+        case "junit":
+            return reports.as_junit(rows, unread)
+        case "csv":
+            return reports.as_csv(rows)
+    return "".join(reports.line(*row) + "\n" for row in rows)
+
+
+def write(report: str, path: str | None) -> None:
+    encoded = report.encode(errors="replace")
+    try:
+        if path and path != "-":
+            Path(path).write_bytes(encoded)
+        else:
+            sys.stdout.buffer.write(encoded)
+    except OSError as error:
+        raise k8score.Error(f"cannot write {path}: {error.strerror}") from None

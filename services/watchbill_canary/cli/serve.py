@@ -1,0 +1,165 @@
+"""`watchbill canary`."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from ipaddress import ip_network
+from pathlib import Path
+
+import click
+
+import k8score
+from watchbill_canary.api import KINDS
+from watchbill_canary.cli import flags
+from watchbill_canary.cli import run as once
+from watchbill_canary.cli.status import status
+from watchbill_canary.cli.topology import topology
+from watchbill_canary.controllers.selection import Selection
+from watchbill_canary.history import database
+from watchbill_canary.history.retention import Retention
+from watchbill_canary.probe.policy import METADATA_NETWORKS, Policy
+from watchbill_canary.scheduling import metrics
+from watchbill_canary.service import Options, setup
+
+_PATTERNS = "Patterns with * and !, separated by commas."
+
+
+# The original's name and Lease, so that its Events go on and the two never run together.
+@k8score.serve_command("canary-checker", election_id="bc88107d.flanksource.com")
+@click.argument("paths", metavar="[FILE...]", nargs=-1)
+@click.option(
+    "--api-bind-address",
+    type=k8score.ADDRESS,
+    default=":8080",
+    help="The page and the API. 0 is off.",
+)
+@click.option(
+    "--api-token-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Holds the bearer token for /run and /api/push, which are off without one.",
+)
+@click.option(
+    "--db",
+    envvar="DB_URL",
+    default="",
+    help="A SQLite path or a postgres:// URL. [default: $DB_URL, or in $XDG_STATE_HOME/watchbill]",
+)
+@k8score.bool_option("--sharded", help="Share the work among all replicas. Needs PostgreSQL.")
+@click.option("--name", "runner_name", default="local", help="The API's runnerName.")
+@click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="API and metrics.")
+@click.option("--include-namespace", multiple=True, help=_PATTERNS)
+@click.option("--include-canary", multiple=True, help=_PATTERNS)
+@click.option(
+    "--include-labels",
+    multiple=True,
+    metavar="KEY=PATTERN,...",
+    help="Only Canaries whose labels match.",
+)
+@click.option("--metric-labels-allowlist", multiple=True, help="Check labels to add to metrics.")
+@k8score.bool_option("--log-pass", help="Log every result that passes.")
+@k8score.bool_option("--log-fail", help="Log every result that fails.")
+@flags.policy_options(Policy(denied_networks=tuple(map(ip_network, METADATA_NETWORKS))))
+@click.option("-v", "verbosity", count=True, hidden=True)
+@k8score.bool_option("--json-logs", hidden=True)
+@k8score.bool_option("--executor", default=True, hidden=True)
+@click.option("--otel-collector-url", hidden=True)
+@click.option("--otel-service-name", hidden=True)
+@k8score.ignored_flags(
+    switches="enable-leader-election disable-postgrest db-migrations debug",
+    values="default-window junit-results-container-image-name allowed-cors",
+)
+@flags.mission_control("--upstream-host", "--upstream-user", "--upstream-password")
+@flags.mission_control("--agent-name", "--artifact-connection")
+def serve(
+    settings: k8score.Settings,
+    paths: tuple[str, ...],
+    api_bind_address: str,
+    api_token_file: Path | None,
+    db: str,
+    sharded: bool,
+    runner_name: str,
+    http_port: int | None,
+    include_namespace: tuple[str, ...],
+    include_canary: tuple[str, ...],
+    include_labels: tuple[str, ...],
+    metric_labels_allowlist: tuple[str, ...],
+    log_pass: bool,
+    log_fail: bool,
+    policy: Policy,
+    verbosity: int,
+    json_logs: bool,
+    executor: bool,
+    otel_collector_url: str | None,
+    otel_service_name: str | None,
+) -> None:
+    """Run Canaries on their schedules.
+
+    They come from the cluster, or from the files if any are named.
+    """
+    labels = [pair.partition("=") for pair in flags.listed(include_labels)]
+    if not all(equals for _, equals, _ in labels):
+        raise click.UsageError("--include-labels takes KEY=PATTERN")
+    metric_labels = flags.listed(metric_labels_allowlist)
+    try:
+        for label in metric_labels:
+            metrics.label_name(label)
+        retention = Retention.of(policy.properties)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    try:  # the original's chart gives the variable's name
+        store = database.at((os.environ.get(db, "") if db == "DB_URL" else db).strip())
+    except ValueError as error:
+        raise click.UsageError(f"--db: {error}") from None
+    if sharded:
+        if paths or not isinstance(store, database.Postgres):
+            raise click.UsageError("--sharded needs a cluster, and a postgres:// URL in --db")
+        settings = replace(settings, leader_elect=False)
+
+    if http_port is not None:
+        api_bind_address = f":{http_port}"
+        if settings.metrics_bind_address == ":8080":
+            settings = replace(settings, metrics_bind_address=api_bind_address)
+    if verbosity:
+        settings = replace(settings, log_level="debug")
+    if json_logs:
+        settings = replace(settings, log_format="json")
+    if otel_collector_url:
+        scheme = "" if "://" in otel_collector_url else "http://"
+        os.environ.setdefault("OTEL_EXPORTER_OTLP_ENDPOINT", scheme + otel_collector_url)
+        os.environ.setdefault("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+        os.environ.setdefault("OTEL_SERVICE_NAME", otel_service_name or settings.name)
+
+    names = include_canary if executor else ("!*",)
+    selection = Selection(include_namespace, names, tuple((k, v) for k, _, v in labels))
+    options = Options(
+        policy,
+        selection,
+        api_bind_address,
+        store,
+        retention,
+        paths,
+        metric_labels,
+        log_pass,
+        log_fail,
+        runner_name,
+        api_token_file,
+        sharded,
+    )
+    k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
+
+
+@click.group(
+    commands=[
+        once.run,
+        once.validate,
+        serve,
+        status,
+        topology,
+        k8score.adopt_command("canary", KINDS),
+    ]
+)
+def main() -> None:
+    """Run synthetic checks, in a cluster or from files."""
+
+
+main.add_command(serve, "operator")

@@ -1,0 +1,101 @@
+"""`watchbill canary topology run`: Topologies from files, built once."""
+
+from functools import partial
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+import k8score
+from watchbill_canary.api import Canary, Topology
+from watchbill_canary.cli import flags
+from watchbill_canary.cli import run as once
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.expressions.pool import Evaluator
+from watchbill_canary.history.items import Item
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe.policy import PERMISSIONS, Policy
+from watchbill_canary.probe.results import Failure, Invalid, stable_id
+from watchbill_canary.running import runner
+from watchbill_canary.topology import build, rollup
+
+
+@click.group()
+def topology() -> None:
+    """Work with Topologies."""
+
+
+@topology.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("-o", "--output", help="Where the JSON goes. [default: standard output]")
+@flags.policy_options(Policy(allowed=frozenset(PERMISSIONS)))
+@k8score.cluster_options
+@k8score.async_command
+async def run(
+    paths: tuple[str, ...], output: str | None, policy: Policy, cluster: k8score.Cluster
+) -> int:
+    """Build each Topology once, as you, run its inline checks and print the trees as JSON.
+
+    It pushes nothing. Exits 0 only if every file was read and every tree was built.
+    """
+    topologies, errors = _read(paths, cluster.namespace)
+    trees, checks = [], list[Item]()
+    async with (
+        Evaluator() as evaluator,
+        Lookups(partial(by_kubeconfig, cluster), policy, patient=False) as lookups,
+    ):
+        runtime = Runtime(policy, evaluator, lookups)
+        for each in topologies:
+            try:
+                build.schedule_of(each)
+                root = await build.build(runtime, each)
+                for canary in build.inline_canaries(each, root):
+                    checks += await _run_inline(runtime, canary)
+                trees.append(root)
+            except (Invalid, Failure) as error:
+                errors.append(f"{each.metadata.name}: {error}")
+        shown = [await rollup.view(runtime, root, trees, checks) for root in trees]
+    errors += filter(None, map(rollup.problem, shown))
+    for problem in errors:
+        click.echo(k8score.printable(problem), err=True)
+    if shown:  # else an earlier report stays
+        once.write(msgspec.json.format(msgspec.json.encode(shown)).decode() + "\n", output)
+    return 1 if errors else 0
+
+
+def _read(paths: tuple[str, ...], namespace: str | None) -> tuple[list[Topology], list[str]]:
+    topologies, errors = list[Topology](), []
+    for path in paths:
+        try:
+            found = [m for m in k8score.read_manifests(path) if m.body["kind"] == "Topology"]
+            if not found:
+                errors.append(f"{path}: holds no Topology")
+            for manifest in found:
+                meta = (each := manifest.decode(Topology)).metadata
+                if not meta.name:
+                    errors.append(f"{manifest.source}: metadata.name is missing")
+                    continue
+                meta = replace(meta, namespace=namespace or meta.namespace or "default")
+                uid = stable_id(meta.namespace, meta.name, str(len(topologies)))
+                topologies.append(replace(each, metadata=replace(meta, uid=uid)))
+        except k8score.ManifestError as error:
+            errors.append(str(error))
+    return topologies, errors
+
+
+async def _run_inline(runtime: Runtime, canary: Canary) -> list[Item]:
+    try:
+        steps = plan.steps(canary)
+    except ValueError as error:
+        raise Invalid(f"the inline check {canary.metadata.name}: {error}") from None
+    ledger = Ledger(runtime.policy)
+    state = ledger.follow(canary, ())
+    try:
+        async for result in runner.run(runtime, canary, steps):
+            ledger.record(state, result)
+    finally:
+        for step in steps:
+            await runner.clean_up(runtime, canary, step)
+    return [Item.of(state, check) for check in state.checks.values()]

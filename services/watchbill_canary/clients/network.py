@@ -1,0 +1,68 @@
+"""Resolves and connects, for checks. The policy sees every address before it is used."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Failure
+
+P = TypeVar("P", bound=asyncio.BaseProtocol)
+
+_HEAD_START = 0.25  # of each address over the next, as in RFC 8305
+
+
+async def addresses(host: str, policy: Policy) -> list[str]:
+    """The host's IP addresses, once the policy has admitted each. Connect only to these."""
+    try:
+        socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
+        found = [host]
+    except (OSError, ValueError):
+        try:
+            entries = await asyncio.get_running_loop().getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+        except (OSError, ValueError) as error:
+            raise Failure(f"cannot resolve {host}: {getattr(error, 'strerror', error)}") from None
+        found = list(dict.fromkeys(str(entry[4][0]) for entry in entries))
+    for address in found:
+        policy.admit(address)
+    return found
+
+
+async def connect(
+    protocol: Callable[[], P], host: str, port: int, policy: Policy, **tls: Any
+) -> tuple[asyncio.Transport, P]:
+    """`tls` is passed to `create_connection`. Has no deadline of its own."""
+    loop, found = asyncio.get_running_loop(), await addresses(host, policy)
+    try:
+        if len(found) == 1:
+            return await loop.create_connection(protocol, found[0], port, **tls)
+        from aiohappyeyeballs import start_connection
+
+        choices = [
+            (
+                socket.AF_INET6 if ":" in ip else socket.AF_INET,
+                socket.SOCK_STREAM,
+                0,
+                "",
+                (ip, port),
+            )
+            for ip in found
+        ]
+        connected = await start_connection(choices, happy_eyeballs_delay=_HEAD_START)
+        return await loop.create_connection(protocol, sock=connected, **tls)
+    except OSError as error:
+        raise Failure(f"{f'[{host}]' if ':' in host else host}:{port}: {cause(error)}") from None
+
+
+def cause(error: BaseException) -> str:
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"the certificate is not trusted: {error.verify_message}"
+        case ssl.SSLError():
+            return f"TLS failed: {error.reason or error}"
+        case OSError(errno=int(number)) if number > 0:
+            return os.strerror(number).lower()
+    return str(error) or "the server closed the connection"

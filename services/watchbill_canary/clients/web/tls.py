@@ -1,0 +1,90 @@
+"""TLS settings of a check."""
+
+import asyncio
+import ssl
+import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+from watchbill_canary import units
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.fields import Tls
+from watchbill_canary.probe.results import Invalid
+
+_CACHED = 64
+_builder = ThreadPoolExecutor(1)
+_contexts: dict[tuple[bool, str, str, str], Future[ssl.SSLContext | str]] = {}
+
+
+class Trust(NamedTuple):
+    verify: bool = True
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+    handshake_seconds: float = 10
+
+    @classmethod
+    async def of(cls, tls: Tls | None, context: Context) -> Self:
+        if tls is None:
+            return cls(context.policy.verify_by_default)
+        ca, cert = await context.value(tls.ca), await context.value(tls.cert)
+        key = await context.value(tls.key, secret=True)
+        if bool(cert) != bool(key):
+            raise Invalid("a client certificate needs both cert and key")
+        timeout = tls.handshake_timeout or "10s"
+        try:
+            seconds = units.seconds(timeout) if isinstance(timeout, str) else timeout / 1e9
+        except ValueError as error:
+            raise Invalid(f"handshakeTimeout: {error}") from None
+        if seconds <= 0:
+            raise Invalid("handshakeTimeout must be positive")
+        return cls(not tls.insecure_skip_verify, ca, cert, key, seconds)
+
+    async def ssl_context(self, *, identify: bool = True) -> ssl.SSLContext:
+        """Python resumes no session unless asked to, so sharing a context keeps nothing."""
+        key = (self.verify, self.ca, self.cert * identify, self.key * identify)
+        # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
+        building = _contexts.pop(key) if key in _contexts else _builder.submit(_context, *key)
+        _contexts[key] = building
+        if len(_contexts) > _CACHED:
+            del _contexts[next(iter(_contexts))]
+        if not building.done():
+            await asyncio.wait([asyncio.wrap_future(building)])
+        if isinstance(built := building.result(), str):
+            raise Invalid(built)
+        return built
+
+
+def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext | str:
+    """The context, or what is wrong with its parts."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
+    if verify:
+        context.load_default_certs()
+        # As in Go, a certificate in `ca` is trusted even if it is not a root.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    else:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        if ca:
+            context.load_verify_locations(cadata=ca.encode("ascii", "ignore").decode())
+    except (ssl.SSLError, ValueError):
+        return "ca holds no PEM certificate"
+    if cert:
+        with tempfile.NamedTemporaryFile("w", errors="replace") as file:  # ssl reads only files
+            file.write(f"{cert}\n{key}\n".replace("\ufeff", ""))
+            file.flush()
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                return "cert and key are not a PEM certificate and its plain key"
+    return context
+
+
+@lru_cache(maxsize=1024)
+def expiry(certificate: bytes) -> datetime:
+    from cryptography import x509
+
+    return x509.load_der_x509_certificate(certificate).not_valid_after_utc

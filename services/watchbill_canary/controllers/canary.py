@@ -1,0 +1,108 @@
+"""Keeps the scheduler in step with the Canaries, and their status in step with the scheduler."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from k8score import Error, Key, Manager, add_finalizer, now, remove_finalizer
+from watchbill_canary import units
+from watchbill_canary.api import FINALIZER, NEXT_RUNTIME, Canary
+from watchbill_canary.controllers.selection import Selection
+from watchbill_canary.decisions import steps as plan
+from watchbill_canary.probe.results import Result
+from watchbill_canary.scheduling.scheduler import Scheduler
+
+_CLEANUP_PATIENCE = timedelta(minutes=5)  # then a cluster that is gone no longer blocks deletion
+
+
+class CanaryController:
+    def __init__(self, manager: Manager, scheduler: Scheduler, selection: Selection) -> None:
+        self._client, self._events = manager.client, manager.events
+        self._scheduler, self._selection = scheduler, selection
+        self._uids: dict[Key, str] = {}
+        self._canaries = manager.cache(Canary)
+        self._controller = controller = manager.controller(
+            "canary", self._canaries, self.reconcile, changed=self._is_news, gone=self.gone
+        )
+        scheduler.statuses.on_change = lambda canary: controller.enqueue(canary.key)
+
+    async def reconcile(self, canary: Canary) -> float | None:
+        await self._scheduler.started.wait()
+        uid = canary.metadata.uid
+        if self._uids.get(canary.key, uid) != uid:
+            await self.gone(canary.key)
+        if not self._selection.mine(uid):
+            await self._scheduler.hand_over(self._uids.pop(canary.key, ""))
+            return None
+        if canary.deleting:
+            await self._finalize(canary)
+            return None
+        if not self._selection.includes(canary):
+            await self._scheduler.stop(self._uids.pop(canary.key, ""))
+            return None
+        canary = await add_finalizer(self._client, canary, FINALIZER)
+        if not self._selection.mine(uid):
+            return None  # it has moved during that write
+        self._uids[canary.key] = uid
+        job = self._scheduler.follow(canary)
+
+        status, wait = job.status, 0.0
+        asked = canary.metadata.annotations.get(NEXT_RUNTIME)
+        served = bool(asked) and asked == job.served
+        if asked is None:
+            job.requested = job.served = ""
+        elif not served:
+            try:
+                wait = (units.moment(asked, now()) - now()).total_seconds()
+                if wait <= 0:
+                    self._scheduler.request_run(job, asked)
+            except ValueError:
+                if status := status or canary.status:
+                    status = replace(status, error_message=f"invalid {NEXT_RUNTIME}: {asked[:200]}")
+        if status:
+            canary = job.state.canary = await self._client.patch_status(canary, status)
+            if canary.status == job.status:
+                job.status = canary.status  # so that memory holds one copy
+        if served:  # last, so that whoever waits for this finds the run's status
+            await self._client.patch(canary, {"metadata": {"annotations": {NEXT_RUNTIME: None}}})
+            job.requested = job.served = ""
+        return wait if wait > 0 else None
+
+    async def gone(self, key: Key) -> None:
+        """Without the finalizer's help: someone removed it, or another replica did."""
+        await self._scheduler.discard(self._uids.pop(key, ""))
+
+    async def rebalance(self) -> None:
+        """Returns when all that has moved to other replicas has stopped here."""
+        for key, uid in list(self._uids.items()):
+            if not self._selection.mine(uid):
+                self._uids.pop(key, None)
+                await self._scheduler.hand_over(uid)
+        for canary in self._canaries:
+            if canary.key not in self._uids:
+                self._controller.enqueue(canary.key)
+
+    def _is_news(self, old: Canary, new: Canary) -> bool:
+        """Most changes are our own status writes coming back."""
+        job = self._scheduler.jobs.get(new.metadata.uid)
+        only_status = replace(old.metadata, resource_version=new.metadata.resource_version)
+        return not (job and job.status == new.status and only_status == new.metadata)
+
+    async def _finalize(self, canary: Canary) -> None:
+        await self._scheduler.stop(self._uids.pop(canary.key, ""))
+        if FINALIZER not in canary.metadata.finalizers:
+            return
+        try:
+            await self._scheduler.clean_up(canary, plan.listed(canary))
+        except Error as error:
+            self._events.warning(canary, "CleanupFailed", str(error))
+            if now() - (canary.metadata.deletion_timestamp or now()) < _CLEANUP_PATIENCE:
+                raise
+        await remove_finalizer(self._client, canary, FINALIZER)
+
+
+def warn(manager: Manager, canary: Canary, result: Result) -> None:
+    """An Event for each failing result. A Canary from a transform is no object to attach one to."""
+    if not result.passed and canary.metadata.resource_version:
+        note = f"{result.check.type}-{result.check.endpoint}: {result.message or result.error}"
+        manager.events.warning(canary, "Failed", note)

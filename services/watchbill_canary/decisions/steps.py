@@ -1,0 +1,117 @@
+"""Which checks a Canary has, under which ids, and in what order they run."""
+
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from k8score import parse_schedule
+from watchbill_canary.api import Canary
+from watchbill_canary.checks import CHECK_TYPES, CheckType
+from watchbill_canary.probe.fields import Check
+from watchbill_canary.probe.redaction import without_credentials
+from watchbill_canary.probe.results import Identity, stable_id
+
+_DROPPED_LABELS = ("pod-template-hash", "kustomize.toolkit.fluxcd.io")
+_LONGEST_ENDPOINT = 200
+
+
+class Step(NamedTuple):
+    key: str
+    kind: CheckType
+    spec: Check
+    check: Identity
+
+
+def steps(canary: Canary) -> list[Step]:
+    """By type and then as listed, but after its dependencies. Raises ValueError for a bad graph."""
+    found = listed(canary)
+    return _ordered(found) if any(step.spec.depends_on for step in found) else found
+
+
+def listed(canary: Canary) -> list[Step]:
+    found, seen = [], Counter[tuple[str, str]]()
+    for key, kind in CHECK_TYPES.items():
+        if not (entries := getattr(canary.spec, key)):
+            continue
+        for entry in [entries] if kind.single else entries:
+            spec = entry if isinstance(entry, Check) else _common_fields(entry)
+            identity = _identity(canary, kind.result_type or key, spec)
+            if repeat := seen[key, identity.name]:  # a namesake must not share its results
+                identity = msgspec.structs.replace(identity, id=stable_id(identity.id, str(repeat)))
+            seen[key, identity.name] += 1
+            found.append(Step(key, kind, spec, identity))
+    return found
+
+
+def needed_for(ordered: list[Step], check_id: str) -> list[Step]:
+    """One check, after all that it depends on."""
+    needed, names = [], set[str]()
+    for step in reversed(ordered):
+        if step.check.id == check_id or step.check.name in names:
+            needed.append(step)
+            names.update(step.spec.depends_on)
+    return needed[::-1]
+
+
+def problem(canary: Canary) -> str:
+    """Why the Canary cannot be scheduled at all; empty if it can."""
+    if canary.spec.agent_selector:
+        return "agentSelector needs Mission Control, which Watchbill does not have"
+    try:
+        parse_schedule(canary.spec.schedule, canary.spec.interval)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def labels_of(canary: Canary, own: dict[str, str] | None) -> dict[str, str]:
+    spec, inherited = canary.spec, canary.metadata.labels
+    flags = {value: "true" for value in (spec.severity, spec.owner) if value}
+    merged = {**inherited, **flags, **(own or {})}
+    labels = {key: value for key, value in merged.items() if not key.startswith(_DROPPED_LABELS)}
+    return inherited if labels == inherited else labels  # most checks can share one dict
+
+
+def _identity(canary: Canary, type: str, spec: Check) -> Identity:
+    target = without_credentials(spec.target)[:_LONGEST_ENDPOINT]
+    name = spec.name or spec.description or target or type
+    return Identity(
+        id=stable_id(canary.metadata.uid, type, name),
+        type=type,
+        name=name,
+        namespace=spec.namespace or canary.metadata.namespace,
+        endpoint=spec.description or target or name,
+        description=spec.description,
+        icon=spec.icon,
+        labels=labels_of(canary, spec.labels),
+        delete_strategy=spec.transform_delete_strategy,
+    )
+
+
+def _common_fields(entry: dict[str, Any]) -> Check:
+    """A type that we do not run is an open object, of which only the name is of use."""
+    texts = {key: str(entry[key]) for key in ("name", "description", "namespace") if key in entry}
+    return msgspec.convert(texts, Check)
+
+
+def _ordered(given: list[Step]) -> list[Step]:
+    names = Counter(step.check.name for step in given)
+    for step in given:
+        if names[step.check.name] > 1:
+            raise ValueError(f"dependsOn needs unique names, and {step.check.name} is repeated")
+        for name in step.spec.depends_on:
+            if name not in names:
+                raise ValueError(f"{step.check.name} depends on {name}, which does not exist")
+    needs = {step.check.name: step.spec.depends_on for step in given}
+    place = {name: index for index, name in enumerate(needs)}
+    # Going through the list again and again, in which pass all that it needs would be done.
+    passes: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(needs).static_order():
+            after = (passes[need] + (place[need] > place[name]) for need in needs[name])
+            passes[name] = max(after, default=0)
+    except CycleError as error:
+        raise ValueError(f"dependsOn has a cycle: {' -> '.join(error.args[1][::-1])}") from None
+    return sorted(given, key=lambda step: passes[step.check.name])

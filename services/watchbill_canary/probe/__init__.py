@@ -1,0 +1,1 @@
+"""All that a check is given, and all that it gives back."""

@@ -1,0 +1,250 @@
+"""All that a probe may use: its Canary, references, templates, and the administrator's policy."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
+
+from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionError, words
+from watchbill_canary.probe.fields import Connected, EnvVar, KeyRef
+from watchbill_canary.probe.lookups import Lookups
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.redaction import Redactor
+from watchbill_canary.probe.results import Failure, Identity, Invalid, Result
+
+if TYPE_CHECKING:
+    from watchbill_canary.api import Canary
+
+_ACTION = r"\$\([^()]*\)|\{\{[^{}]*\}\}"
+_CREDENTIALS = re.compile(
+    rf"(\w+://)((?>{_ACTION}|[^/@:])*+)(?::((?>{_ACTION}|[^/@])*+))?@(.*)", re.DOTALL
+)
+_FIELD_REF = re.compile(r"metadata\.(name|namespace|uid)|metadata\.(labels|annotations)\['(.+)'\]")
+# `connection://TYPE/NAME` is the old form of a reference, and looks like `NAMESPACE/NAME`.
+_CONNECTION_TYPES = {"aws", "azure", "elasticsearch", "git", "google_cloud", "http", "kubernetes"}
+_CONNECTION_TYPES |= {"ldap", "mongo", "mysql", "opensearch", "postgres", "prometheus", "redis"}
+_CONNECTION_TYPES |= {"alertmanager", "gcp", "restic", "s3", "sftp", "smb", "sql_server"}
+
+NO_RESULT = {"status": "", "invalid": False, "createdAt": "", "duration": 0, "message": ""}
+NO_RESULT |= {"error": "", "results": {}}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What all runs in a process share."""
+
+    policy: Policy
+    evaluator: Evaluator
+    lookups: Lookups
+    last_result: Callable[[str], Mapping[str, Any] | None] = lambda check_id: None
+
+
+class Connection(NamedTuple):
+    url: str
+    username: str
+    password: str
+
+
+@dataclass(slots=True)
+class Context:
+    """One check, during one run of its Canary."""
+
+    runtime: Runtime
+    canary: "Canary"
+    check: Identity
+    redactor: Redactor
+    run_inner: Callable[["Context", dict[str, Any], dict[str, Any]], Awaitable[list[Result]]]
+    """Runs a Canary spec that this check holds, with more variables, and records nothing."""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    wants_data: bool = True
+    """False if nothing will read the variables, so a probe need not build costly ones."""
+    request: dict[str, Any] | None = None
+    """What was posted, for a webhook."""
+    depth: int = 0
+    inherited: dict[str, Any] | None = None
+    """The variables of the check that holds this one."""
+
+    @property
+    def policy(self) -> Policy:
+        return self.runtime.policy
+
+    @property
+    def namespace(self) -> str:
+        return self.canary.metadata.namespace
+
+    def variables(self) -> dict[str, Any]:
+        """Those that exist before the probe has run."""
+        meta, check = self.canary.metadata, self.check
+        metadata = {"name": meta.name, "namespace": meta.namespace, "labels": meta.labels}
+        return {
+            **(self.inherited or {}),
+            "canary": metadata | {"id": meta.uid},
+            "metadata": metadata,
+            "check": {
+                "name": check.name,
+                "id": check.id,
+                "description": check.description,
+                "labels": check.labels,
+                "endpoint": check.endpoint,
+            },
+            "outputs": self.outputs,
+        }
+
+    async def evaluate(self, expression: Expression, variables: Mapping[str, Any]) -> str:
+        if "last_result" in words(expression.source):
+            last = self.runtime.last_result(self.check.id) or NO_RESULT
+            variables = {**variables, "last_result": last}
+        return await self.runtime.evaluator.evaluate(expression, variables, self.check.id)
+
+    async def render(self, text: str, variables: Mapping[str, Any] | None = None) -> str:
+        """A field as a Go template. Plain text needs no engine."""
+        if not is_template(text):
+            return text
+        known = {**self.variables(), **await self.canary_env(), **(variables or {})}
+        try:
+            return await self.evaluate(Expression("field", text), known)
+        except ExpressionError as error:
+            raise Invalid(f"cannot render a field: {error}") from None
+
+    async def render_all(self, value: Any, variables: Mapping[str, Any] | None = None) -> Any:
+        """Renders each string of a JSON value by itself, so no result can change its shape."""
+        match value:
+            case str():
+                return await self.render(value, variables)
+            case dict():
+                return {key: await self.render_all(item, variables) for key, item in value.items()}
+            case list() | tuple():
+                return [await self.render_all(item, variables) for item in value]
+        return value
+
+    async def render_url(self, url: str, variables: Mapping[str, Any] | None = None) -> str:
+        """Escapes what is rendered into `user:password@`, unless it is escaped already."""
+        if not is_template(url):
+            return url.strip()
+        if parts := _CREDENTIALS.fullmatch(url.strip()):
+            scheme, *credentials, rest = parts.groups()
+            texts = [await self.render(text, variables) for text in credentials if text is not None]
+            userinfo = ":".join(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", quote(t, "%")) for t in texts)
+            url = f"{scheme}{userinfo}@{await self.render(rest, variables)}"
+        else:
+            url = await self.render(url, variables)
+        if "<no value>" in url or quote("<no value>") in url:
+            raise Failure("the URL names a value that does not exist; did a dependency fail?")
+        return url
+
+    async def search(self, pattern: str, texts: Sequence[str]) -> list[bool]:
+        """Where a user's regular expression is found. It runs in a worker, as it may never end."""
+        try:
+            found = await self.evaluate(Expression("regex", pattern), {"texts": texts})
+        except ExpressionError as error:
+            raise Invalid(f"the regular expression {pattern}: {error}") from None
+        return [flag == "1" for flag in found]
+
+    async def value(self, variable: EnvVar | None, *, secret: bool = False) -> str:
+        """Resolves a reference. What comes from a Secret, or is called one, is redacted."""
+        if variable is None:
+            return ""
+        source, lookups = variable.value_from, self.runtime.lookups
+        if variable.value or source is None:
+            text = variable.value
+        elif source.config_map_key_ref:
+            text = await self._key("ConfigMap", source.config_map_key_ref)
+        elif source.secret_key_ref:
+            text, secret = await self._key("Secret", source.secret_key_ref), True
+        elif source.helm_ref:
+            values = await lookups.helm_values(self.namespace, source.helm_ref.name)
+            try:
+                path = Expression("jsonpath", source.helm_ref.key)
+                text, secret = await self.evaluate(path, values), True
+            except ExpressionError as error:
+                raise Invalid(f"helmRef {source.helm_ref.name}: {error}") from None
+        elif source.service_account:
+            self.policy.require("service-accounts", "valueFrom.serviceAccount")
+            text, secret = await lookups.token(self.namespace, source.service_account), True
+        else:
+            raise Invalid("valueFrom names no source")
+        if secret:
+            self.redactor.add(text)
+        return text
+
+    async def values(self, variables: Iterable[EnvVar]) -> dict[str, str]:
+        return {variable.name: await self.value(variable) for variable in variables}
+
+    async def canary_env(self) -> dict[str, str]:
+        """`spec.env`, which every templated field and script of the Canary sees."""
+        found = {}
+        for name, source in (self.canary.spec.env or {}).items():
+            reference = source.secret_key_ref or source.config_map_key_ref
+            if reference:
+                kind = "Secret" if source.secret_key_ref else "ConfigMap"
+                try:
+                    found[name] = await self._key(kind, reference)
+                except Invalid:
+                    if not reference.optional:
+                        raise
+                if source.secret_key_ref:
+                    self.redactor.add(found.get(name, ""))
+            elif source.field_ref:
+                if not (path := _FIELD_REF.fullmatch(source.field_ref.field_path)):
+                    raise Invalid(f"env.{name}: fieldRef must name a field of the metadata")
+                part = getattr(self.canary.metadata, path[1] or path[2])
+                found[name] = part.get(path[3], "") if path[2] else part
+            else:
+                found[name] = source.value
+        return found
+
+    async def stored_connection(self, reference: str) -> dict[str, str]:
+        """The keys of the Secret that `connection://NAME` means; none for an empty reference."""
+        if not reference:
+            return {}
+        prefix, _, name = reference.removeprefix("connection://").rpartition("/")
+        if not reference.startswith("connection://"):
+            raise Invalid("connection must have the form connection://NAME")
+        if prefix not in ("", self.namespace) and prefix.lower() not in _CONNECTION_TYPES:
+            raise Invalid(f"{reference} is refused: it must be a Secret in {self.namespace}")
+        keys = await self.runtime.lookups.secret(self.namespace, name)
+        for key in keys.keys() - {"region", "endpoint", "type", "port"}:
+            self.redactor.add(keys[key])
+        return keys
+
+    async def connection(
+        self, check: Connected, url: str = "", variables: Mapping[str, Any] | None = None
+    ) -> Connection:
+        """The rendered URL and the credentials. What the check gives wins over the Secret."""
+        stored = await self.stored_connection(check.connection)
+        username = await self.value(check.username) or stored.get("username", "")
+        password = await self.value(check.password, secret=True) or stored.get("password", "")
+        url = url or check.url or stored.get("url", "")
+        if is_template(url):
+            known = {"username": username, "password": password, "name": self.check.name}
+            known |= {"domain": username.partition("@")[2], "namespace": self.namespace}
+            url = await self.render_url(url, {**known, **(variables or {})})
+        return Connection(url.strip(), username, password)
+
+    async def _key(self, kind: str, reference: KeyRef) -> str:
+        lookups = self.runtime.lookups
+        read = lookups.secret if kind == "Secret" else lookups.config_map
+        data = await read(self.namespace, reference.name)
+        if reference.key not in data:
+            lookups.forget(self.namespace, reference.name)
+            raise Invalid(f"the {kind} {reference.name} has no key {reference.key}")
+        return data[reference.key]
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "$(" in text or "gotemplate:" in text
+
+
+@asynccontextmanager
+async def deadline(seconds: float, what: str = "") -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds) as timeout:
+            yield
+    except TimeoutError:
+        if not timeout.expired():
+            raise
+        limit = f"{seconds:g}s" if seconds >= 1 else f"{seconds * 1000:g}ms"
+        raise Failure(f"{what} timed out after {limit}".lstrip()) from None

@@ -1,0 +1,106 @@
+"""What an administrator lets Canaries do, and the limits that they have set."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_address
+from typing import Any, Literal, Self
+
+from watchbill_canary import units
+from watchbill_canary.probe.results import Invalid
+
+Permission = Literal[
+    "exec", "local-files", "junit", "other-namespaces", "service-accounts", "ambient-credentials"
+]
+Network = IPv4Network | IPv6Network
+
+PERMISSIONS: dict[Permission, str] = {
+    "exec": "run scripts inside this process's container",
+    "local-files": "read this process's disk",
+    "junit": "start Pods for junit checks",
+    "other-namespaces": "reach other namespaces and cluster-scoped objects",
+    "service-accounts": "get tokens of the ServiceAccounts in their namespace",
+    "ambient-credentials": "use this process's cloud identity",
+}
+# Where clouds hand out a machine's credentials.
+METADATA_NETWORKS = ("169.254.0.0/16", "fd00:ec2::/32", "100.100.100.200/32")
+
+
+def _is_on(text: str) -> bool:
+    if text.lower() not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError(f"{text[:60]!r} is neither true nor false")
+    return text.lower() in ("true", "on", "yes", "1")
+
+
+_PROPERTIES: dict[str, tuple[str, Any]] = {
+    "canary.status.max.message": ("max_message", units.size),
+    "canary.status.max.error": ("max_error", units.size),
+    "checks.kubernetesResource.maxResources": ("max_resources", int),
+    "envvar.cache.timeout": ("lookup_cache_seconds", units.seconds),
+    "envvar.lookup.timeout": ("lookup_seconds", units.seconds),
+    "job.jitter.disable": ("jitter", lambda text: not _is_on(text)),
+}
+
+
+@dataclass(frozen=True)
+class Policy:
+    allowed: frozenset[Permission] = frozenset()
+    disabled_types: frozenset[str] = frozenset()
+    """In lower case."""
+    denied_networks: tuple[Network, ...] = ()
+    verify_by_default: bool = True
+    prometheus_url: str = ""
+    max_message: int = 4 << 10
+    max_error: int = 128 << 10
+    max_resources: int = 10
+    lookup_cache_seconds: float = 300
+    lookup_seconds: float = 5
+    jitter: bool = True
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+    def with_properties(self, properties: Mapping[str, str]) -> Self:
+        """Applies the keys of `canary-checker.properties`. Raises ValueError for a bad value."""
+        changes: dict[str, Any] = {}
+        disabled = set()
+        for key, value in properties.items():
+            try:
+                if key in _PROPERTIES:
+                    name, parse = _PROPERTIES[key]
+                    changes[name] = parse(value)
+                elif key.startswith("check.disabled.") and _is_on(value):
+                    disabled.add(key.rpartition(".")[2].lower())
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+        return replace(
+            self, disabled_types=self.disabled_types | disabled, properties=properties, **changes
+        )
+
+    def require(self, permission: Permission, what: str) -> None:
+        if permission not in self.allowed:
+            raise Invalid(
+                f"{what} is refused: the service was started without --allow-{permission}"
+            )
+
+    def admit(self, address: str) -> None:
+        """Call this with the very IP address that is then connected to."""
+        if self.denied_networks and (network := _denial(address, self.denied_networks)):
+            raise Invalid(f"the target {address} is refused: --deny-targets lists {network}")
+
+
+@lru_cache(maxsize=4096)
+def _denial(address: str, networks: tuple[Network, ...]) -> Network | None:
+    ip = ip_address(address)
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    if ip.is_unspecified:  # connecting to it reaches this host
+        ip = ip_address("127.0.0.1" if ip.version == 4 else "::1")
+    return next((network for network in networks if ip in network), None)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Patterns have `*`, and exclude if they start with `!`. With none to include, all match."""
+    parts = [part.strip() for pattern in patterns for part in pattern.split(",") if part.strip()]
+    if any(fnmatchcase(name, part[1:]) for part in parts if part[0] == "!"):
+        return False
+    included = [part for part in parts if part[0] != "!"]
+    return not included or any(fnmatchcase(name, part) for part in included)

@@ -1,0 +1,87 @@
+"""What follows a probe: the check's transform, display, test and metrics."""
+
+from typing import Any
+
+from watchbill_canary.expressions.pool import Expression, ExpressionError
+from watchbill_canary.probe.context import Context
+from watchbill_canary.probe.fields import Check, Script
+from watchbill_canary.probe.results import Invalid, Result, Sample
+from watchbill_canary.running import transforms
+
+_VERDICTS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True)
+_VERDICTS |= dict.fromkeys(("false", "False", "FALSE", "f", "F", "0"), False)
+
+
+async def judge(spec: Check, result: Result, context: Context, answered: bool) -> None:
+    """If the probe got no answer, what goes wrong in an expression only follows from that."""
+    if transform := _expression(spec.transform):
+        try:
+            output = await context.evaluate(transform, _variables(result, context))
+            transforms.apply(output, result, context)
+        except (ExpressionError, Invalid) as error:
+            if answered:
+                prefix = "transform: " * isinstance(error, ExpressionError)
+                return result.invalidate(f"{prefix}{error}")
+        if not answered and not (result.generated or result.children):
+            result.generated = result.children = None  # an outage must not retire them as healthy
+        elif spec.mark_fail_on_empty and output.strip() in ("[]", "null"):
+            result.fail("the transform gave an empty list")
+        if result.generated or result.children or result.invalid:
+            return None
+    if display := _expression(spec.display):
+        try:
+            result.message = await context.evaluate(display, _variables(result, context))
+        except ExpressionError as error:
+            if answered:
+                result.fail(f"display: {error}")
+    if (test := _expression(spec.test)) and (answered or result.passed):
+        try:
+            text = (await context.evaluate(test, _variables(result, context))).strip()
+        except ExpressionError as error:
+            return result.fail(f"test: {error}")
+        if text not in _VERDICTS:
+            shown = context.redactor.text(text)[:200]
+            result.fail(f"test must give true or false, and gave {shown!r}")
+        elif not _VERDICTS[text]:
+            result.fail("test failed")
+    return None
+
+
+async def measure(spec: Check, result: Result, context: Context) -> None:
+    """Adds a sample for each of the check's own metrics."""
+    variables = _variables(result, context)
+    unanswered = not result.passed and not result.data.keys() - {"retries", "errorType"}
+    for metric in spec.metrics:
+        if not (metric.name and metric.value):
+            continue
+        try:
+            text = await context.evaluate(Expression("cel", metric.value), variables)
+            labels = {
+                label.name: await context.evaluate(Expression("cel", label.value_expr), variables)
+                if label.value_expr
+                else label.value
+                for label in metric.labels
+            }
+            sample = Sample(metric.name, metric.type, float(text), tuple(sorted(labels.items())))
+            result.samples.append(sample)
+        except (ExpressionError, ValueError) as error:
+            if not unanswered:
+                cause = error if isinstance(error, ExpressionError) else "the value is no number"
+                result.fail(f"metric {metric.name}: {cause}")
+
+
+def _expression(script: Script | None) -> Expression | None:
+    return script.expression if script else None
+
+
+def _variables(result: Result, context: Context) -> dict[str, Any]:
+    return {
+        **context.variables(),
+        "results": {},
+        "errorType": "",
+        **result.data,
+        "duration": result.milliseconds,
+        "pass": result.passed,
+        "message": result.message,
+        "error": result.error,
+    }

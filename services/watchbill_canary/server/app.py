@@ -1,0 +1,137 @@
+"""The HTTP application, and its webhooks."""
+
+import hmac
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from k8score import UNDECODABLE, forward
+from watchbill_canary import units
+from watchbill_canary.api import Canary
+from watchbill_canary.checks.webhook import Webhook
+from watchbill_canary.controllers.shards import Shards
+from watchbill_canary.decisions.steps import Step
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.lookups import Throttled
+from watchbill_canary.probe.results import Invalid
+from watchbill_canary.running import runner
+from watchbill_canary.scheduling.entry import Job
+from watchbill_canary.scheduling.scheduler import Scheduler
+from watchbill_canary.server import replies
+
+MAX_BODY_BYTES = 1 << 20
+LOCAL_PATHS = ("/health", "/about")
+"""A standby answers these itself, and forwards the rest."""
+_PRIVATE_HEADERS = {"webhook-token", "authorization", "cookie", "x-watchbill-forwarded"}
+
+
+def application(
+    scheduler: Scheduler,
+    runtime: Runtime,
+    shards: Shards | None,
+    hooked: Callable[[str], Iterable[Canary]],
+) -> web.Application:
+    """`hooked` gives the Canaries of all replicas that have a webhook of that name."""
+
+    async def health(_: web.Request) -> web.Response:
+        return web.Response(text="OK")
+
+    async def about(_: web.Request) -> web.Response:
+        now = units.rfc3339(datetime.now(UTC))
+        return web.json_response({"Timestamp": now, "Version": version("watchbill")})
+
+    async def webhook(request: web.Request) -> web.StreamResponse:
+        name = request.match_info["name"]
+        if shards and (called := [c for c in hooked(name) if _is_called(request, c)]):
+            if len(called) > 1:
+                raise _ambiguous(request)
+            if (uid := called[0].metadata.uid) not in scheduler.jobs:
+                return await forward(request, shards.address_of(uid))
+        job, step = _addressee(request, scheduler)
+        await _authenticate(request, job, step, runtime)
+        if job.canary.paused:
+            raise replies.error(web.HTTPConflict, "the Canary is suspended")
+        try:
+            result = await scheduler.receive(job, step, await _payload(request))
+        except Throttled:
+            raise replies.error(
+                web.HTTPServiceUnavailable, "the API server is overloaded"
+            ) from None
+        if result.invalid:
+            raise replies.error(
+                web.HTTPUnprocessableEntity, "the check is Invalid; see its Canary's status"
+            )
+        return web.json_response({"message": "ok"})
+
+    async def database(_: web.Request) -> web.Response:
+        raise replies.error(
+            web.HTTPNotFound, "/db is Mission Control's database, which Watchbill lacks"
+        )
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[replies.without_history])
+    app.add_routes([web.get("/health", health), web.get("/about", about)])
+    app.add_routes([web.post("/webhook/{name}", webhook)])
+    app.add_routes([web.post("/webhook/{namespace}/{name}", webhook)])
+    app.add_routes([web.route("*", "/db/{rest:.*}", database)])
+    return app
+
+
+def _is_called(request: web.Request, canary: Canary) -> bool:
+    namespace = request.match_info.get("namespace")
+    return namespace in (None, canary.metadata.namespace) and not canary.deleting
+
+
+def _ambiguous(request: web.Request) -> web.HTTPError:
+    advice = "rename one" if "namespace" in request.match_info else "call /webhook/NAMESPACE/NAME"
+    message = f"several Canaries have a webhook of this name; {advice}"
+    return replies.error(web.HTTPBadRequest, message)
+
+
+def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Job, Step]:
+    found = [
+        (job, step)
+        for job in scheduler.hooked.get(request.match_info["name"], ())
+        if _is_called(request, job.canary)
+        for step in job.steps
+        if step.kind.single and step.check.id in job.state.order
+    ]
+    if not found:
+        raise replies.error(web.HTTPNotFound, "no Canary has a webhook of this name")
+    if len(found) > 1:
+        raise _ambiguous(request)
+    return found[0]
+
+
+async def _authenticate(request: web.Request, job: Job, step: Step, runtime: Runtime) -> None:
+    assert isinstance(step.spec, Webhook)
+    if step.spec.token is None:
+        return
+    try:
+        wanted = (
+            await runner.context_for(runtime, job.canary, step).value(step.spec.token)
+        ).strip()
+    except (Invalid, Throttled):
+        raise replies.error(
+            web.HTTPServiceUnavailable, "the webhook's token cannot be read"
+        ) from None
+    given = request.query.get("token") or request.headers.get("Webhook-Token", "")
+    same = hmac.compare_digest(*(text.encode(errors="replace") for text in (given, wanted)))
+    if not (wanted and same):  # an empty Secret must not open the webhook
+        raise replies.error(web.HTTPUnauthorized, "the token is wrong")
+
+
+async def _payload(request: web.Request) -> dict[str, Any]:
+    names = {name.title() for name in request.headers if name.lower() not in _PRIVATE_HEADERS}
+    payload: dict[str, Any] = {"headers": {n: " ".join(request.headers.getall(n)) for n in names}}
+    try:
+        text = (await request.read()).decode(request.charset or "utf-8", "replace")
+        text = text.encode(errors="replace").decode()  # UTF-7 can give half a surrogate pair
+        if request.content_type.endswith(("/json", "+json")):
+            return payload | {"json": msgspec.json.decode(text.removeprefix("\ufeff"))}
+    except (*UNDECODABLE, ValueError, LookupError) as error:
+        raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
+    return payload | {"content": text}

@@ -1,0 +1,163 @@
+"""The routes that only read, and the status page that is built on them."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from k8score import Selector
+from watchbill_canary import units
+from watchbill_canary.history import queries
+from watchbill_canary.history.retention import Retention
+from watchbill_canary.history.schema import SECOND
+from watchbill_canary.history.writer import Journal
+from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe.policy import matches
+from watchbill_canary.server import replies
+from watchbill_canary.topology import rollup
+from watchbill_canary.topology.rollup import View
+
+_MAX_CHECKS_AT_ONCE = 100
+_PAGE = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("page", "draw", "detail", "tree")},
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+@dataclass(frozen=True)
+class Reads:
+    runtime: Runtime
+    journal: Journal
+    retention: Retention
+    name: str
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            *(web.get(path, _page) for path in _PAGE),
+            web.get("/api/summary", self.summary),
+            web.post("/api/summary", self.summary),
+            web.get("/api/graph", self.graph),
+            web.get("/api/results", self.results),
+            web.get("/api/details", self.details),
+            web.get("/api/topology", self.topology),
+        ]
+
+    async def summary(self, _: web.Request) -> web.Response:
+        started = time.monotonic()
+        items = msgspec.Raw(f"[{','.join(await queries.items(self.journal.database))}]")
+        return self._timed(started, checks_summary=items, stale=bool(self.journal.failure))
+
+    async def graph(self, request: web.Request) -> web.Response:
+        started, now, query = time.monotonic(), round(time.time() * SECOND), request.query
+        check = replies.check_id(query.get("check", ""))
+        start = _moment(query.get("since") or query.get("start") or "1h", now)
+        end = _moment(query.get("until") or query.get("end") or "0s", now)
+        if start >= end:
+            raise replies.error(web.HTTPBadRequest, "the start must lie before the end")
+        graph = await queries.graph(self.journal.database, self.retention, check, start, end, now)
+        return self._timed(started, **graph)
+
+    async def results(self, request: web.Request) -> web.Response:
+        checks = [replies.check_id(id) for id in request.query.getall("check", [""])]
+        if len(checks) > _MAX_CHECKS_AT_ONCE:
+            raise replies.error(web.HTTPBadRequest, f"name at most {_MAX_CHECKS_AT_ONCE} checks")
+        limit = replies.number(request.query, "limit", 50, 100)
+        database, failed = self.journal.database, request.query.get("failed") == "true"
+        return replies.json(
+            {id: await queries.recent(database, id, limit, failed=failed) for id in checks}
+        )
+
+    async def details(self, request: web.Request) -> web.Response:
+        check = replies.check_id(request.query.get("key", ""))
+        at = _moment(request.query.get("time", ""), round(time.time() * SECOND))
+        if (detail := await queries.detail(self.journal.database, check, at)) is None:
+            raise replies.error(web.HTTPNotFound, "the check has no result at that time")
+        return replies.json(detail)
+
+    async def topology(self, request: web.Request) -> web.Response:
+        query = request.query
+        depth = replies.number(query, "depth", 5, 100)
+        try:
+            labels = Selector.parse(query.get("labels", ""))
+        except ValueError as error:
+            raise replies.error(web.HTTPBadRequest, f"labels: {error}") from None
+        trees, checks = await rollup.load(self.journal.database)
+        trees.sort(key=lambda tree: (tree.namespace, tree.name))
+        roots = [await rollup.view(self.runtime, tree, trees, checks) for tree in trees]
+        every = [each for root in roots for each in rollup.walk(root)]
+        if id := query.get("id"):
+            roots = [each for each in every if each["id"] == id][:1]
+            if not roots:
+                raise replies.error(web.HTTPNotFound, "no component has this id")
+
+        def wanted(it: View) -> bool:
+            return labels.matches(it["labels"]) and all(
+                matches(it[name], [query.get(name, "")])
+                for name in ("type", "status", "health", "owner")
+            )
+
+        def pruned(views: list[View], levels: int) -> list[View]:
+            """Keeps the way to each match."""
+            kept = [
+                it | {"components": pruned(it["components"], levels - 1) if levels else []}
+                for it in views
+                if any(map(wanted, rollup.walk(it)))
+            ]
+            if by := query.get("sortBy"):
+                kept.sort(key=lambda it: _rank(it, by), reverse=query.get("sortOrder") == "desc")
+            return kept
+
+        shown = pruned(roots, depth)
+        if query.get("flatten") == "true":
+            flat = (each for root in shown for each in rollup.walk(root))
+            shown = [each | {"components": []} for each in flat if wanted(each)]
+        tags: dict[str, set[str]] = {}
+        for each in every:
+            for key, value in each["labels"].items():
+                tags.setdefault(key, set()).add(value)
+        facets = {"healthStatuses": "health", "teams": "owner", "types": "type"}
+        return replies.json(
+            {name: sorted({it[field] for it in every} - {""}) for name, field in facets.items()}
+            | {"components": shown, "tags": {key: sorted(values) for key, values in tags.items()}}
+        )
+
+    def _timed(self, started: float, **fields: Any) -> web.Response:
+        duration = round((time.monotonic() - started) * 1000)
+        return replies.json({"runnerName": self.name, "duration": duration, **fields})
+
+
+async def _page(request: web.Request) -> web.Response:
+    name, type = _PAGE[request.path]
+    body = (files("watchbill_canary.server") / "page" / name).read_bytes()
+    return web.Response(body=body, content_type=type, charset="utf-8", headers=_PAGE_HEADERS)
+
+
+def _rank(view: View, by: str) -> tuple[float, str]:
+    """By name, or with `field:NAME` by that property."""
+    named = [p for p in view["properties"] if p.get("name") == by.removeprefix("field:")]
+    if not (by.startswith("field:") and named):
+        return 0, view["name"]
+    value = named[0].get("value")
+    return value if isinstance(value, int | float) else 0, str(named[0].get("text", ""))
+
+
+def _moment(text: str, now: int) -> int:
+    """A time, or a duration that counts back from now."""
+    try:
+        try:
+            return max(now - round(abs(units.seconds(text)) * SECOND), 0)
+        except ValueError:
+            return round(units.moment(text, datetime.now(UTC)).timestamp() * SECOND)
+    except (ValueError, OverflowError):
+        message = f"{text[:60]!r} is neither a time nor a duration such as 1h"
+        raise replies.error(web.HTTPBadRequest, message) from None

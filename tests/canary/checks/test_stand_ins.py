@@ -1,0 +1,139 @@
+"""Stand-ins where no real server can be had: AWS Config, and the login of SQL Server."""
+
+import asyncio
+import contextlib
+import ssl
+import struct
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from tests.canary import servers
+from tests.canary.bench import cel, failed, passed
+from tests.canary.servers import KEYS, LOGIN, PASSWORD
+from watchbill_canary.clients import network
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+@contextlib.asynccontextmanager
+async def answering(handler):
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", handler)
+    async with TestServer(app, host="127.0.0.1") as server:
+        yield {"endpoint": str(server.make_url("")), **KEYS}
+
+
+def evaluation(id):
+    subject = {"EvaluationResultQualifier": {"ResourceId": id, "ResourceType": "Bucket"}}
+    return {"EvaluationResultIdentifier": subject, "ResultRecordedTime": 1767225600}
+
+
+def compliance(name, type):
+    return {"ConfigRuleName": name, "Compliance": {"ComplianceType": type}}
+
+
+PAGES = {
+    "DescribeComplianceByConfigRule": (
+        "ComplianceByConfigRules",
+        [compliance("tags", "COMPLIANT"), compliance("public", "NON_COMPLIANT")],
+    ),
+    "DescribeConfigRules": ("ConfigRules", [{"Description": "No public buckets"}]),
+    "GetComplianceDetailsByConfigRule": ("EvaluationResults", [evaluation("a"), evaluation("b")]),
+    "SelectAggregateResourceConfig": ("Results", ['{"id": 1}', '{"id": 2}']),
+}
+
+
+async def config(request):
+    key, items = PAGES[request.headers["X-Amz-Target"].partition(".")[2]]
+    page = int((await request.json()).get("NextToken", 0))
+    more = {"NextToken": str(page + 1)} if page + 1 < len(items) else {}
+    return web.json_response({key: [items[page]], **more})
+
+
+async def test_aws_config_is_read_to_its_last_page(check):
+    async with answering(config) as account:
+        failed(await check("awsConfigRule", **account), "not compliant: public")
+        passed(await check("awsConfigRule", **account, ignoreRules=["public"]))
+        test = cel(
+            "results.rules[1].description == 'No public buckets' && results.rules[1].resources"
+            ".map(r, r.id + string(timestamp(r.recorded).getFullYear())) == ['a2026', 'b2026']"
+        )
+        passed(await check("awsConfigRule", **account, test=test))
+        test = cel("results.map(r, r.id) == [1, 2]")
+        passed(await check("awsConfig", **account, query="q", aggregatorName="all", test=test))
+
+
+@pytest.mark.parametrize("text", ["", "Welcome", "<html><p>Welcome</p></html>"])
+async def test_some_other_web_server_does_not_pass_for_aws(check, text):
+    async def page(request):
+        return web.Response(text=text)
+
+    async with answering(page) as account:
+        failed(await check("awsConfigRule", **account), "not as AWS does")
+        failed(await check("cloudwatch", **account), "not as AWS does")
+        failed(await check("folder", path="s3://b", awsConnection=account), "not as AWS does")
+
+
+async def test_a_bucket_is_part_of_the_host_unless_the_path_style_is_asked_for(check, monkeypatch):
+    async def loopback(host, policy):
+        return ["127.0.0.1"]
+
+    async def echo(request):
+        text = f"<Error><Message>{request.url.host} {request.path}.</Message></Error>"
+        return web.Response(status=403, text=text)
+
+    monkeypatch.setattr(network, "addresses", loopback)
+    async with answering(echo) as account:
+        account |= {"endpoint": account["endpoint"].replace("127.0.0.1", "s3.test")}
+        fields = account | {"bucketName": "shop", "objectPath": "o"}
+        failed(await check("s3", **fields), ": shop.s3.test /.")
+        failed(await check("s3", **fields, usePathStyle=True), ": s3.test /shop.")
+
+
+def packet(type, body):
+    return struct.pack(">BBHHBB", type, 1, len(body) + 8, 0, 1, 0) + body
+
+
+async def refuse_login(reader, writer, logins):
+    """The start of TDS: a prelogin, TLS inside its packets, and an error for the login."""
+
+    async def receive():
+        return await reader.readexactly(int.from_bytes((await reader.readexactly(8))[2:4]) - 8)
+
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    tls = servers.tls_context().wrap_bio(incoming, outgoing, server_side=True)
+    with contextlib.closing(writer), contextlib.suppress(EOFError, OSError):
+        await receive()
+        writer.write(packet(4, b"\x01\x00\x06\x00\x01\xff\x01"))
+        while not tls.version():
+            incoming.write(await receive())
+            with contextlib.suppress(ssl.SSLWantReadError):
+                tls.do_handshake()
+            writer.write(packet(18, outgoing.read()))
+        header = await reader.readexactly(5)
+        incoming.write(header + await reader.readexactly(int.from_bytes(header[3:])))
+        logins.append(tls.read(65536))
+        text = "Login failed".encode("utf-16-le")
+        error = struct.pack("<lBBH", 18456, 1, 14, len(text) // 2) + text + bytes(6)
+        done = struct.pack("<BHHQ", 0xFD, 2, 0, 0)
+        tls.write(packet(4, struct.pack("<BH", 0xAA, len(error)) + error + done))
+        writer.write(outgoing.read())
+
+
+async def test_mssql_verifies_as_told_and_reports_a_refused_login(check, tmp_path):
+    logins, ca = [], tmp_path / "ca"
+    ca.write_text(servers.CA)
+    server = await asyncio.start_server(lambda r, w: refuse_login(r, w, logins), "127.0.0.1", 0)
+    async with server:
+        login = f"port={server.sockets[0].getsockname()[1]};user id=sa;password=$(password)"
+        for options, cause in [
+            ("server=localhost;encrypt=true", "certificate verify failed"),
+            (f"server=127.0.0.1;encrypt=true;certificate={ca}", "does not match"),
+            (f"server=localhost;encrypt=true;certificate={ca}", "Login failed"),
+            ("server=127.0.0.1;encrypt=true;TrustServerCertificate=true", "Login failed"),
+        ]:
+            failed(await check("mssql", url=f"{login};{options}", **LOGIN), cause)
+    scrambled = bytes((b << 4 & 0xFF | b >> 4) ^ 0xA5 for b in PASSWORD.encode("utf-16-le"))
+    assert [scrambled in login for login in logins] == [True, True]

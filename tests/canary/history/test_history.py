@@ -1,0 +1,246 @@
+"""The history and the API. These tests run on SQLite here, and on PostgreSQL end to end."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from datetime import datetime
+
+import aiohttp
+import pytest
+
+from tests.canary.api import TOKEN, Api, token_flag
+from tests.canary.bench import canary, cel
+from tests.canary.objects import CANARY, annotate, delete, http, own, status
+from tests.harness import until
+from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.history import database, queries, schema
+from watchbill_canary.history import retention as upkeep
+from watchbill_canary.history import writer as journal
+from watchbill_canary.history.database import Batch
+from watchbill_canary.history.restore import Recall
+from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable, key_of
+from watchbill_canary.probe.policy import Policy
+from watchbill_canary.probe.results import Identity, Result, stable_id
+
+CHECK = Identity(stable_id("a"), "http", "a", "default")
+
+
+@pytest.fixture
+async def store(db):
+    opened = database.at(db)
+    yield opened
+    await opened.close()
+
+
+def recorder(store):
+    ledger = Ledger(Policy())
+    return ledger, journal.Journal(store, ledger), ledger.follow(canary({}), [CHECK])
+
+
+async def count(store, table):
+    [(rows,)] = await store.read(f"SELECT COUNT(*) FROM watchbill_{table}")
+    return rows
+
+
+async def test_roll_ups_keep_the_graph_while_retention_trims(store):
+    ledger, writer, state = recorder(store)
+    ledger.record(state, Result(CHECK, 0, invalid=True, passed=False))
+    await writer.settle()
+    now, kept = round(time.time() * SECOND), upkeep.Retention(2 * DAY, DAY)
+    times = range(now - 10 * DAY, now, HOUR // 2)
+    rows = [
+        (key_of(CHECK.id), at, int(n % 4 == 0), 5000, "", "", None) for n, at in enumerate(times)
+    ]
+
+    async def graph(age):
+        return await queries.graph(store, kept, CHECK.id, now - age, now, now)
+
+    await store.write(Batch(journal.ADD_RESULTS, rows[:-75]))
+    await upkeep.sweep(store, kept, times[-75])
+    await store.write(Batch(journal.ADD_RESULTS, rows[-75:]))
+    before = [await graph(age) for age in (HOUR, DAY, 5 * DAY, 12 * DAY)]
+    assert [each["window"] for each in before] == [60, 900, 3600, 86400]
+    assert (before[-1]["uptime"].passed, before[-1]["uptime"].failed) == (360, 120)
+    assert {point["duration"] for each in before for point in each["status"]} == {5}
+    for _ in range(2):
+        await upkeep.sweep(store, kept, now)
+        assert [await graph(age) for age in (HOUR, DAY, 5 * DAY, 12 * DAY)] == before
+    assert await count(store, "results") <= 3 * 48 + 1
+
+    ledger.drop("u")
+    await writer.settle()
+    assert await queries.items(store) == []
+    await upkeep.sweep(store, kept, now + 2 * DAY)
+    assert [await count(store, table) for table in ("checks", "results", "rollups")] == [0, 0, 0]
+
+
+async def test_any_text_and_detail_come_back(store):
+    ledger, writer, state = recorder(store)
+    result = Result(CHECK, 0, passed=False, error="nul \0 ' $1 (...) é", detail={"n": "\0"})
+    ledger.record(state, result)
+    await writer.settle()
+
+    ledger, writer, state = recorder(store)
+    state.wants_detail = True
+    assert await Recall(writer, ledger)(state) == pytest.approx(time.time(), abs=100)
+    last = ledger.last_result(CHECK.id)
+    assert (last["status"], last["results"]) == (False, {"n": "\0"})
+    assert last["error"] == "nul \ufffd ' $1 (...) é"
+    state.spec += 1
+    assert await Recall(writer, ledger)(state) is None
+
+
+@pytest.mark.parametrize("over", [0, 1])
+async def test_long_errors_are_cut_and_large_details_left_out(store, over):
+    ledger, writer, state = recorder(store)
+    error, detail = "e" * (4096 + over), "d" * (65536 - len('""') + over)
+    ledger.record(state, Result(CHECK, 0, passed=False, error=error, detail=detail))
+    await writer.settle()
+    [stored] = await store.read("SELECT error, detail FROM watchbill_results")
+    assert tuple(stored) == ((error[:4093] + "...", None) if over else (error, f'"{detail}"'))
+
+
+async def test_a_full_backlog_drops_its_oldest_results(store):
+    ledger, writer, state = recorder(store)
+    for number in range(600):
+        ledger.record(state, Result(CHECK, 0, message=str(number), detail="d" * 65000))
+    await writer.flush(everything=True)
+    rows = await store.read("SELECT message FROM watchbill_results ORDER BY at")
+    kept = [int(message) for (message,) in rows]
+    assert kept == list(range(600 - len(kept), 600))
+    assert 31 << 20 < len(kept) * 65000 <= 32 << 20
+
+
+@pytest.mark.parametrize("count", [10_000, 10_001])
+def test_a_canary_has_at_most_10000_checks(count):
+    ledger = Ledger(Policy())
+    state = ledger.follow(canary({}), [CHECK])
+    ledger.record(state, Result(CHECK, 0))
+    result = Result(CHECK, 0)
+    made = (Identity(str(n), "http", str(n), "default", parent=CHECK.id) for n in range(count - 1))
+    result.generated = [Result(check, 0) for check in made]
+    ledger.record(state, result)
+    assert (result.passed, len(state.checks)) == ((True, count) if count == 10_000 else (False, 1))
+
+
+async def test_what_went_unwatched_is_retired_on_the_second_pass(store):
+    ledger, writer, state = recorder(store)
+    ledger.record(state, Result(CHECK, 0))
+    writer.keep_tree("t", "{}")
+    await writer.settle()
+    suspects = await upkeep.retire_orphans(store, lambda uid, root: True, set())
+    await upkeep.retire_orphans(store, lambda uid, root: uid == "t", suspects)
+    assert (len(await queries.items(store)), await queries.trees(store)) == (1, [])
+    await upkeep.retire_orphans(store, lambda uid, root: True, suspects)
+    assert await queries.items(store) == []
+
+
+async def test_replicas_migrate_together_and_refuse_a_newer_schema(db, store):
+    async with aclosing(others := fresh(db)):
+        second = await anext(others)
+        assert await asyncio.gather(count(store, "checks"), count(second, "checks")) == [0, 0]
+        await store.write(Batch("INSERT INTO watchbill_migrations VALUES (...)", [(99,)]))
+        with pytest.raises(Unavailable, match=f"version 99, and ours is {len(schema.MIGRATIONS)}"):
+            await count(await anext(others), "checks")
+
+
+async def fresh(db):
+    while True:
+        opened = database.at(db)
+        try:
+            yield opened
+        finally:
+            await opened.close()
+
+
+async def test_the_api_and_a_kill(db, store, kube, start, target, tmp_path):
+    flags = f"--db={db}", token_flag(tmp_path)
+    api = Api((service := await start(*flags)).metrics_port)
+    counter = cel("[{'detail': {'n': last_result().results.?n.orValue(0) + 1}}].toJSON()")
+    checks = [http(target, transform=counter, dependsOn=["/first"]), http(target, "/first")]
+    await kube.create(own(schedule="@weekly", http=[*checks, http(target, "/other")]))
+    await kube.create(own("fast", schedule="@every 1s", http=[http(target, "/fast")]))
+    found = await api.lists("/", "/first", "/other", "/fast")
+    run = f"/run/check/{(id := found['/']['id'])}"
+
+    for path in (run, "/api/push", "/run/topology/x"):
+        assert (await api.call("POST", path, token="wrong"))[0] == 401
+    assert (await api.call("POST", f"/run/check/{CHECK.id}"))[0] == 404
+    target.routes["/first"] = 500
+    assert (await api.call("POST", run))[1]["detail"] == {"n": 2}
+    assert [target.hits(path) for path in ("/", "/first", "/other")] == [2, 2, 1]
+    before = await api.checks()
+    assert before["/first"]["status"] == "unhealthy"
+    graph = await api.get("/api/graph", check=before["/first"]["id"], since="30d")
+    assert graph["uptime"] == before["/first"]["uptime"] == {"passed": 1, "failed": 1}
+    assert await api.get("/api/details", key=id, time=before["/"]["last_runtime"]) == {"n": 2}
+    for query in ({}, {"check": "x"}, {"check": id, "since": "soon"}, {"check": id, "end": "2h"}):
+        assert (await api.call("GET", "/api/graph", **query))[0] == 400
+    assert (await api.call("GET", "/api/details", key=id))[0] == 400
+
+    pushed = {"check": {"name": "backup"}, "status": {"status": False, "error": "no tape"}}
+    assert (await api.call("POST", "/api/push", {"check": {"name": "backup"}}))[0] == 400
+    assert (await api.call("POST", "/api/push", pushed))[0] == 201
+    assert await service.metric("canary_check", name="backup") == 1
+
+    async def stored():
+        return len(await queries.recent(store, found["/fast"]["id"], 1000)) >= hits
+
+    hits = target.hits("/fast")
+    await until(stored)  # unasked, while the process runs
+    await api.lists("/", "/first", "/other", "/fast", "backup")
+    await status(kube, "Failed")
+    await service.kill()
+    assert await stored()
+    if "://" not in db:
+        assert await store.read("PRAGMA integrity_check") == [("ok",)]
+
+    # As if the process had died between storing the failure and writing the status.
+    unwritten = {"status": "Passed", "checkStatus": {found["/first"]["id"]: {"errorMessage": None}}}
+    await kube.patch(CANARY, "c", {"status": unwritten}, "status")
+    api = Api((service := await start(*flags)).metrics_port)
+    await status(kube, "Failed")
+    assert (await api.call("POST", run))[1]["detail"] == {"n": 3}
+    assert target.hits("/other") == 1
+    after = await api.lists("/", "/first", "/other", "/fast", "backup")
+    assert after["/first"]["uptime"] == {"passed": 1, "failed": 2}
+    for field in ("last_transition_time", "created_at"):
+        assert moment(after["/first"][field]) == pytest.approx(
+            moment(before["/first"][field]), abs=1
+        )
+
+    async def has_the_whole_uptime():
+        return (await status(kube))["uptime1h"] == "5/7 (71.4%)"
+
+    async def shows_the_pause():
+        return (await api.checks())["/"].get("paused")
+
+    await until(has_the_whole_uptime)
+    await annotate(kube, suspend="true")
+    await until(shows_the_pause)
+    assert (await api.call("POST", run))[0] == 409
+    await delete(kube)
+    await api.lists("/fast", "backup")
+
+
+def moment(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+async def test_no_more_than_ten_thousand_checks_are_pushed(start, tmp_path):
+    service, names = await start(token_flag(tmp_path)), iter(range(10_000))
+    url, headers = f"http://127.0.0.1:{service.metrics_port}", {"Authorization": f"Bearer {TOKEN}"}
+    async with aiohttp.ClientSession(url, headers=headers) as session:
+
+        async def push(name):
+            body = {"check": {"name": f"c{name}"}, "status": {"status": True}}
+            async with session.post("/api/push", json=body) as reply:
+                return reply.status, await reply.text()
+
+        async def push_some():
+            return {(await push(name))[0] for name in names}
+
+        assert await asyncio.gather(*(push_some() for _ in range(8))) == [{201}] * 8
+        status, text = await push("one more")
+        assert (status, "10,000 checks" in text) == (409, True)
+        assert (await push(0))[0] == 201
