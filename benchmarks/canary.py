@@ -20,7 +20,7 @@ from benchmarks.report import main
 from dev.debian import install_missing
 from localkube.processes import free_port, running
 from tests.harness import Service, peak_mib, until
-from watchbill_canary.api import FINALIZER, Canary
+from watchbill_canary.api.canary import FINALIZER, Canary
 from watchbill_canary.scheduling.status_queue import REFRESH_SECONDS
 
 EXPORTER = "prometheus-blackbox-exporter"

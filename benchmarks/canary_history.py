@@ -17,12 +17,11 @@ from benchmarks.report import main
 from localkube.processes import free_port, running
 from tests.canary import servers
 from tests.harness import Service, until
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.decisions.state import Ledger
-from watchbill_canary.history import database
-from watchbill_canary.history import retention as upkeep
+from watchbill_canary.decisions import plan
+from watchbill_canary.decisions.state import States
+from watchbill_canary.history import database, retention
 from watchbill_canary.history.schema import SECOND, key_of
-from watchbill_canary.history.writer import Journal
+from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Result
 from watchbill_canary.running import files
@@ -37,18 +36,18 @@ FILL = f"""INSERT INTO watchbill_results
 
 async def fill(db, canaries, ids):
     store, now = database.at(db), round(time.time() * SECOND)
-    journal = Journal(store, ledger := Ledger(Policy()))
+    states = States(Policy(), [writer := Writer(store)])
     for canary in canaries:  # only the results of listed checks are rolled up
         checks = [step.check for step in plan.steps(canary)]
-        state = ledger.follow(canary, checks)
+        state = states.follow(canary, checks)
         for check in checks:
-            ledger.record(state, Result(check, time.time(), duration=2))
-    await journal.flush(everything=True)
+            states.record(state, Result(check, time.time(), duration=2), time.time())
+    await writer.flush(everything=True)
     rows = [(key_of(id), now, 1000 if n else 30 * 86400 // PERIOD) for n, id in enumerate(ids)]
     rows.sort()
     for start in range(0, len(rows), 100):
         await store.write(database.Batch(FILL, rows[start : start + 100]))
-    await upkeep.sweep(store, upkeep.Retention(), now)
+    await retention.sweep(store, retention.Retention(), now)
     await store.close()
 
 

@@ -23,11 +23,14 @@ class Health(NamedTuple):
     def ok(self) -> bool:
         return self.health == "healthy"
 
+    def as_dict(self) -> Object:
+        return {**self._asdict(), "ok": self.ok}
 
-def health(resource: Object, now: datetime | None = None) -> Health:
+
+def health(resource: Object) -> Health:
     """`resource` may be bare, or wrapped in `Object` as the `kubernetes` check gives it."""
     try:
-        return _health(resource.get("Object", resource), now or datetime.now(UTC))
+        return _health(resource.get("Object", resource), datetime.now(UTC))
     except (AttributeError, TypeError, LookupError, ValueError):
         # A custom resource may have any status, and the name of a built-in kind.
         return Health("unknown", "Unreadable", "its status has an unusual form")

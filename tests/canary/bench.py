@@ -6,7 +6,7 @@ import msgspec
 
 from k8score import Error, unknown_fields
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.probe.context import Runtime
 from watchbill_canary.probe.lookups import Lookups

@@ -15,8 +15,8 @@ from tests.canary.conftest import start, target
 from tests.canary.controllers.test_topology import judged
 from tests.canary.objects import canary, http
 from watchbill_canary.history import database
-from watchbill_canary.history import writer as journal
 from watchbill_canary.history.schema import SECOND, key_of
+from watchbill_canary.history.writer import ADD_RESULTS
 
 __all__ = ["start", "target"]
 
@@ -59,7 +59,7 @@ async def add_a_past(db, checks):
             at, error = (now - 30 * age) * SECOND, "response code 503" * failed
             rows.append((key_of(check["id"]), at, int(failed), duration, "", error, None))
     store = database.at(db)
-    await store.write(database.Batch(journal.ADD_RESULTS, rows))
+    await store.write(database.Batch(ADD_RESULTS, rows))
     await store.close()
 
 

@@ -24,19 +24,18 @@ from tests.limits.mutations import blobs, documents, fuzzed, json_blobs, texts
 from watchbill_canary import units
 from watchbill_canary.api import Topology
 from watchbill_canary.checks import CHECK_TYPES, junit, restic
-from watchbill_canary.clients import junit_xml as reports
-from watchbill_canary.clients import scripts
+from watchbill_canary.clients import junit_xml, scripts
 from watchbill_canary.clients.stores import dsn
 from watchbill_canary.clients.web import crawl, logins, wire
 from watchbill_canary.clients.web.visit import Reply, Request, Visit, parse_url
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.object_health import health
 from watchbill_canary.probe.context import Runtime
 from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Failure, Invalid, Result
 from watchbill_canary.running import files, runner, transforms, validation
-from watchbill_canary.server import app as routes
+from watchbill_canary.server import app
 from watchbill_canary.topology import build, rollup
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -89,7 +88,7 @@ def runtime(**policy):
 
 
 def blank():
-    return Result(runner.whole_canary(bench.canary({}), "test"), 0)
+    return Result(plan.whole_canary(bench.canary({}), "test"), 0)
 
 
 @fuzzed(texts("1d2.5h", "2w", "1.5 GiB", "512", "now-1d/h+30m", "2030-01-31T12:00:00+01:00"))
@@ -115,7 +114,7 @@ def test_connection_strings(given):
 @fuzzed(blobs(NESTED.encode(), b'<?xml version="1.0" encoding="latin1"?><!DOCTYPE a []><a>&b;</a>'))
 def test_junit_reports(given):
     try:
-        assert reports.summary({"a.xml": given})["duration"] >= 0
+        assert junit_xml.summary({"a.xml": given})["duration"] >= 0
     except ValueError as error:
         assert "a.xml" in str(error)
 
@@ -153,9 +152,7 @@ def test_webhook_bodies(given):
     for (kind, key), charset in product(kinds.items(), charsets):
         call = SimpleNamespace(headers=CIMultiDict(), read=read, charset=charset, content_type=kind)
         with suppress(web.HTTPBadRequest):
-            assert key in msgspec.json.decode(
-                msgspec.json.encode(asyncio.run(routes._payload(call)))
-            )
+            assert key in msgspec.json.decode(msgspec.json.encode(asyncio.run(app._payload(call))))
 
 
 def raw_reply(body, *headers):
@@ -247,7 +244,7 @@ def test_answers_of_servers(type):
 )
 def test_what_transforms_give(given):
     result = blank()
-    context = runner.bare_context(runtime(), bench.canary({}), result.check)
+    context = runner.context_for(runtime(), bench.canary({}), result.check)
     with suppress(Invalid):
         transforms.apply(given.decode(errors="replace"), result, context)
         assert all(math.isfinite(each.start) for each in result.generated)

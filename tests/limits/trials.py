@@ -6,6 +6,7 @@ import json
 import os
 import random
 import threading
+import time
 from contextlib import aclosing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,8 +24,8 @@ from tests.lease.test_decisions import inventory, typed
 from tests.monitoring.objects import kubeconfig, monitor
 from watchbill.cli import main
 from watchbill_canary.clients.stores import sql
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.decisions import plan
+from watchbill_canary.decisions.state import States
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Failure, Result, Sample
 from watchbill_lease.api import Lease
@@ -270,13 +271,13 @@ def series(n, each=None):
     each = each or n
     canary = bench.canary({"tcp": [{"name": f"c{i}"} for i in range(0, n, each)]})
     checks = [step.check for step in plan.steps(canary)]
-    ledger = Ledger(Policy())
-    state = ledger.follow(canary, checks)
+    states = States(Policy())
+    state = states.follow(canary, checks)
     for start, identity in zip(range(0, n, each), checks, strict=True):
         numbers = range(start, min(start + each, n))
         result = Result(identity, 1, duration=1)
         result.samples = [Sample("m", "gauge", 1, (("i", str(i)),)) for i in numbers]
-        ledger.record(state, result)
+        states.record(state, result, time.time())
     return "".join(it.error for it in state.checks.values())
 
 

@@ -1,12 +1,14 @@
-"""The fields of a Topology. Points of recursion and Canary specs are open, and checked at a run."""
+"""The Topology resource. Nested components and Canary specs are open objects until a build."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import field
 
-from k8score import Model, schema
+from k8score import Column, Model, Object, Resource, schema
+from watchbill_canary.api.canary import API_VERSION
 from watchbill_canary.probe.fields import Open
 
+FINALIZER = "topology.canaries.flanksource.com"
 DEFAULT_SCHEDULE = "@every 10m"
 _KEEPS_ALL = schema(preserve_unknown_fields=True)  # as the original's CRD does
 
@@ -148,3 +150,28 @@ class TopologyStatus(Model):
     components: int = 0
     observed_generation: int = 0
     persistent_id: str = field(default="", name="persistentID")
+
+
+class Topology(Object):
+    """A tree of components. It is built on a schedule, and served by /api/topology."""
+
+    resource: ClassVar[Resource] = Resource(
+        API_VERSION,
+        "Topology",
+        "topologies",
+        columns=(
+            Column("Status", ".status.status"),
+            Column("Components", ".status.components", "integer"),
+            Column("Error", ".status.errorMessage"),
+        ),
+    )
+    spec: TopologySpec = TopologySpec()
+    status: TopologyStatus | None = None
+
+
+class Component(Object):
+    """Stored for other tools. Nothing reconciles it."""
+
+    resource: ClassVar[Resource] = Resource(API_VERSION, "Component", "components")
+    spec: Open = {}
+    status: Open = {}

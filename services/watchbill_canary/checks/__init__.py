@@ -34,9 +34,8 @@ from watchbill_canary.checks import (
     tcp,
     webhook,
 )
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Invalid, Result
 from watchbill_canary.probe.fields import Open
-from watchbill_canary.probe.results import Invalid, Result
 
 
 class CheckType(NamedTuple):

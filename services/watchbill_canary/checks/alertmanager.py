@@ -7,20 +7,12 @@ from msgspec import field
 from watchbill_canary.clients.web import logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Request, Visit, parse_url
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Result, deadline
 from watchbill_canary.probe.fields import Connected
-from watchbill_canary.probe.results import Failure, Result
 
 SECONDS = 60
-_WORKLOADS = (
-    "deployment",
-    "daemonset",
-    "statefulset",
-    "cronjob_name",
-    "job_name",
-    "pod",
-    "nodename",
-)
+_WORKLOADS = ["deployment", "daemonset", "statefulset", "cronjob_name", "job_name", "pod"]
+_WORKLOADS += ["nodename"]
 
 
 class Alertmanager(Connected):
@@ -32,22 +24,15 @@ class Alertmanager(Connected):
     exclude_filters: dict[str, str] | None = field(default=None, name="exclude_filters")
     """Labels, and values that they must not have."""
 
-    @property
-    def target(self) -> str:
-        return self.url or self.connection
-
-    def templates(self) -> list[str]:
-        return [self.url]
-
     def validate(self) -> None:
-        if not self.target:
-            raise ValueError("url is missing")
+        self.require(url=self.target)
 
 
 async def probe(spec: Alertmanager, context: Context, result: Result) -> None:
     text, username, password = await context.connection(spec)
     url = parse_url(text if "://" in text else f"http://{text}")
     url, username, password = logins.credentials(url, username, password, context)
+    login = await logins.with_password(username, password, context)
     matchers = [
         *(("alertname=~", value) for value in spec.alerts),
         *(("alertname!~", value) for value in spec.ignore),
@@ -57,9 +42,7 @@ async def probe(spec: Alertmanager, context: Context, result: Result) -> None:
     url = (url / "api/v2/alerts").with_query([("filter", m + _quoted(v)) for m, v in matchers])
     with Visit(context, await Trust.of(None, context)) as visit:
         async with deadline(SECONDS):
-            reply = await visit.fetch(
-                Request(url), await logins.with_password(username, password, context)
-            )
+            reply = await visit.fetch(Request(url), login)
     if reply.status != 200:
         said = context.redactor.text(reply.text).strip()[:200]
         raise Failure(f"{url.host} answered {reply.status} {said}")
@@ -80,11 +63,10 @@ def _alert(alert: dict[str, Any]) -> dict[str, Any]:
     workload = next(filter(None, map(labels.get, _WORKLOADS)), None)
     container = labels.get("container") if labels.get("container") != labels.get("job") else None
     parts = (*map(labels.get, ("alertname", "namespace", "node")), workload, container)
+    texts = map(annotations.get, ("message", "description", "summary"))
     return {
         "name": "/".join(filter(None, parts)),
-        "message": next(
-            filter(None, map(annotations.get, ("message", "description", "summary"))), ""
-        ),
+        "message": next(filter(None, texts), ""),
         "labels": labels,
         "annotations": annotations,
         "fingerprint": alert.get("fingerprint", ""),

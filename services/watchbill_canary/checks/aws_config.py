@@ -4,8 +4,7 @@ import json
 from typing import Any
 
 from watchbill_canary.clients.stores.aws import Api, AwsCheck
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Failure, Result
+from watchbill_canary.probe import Context, Failure, Result
 
 _BROKEN = "NON_COMPLIANT"
 
@@ -16,8 +15,7 @@ class Query(AwsCheck):
 
     def validate(self) -> None:
         super().validate()
-        if not self.query:
-            raise ValueError("query is missing")
+        self.require(query=self.query)
 
 
 class Rules(AwsCheck):

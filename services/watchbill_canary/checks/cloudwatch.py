@@ -1,8 +1,7 @@
 """Looks for CloudWatch alarms that are firing."""
 
 from watchbill_canary.clients.stores.aws import AwsCheck
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Result
+from watchbill_canary.probe import Context, Result
 
 _KINDS = ("MetricAlarms", "CompositeAlarms")
 _STATES = ("OK", "ALARM", "INSUFFICIENT_DATA")

@@ -6,11 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from watchbill_canary.clients import network
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Policy, Result, deadline, drivers
 from watchbill_canary.probe.fields import Check
-from watchbill_canary.probe.policy import Policy
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 _FORMS = {
     "A": "{0.address}",
@@ -49,8 +46,7 @@ class Dns(Check):
     def validate(self) -> None:
         if self.kind not in _FORMS:
             raise ValueError(f"querytype must be one of {', '.join(_FORMS)}")
-        if not self.query:
-            raise ValueError("query is missing")
+        self.require(query=self.query)
         if not 0 <= self.port < 65536:
             raise ValueError("port must be at most 65535")
         if self.kind == "PTR":
@@ -70,14 +66,12 @@ async def probe(spec: Dns, context: Context, result: Result) -> None:
             records = await network.addresses(spec.query, Policy())  # nothing connects to them
     result.duration = max((time.perf_counter() - started) * 1000, 1)
     result.data["results"] = records = sorted(records)
-    shown = f"[{' '.join(records)}]"
+    shown, wanted = f"[{' '.join(records)}]", sorted(map(str.lower, spec.exactreply))
     if not records:
         result.fail(f"{spec.query} has no {spec.kind} records")
     elif len(records) < spec.minrecords:
         result.fail(f"expected at least {spec.minrecords} records, and got {shown}")
-    elif spec.exactreply and sorted(map(str.lower, spec.exactreply)) != sorted(
-        map(str.lower, records)
-    ):
+    elif wanted and wanted != sorted(map(str.lower, records)):
         result.fail(f"expected [{' '.join(sorted(spec.exactreply))}], and got {shown}")
     elif 0 < spec.threshold_millis < result.duration:
         result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")

@@ -8,9 +8,8 @@ from pathlib import Path
 from k8score import Model
 from watchbill_canary import units
 from watchbill_canary.clients import scripts
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Result, deadline
 from watchbill_canary.probe.fields import Check, EnvVar
-from watchbill_canary.probe.results import Result
 
 _INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SHELL", "TERM", "TMPDIR"}
 _INHERITED |= {"JAVA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
@@ -36,8 +35,7 @@ class Exec(Check):
         return units.seconds(self.timeout) if isinstance(self.timeout, str) else self.timeout
 
     def validate(self) -> None:
-        if not self.script.strip():
-            raise ValueError("script is missing")
+        self.require(script=self.script.strip())
         if self.seconds <= 0:
             raise ValueError("timeout must be positive")
 

@@ -14,9 +14,8 @@ from watchbill_canary.clients.listings import File, Listing
 from watchbill_canary.clients.stores import aws, buckets, sftp, smb, trees
 from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, is_template
 from watchbill_canary.probe.fields import Open
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 120
 
@@ -64,10 +63,8 @@ class Folder(Timed):
         return self.path
 
     def templates(self) -> list[str]:
-        return [
-            *(getattr(self, name) for name in _TEMPLATED),
-            *msgspec.structs.astuple(self.filter),
-        ]
+        own = [getattr(self, name) for name in _TEMPLATED]
+        return [*own, *msgspec.structs.astuple(self.filter)]
 
     def expressions(self) -> dict[str, Expression]:
         plain = self.filter.regex and not is_template(self.filter.regex)
@@ -75,8 +72,7 @@ class Folder(Timed):
 
     def validate(self) -> None:
         super().validate()
-        if not self.path:
-            raise ValueError("path is missing")
+        self.require(path=self.path)
         if self.path.startswith(("gcs://", "gs://")):
             raise ValueError("Watchbill does not run folder checks on GCS")
         for limits in (self, self.filter):
@@ -138,7 +134,7 @@ async def _listing(spec: Folder, context: Context) -> Listing:
 
 
 async def _rendered(spec: Folder, context: Context) -> Folder:
-    if context.canary.metadata.annotations.get("template") == "false":
+    if not context.canary.templated:
         return spec
     own = {name: await context.render(getattr(spec, name)) for name in _TEMPLATED}
     filter = Filter(**await context.render_all(msgspec.structs.asdict(spec.filter)))
@@ -185,10 +181,8 @@ def _broken_rules(spec: Folder, listing: Listing, now: float) -> Iterator[tuple[
         ):
             yield "available_size", f"only {units.human_size(listing.available)} free, not {least}"
     if spec.total_size and listing.total < units.size(spec.total_size):
-        yield (
-            "total_size",
-            f"the disk holds {units.human_size(listing.total)}, not {spec.total_size}",
-        )
+        total = units.human_size(listing.total)
+        yield "total_size", f"the disk holds {total}, not {spec.total_size}"
     if not count:
         return
     oldest, newest, smallest, largest = _extremes(listing.files).values()

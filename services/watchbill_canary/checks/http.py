@@ -11,11 +11,9 @@ from watchbill_canary.clients.web import aws, logins, tls
 from watchbill_canary.clients.web.crawl import Crawl, crawl
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Visit, parse_url
 from watchbill_canary.expressions.pool import Expression, ExpressionError
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe import Context, Invalid, Result, Sample, deadline, drivers, is_template
 from watchbill_canary.probe.fields import Connected, EnvVar, SigV4, Tls
 from watchbill_canary.probe.redaction import without_credentials
-from watchbill_canary.probe.results import Invalid, Result, Sample
 
 VARIABLES = ("code", "headers", "content", "json", "elapsed", "sslAge", "visited", "missing")
 DEFAULT_SECONDS = 120
@@ -71,8 +69,7 @@ class Http(Connected):
     def validate(self) -> None:
         if self.url and self.endpoint:
             raise ValueError("url and endpoint are the same field; give only url")
-        if not self.target:
-            raise ValueError("url is missing")
+        self.require(url=self.target)
         if self.max_redirects < 0 or self.threshold_millis < 0:
             raise ValueError("maxRedirects and thresholdMillis cannot be negative")
         if (url := self.url or self.endpoint) and not is_template(url):

@@ -4,10 +4,8 @@ import os
 from urllib.parse import urlsplit
 
 from watchbill_canary.clients import network
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, Sample, deadline, drivers
 from watchbill_canary.probe.fields import Check
-from watchbill_canary.probe.results import Failure, Invalid, Result, Sample
 
 SECONDS = 10
 _MAX_PACKETS = 100
@@ -32,8 +30,7 @@ class Icmp(Check):
         return (urlsplit(text).hostname or "") if "://" in text else text.strip("[]")
 
     def validate(self) -> None:
-        if not self.host:
-            raise ValueError("endpoint is missing")
+        self.require(endpoint=self.host)
         if not 0 <= self.packet_count <= _MAX_PACKETS:
             raise ValueError(f"packetCount must be at most {_MAX_PACKETS}")
 

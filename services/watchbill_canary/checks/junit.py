@@ -15,11 +15,9 @@ import msgspec
 
 from k8score import ApiError, Client, NotFound, builtin
 from watchbill_canary.checks.kubernetes_resource import CHECK_LABEL
-from watchbill_canary.clients import junit_xml as reports
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.clients import junit_xml
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, drivers
 from watchbill_canary.probe.fields import Check, Open
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 MINUTE = 60
 LABEL = "canary-checker.flanksource.com/check"
@@ -63,8 +61,7 @@ class Junit(Check):
                     raise ValueError(f"a container's {key} must be a list")
         if not self.test_results.startswith("/") or not self.test_results.strip("/"):
             raise ValueError("testResults must be an absolute path")
-        if self.timeout < 0:
-            raise ValueError("timeout must not be negative")
+        super().validate()
 
 
 async def probe(spec: Junit, context: Context, result: Result) -> None:
@@ -94,7 +91,7 @@ async def probe(spec: Junit, context: Context, result: Result) -> None:
     finally:
         await asyncio.shield(asyncio.create_task(_remove(creating, spec, context)))
     try:
-        found = await asyncio.to_thread(lambda: reports.summary(_files(printed)))
+        found = await asyncio.to_thread(lambda: junit_xml.summary(_files(printed)))
     except ValueError as error:
         raise Failure(str(error)) from None
     _judge(spec, found, result)
@@ -117,7 +114,7 @@ async def cleanup(spec: Junit, context: Context) -> None:
 
 async def _remove(creating: "asyncio.Future[bytes]", spec: Junit, context: Context) -> None:
     await asyncio.gather(creating, return_exceptions=True)
-    if context.canary.metadata.annotations.get("skipDelete") != "true":
+    if not context.canary.annotated("skipDelete"):
         with suppress(ApiError, Failure):  # the next run tries again, and fails if it cannot
             await cleanup(spec, context)
 
@@ -145,7 +142,7 @@ def _manifest(spec: Junit, context: Context, seconds: float) -> Open:
     stem = re.sub(r"[^a-z0-9]+", "-", meta.name.lower())[:57].strip("-") or "junit"
     metadata: Open = {"name": f"{stem}-{secrets.token_hex(3)[:5]}"}
     metadata["labels"] = {LABEL: _label(context), CHECK_LABEL: context.check.id}
-    if meta.resource_version:  # a Canary from a file is no object, and cannot own one
+    if context.canary.stored:
         metadata["ownerReferences"] = [context.canary.as_owner(controller=False)]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}
 

@@ -5,9 +5,8 @@ from typing import Any
 from k8score import Model, Selector, builtin
 from watchbill_canary.clients import clusters
 from watchbill_canary.object_health import health
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Result, deadline
 from watchbill_canary.probe.policy import matches
-from watchbill_canary.probe.results import Result
 
 SECONDS = 120
 _SHOWN = 20
@@ -44,8 +43,7 @@ class Kubernetes(clusters.ClusterCheck):
         return "/".join(filter(None, parts))
 
     def validate(self) -> None:
-        if not self.kind:
-            raise ValueError("kind is missing")
+        self.require(kind=self.kind)
         for selection in (self.namespace_selector, self.resource):
             if selection.search:
                 raise ValueError("search needs Mission Control; use name or labelSelector")
@@ -58,7 +56,7 @@ async def probe(spec: Kubernetes, context: Context, result: Result) -> None:
     problems = []
     for item in found:
         state = health(item)
-        item["healthStatus"] = {**state._asdict(), "ok": state.ok}
+        item["healthStatus"] = state.as_dict()
         lacks = "healthy" if spec.healthy and not state.ok else ""
         if lacks := lacks or ("ready" if spec.ready and not state.ready else ""):
             meta = item["metadata"]

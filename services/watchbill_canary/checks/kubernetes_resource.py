@@ -14,9 +14,8 @@ from watchbill_canary import units
 from watchbill_canary.clients import clusters
 from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.object_health import Object, health
-from watchbill_canary.probe.context import Context, deadline, is_template
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, is_template
 from watchbill_canary.probe.fields import Open, Retries
-from watchbill_canary.probe.results import Failure, Invalid, Result
 from watchbill_canary.probe.retries import Budget
 
 VARIABLES = ("resources", "health", "display")
@@ -24,6 +23,7 @@ CANARY_LABEL = "canaries.flanksource.com/canary-id"
 CHECK_LABEL = "canaries.flanksource.com/check-id"
 STATIC_LABEL = "canaries.flanksource.com/is-static"
 _CLEANUP_SECONDS = 20
+_BAD_METADATA = "a resource's labels must be a map, and its namespace text"
 
 _OPEN = schema(preserve_unknown_fields=True)
 Manifests = Annotated[Any, _OPEN]  # the original's CRD gives these lists no type
@@ -70,9 +70,7 @@ class KubernetesResource(clusters.ClusterCheck):
                 case {"apiVersion": str(), "kind": str(kind), "metadata": {"name": str()} as meta}:
                     labels, namespace = meta.get("labels") or {}, meta.get("namespace") or ""
                     if not (isinstance(labels, dict) and isinstance(namespace, str)):
-                        raise ValueError(
-                            "a resource's labels must be a map, and its namespace text"
-                        )
+                        raise ValueError(_BAD_METADATA)
                     if is_template(kind + namespace):
                         raise ValueError("the kind and namespace of a resource cannot be templates")
                 case _:
@@ -107,12 +105,10 @@ class _Objects:
         if meta["name"] in ("", ".", ".."):
             raise Invalid(f"the name of a {resource.kind} is {meta['name']!r}")
         meta["labels"] = {**(meta.get("labels") or {}), CANARY_LABEL: uid}
-        meta["labels"] |= {CHECK_LABEL: context.check.id} | (
-            {STATIC_LABEL: "true"} if static else {}
-        )
-        # A Canary from a file or a transform is no object, and its children would be collected.
-        stored = context.canary.metadata.resource_version and self._cluster.ours
-        if stored and namespace == context.namespace:
+        meta["labels"][CHECK_LABEL] = context.check.id
+        meta["labels"] |= {STATIC_LABEL: "true"} if static else {}
+        # The garbage collector deletes an object at once if it cannot find its owner.
+        if context.canary.stored and self._cluster.ours and namespace == context.namespace:
             meta["ownerReferences"] = [context.canary.as_owner(controller=False)]
         path = resource.path(namespace, meta["name"])
         try:
@@ -152,10 +148,8 @@ class _Objects:
         for resource, namespace in await self._places(reversed(manifests)):
             for item in await self._cluster.list(resource, namespace, selector):
                 meta = item["metadata"]
-                if (
-                    meta["labels"].get(CHECK_LABEL) != self._context.check.id
-                    and meta["name"] not in names
-                ):
+                labelled = meta["labels"].get(CHECK_LABEL) == self._context.check.id
+                if not (labelled or meta["name"] in names):
                     continue
                 found = True
                 options = {"preconditions": {"uid": meta["uid"]}, "propagationPolicy": "Background"}
@@ -212,9 +206,7 @@ async def probe(spec: KubernetesResource, context: Context, result: Result) -> N
     result.message = inner.message
     result.data |= inner.data | {
         "resources": {_key(item): item for item in current},
-        "health": {
-            _key(item): {**health(item)._asdict(), "ok": health(item).ok} for item in current
-        },
+        "health": {_key(item): health(item).as_dict() for item in current},
     }
 
 

@@ -8,9 +8,7 @@ from msgspec import field
 from watchbill_canary.clients.stores import dsn, sockets
 from watchbill_canary.clients.stores.servers import Server
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
-from watchbill_canary.probe.results import Failure, Invalid, Result
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, drivers
 
 SECONDS = 10
 _MAX_BYTES = 1 << 20

@@ -9,9 +9,7 @@ from urllib.parse import quote, urlencode
 from watchbill_canary.clients import network
 from watchbill_canary.clients.stores import dsn, sockets
 from watchbill_canary.clients.stores.servers import Server
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
-from watchbill_canary.probe.results import Failure, Invalid, Result
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, drivers
 
 SECONDS = 5
 _OWN_LOGINS = ("", "DEFAULT", "SCRAM-SHA-1", "SCRAM-SHA-256", "PLAIN", "MONGODB-X509")

@@ -7,10 +7,9 @@ import ssl
 from contextlib import suppress
 from typing import Any
 
+from watchbill_canary.clients import network
 from watchbill_canary.clients.stores import dsn, sockets, sql
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Invalid, Result
+from watchbill_canary.probe import Context, Invalid, Result, drivers
 
 _YES, _NO = ("true", "yes", "1", "t", "mandatory"), ("false", "no", "0", "f", "optional")
 _UNVERIFIED, _SYSTEM = "\0unverified", "\0system"  # in place of the path of a CA file
@@ -101,14 +100,14 @@ def _tls_context(roots: str) -> Any:
 
 
 def _is_for(cert: Any, name: bytes) -> bool:
-    from cryptography import x509
+    from service_identity import CertificateError, VerificationError
+    from service_identity import cryptography as identity
 
+    verify = identity.verify_certificate_hostname
+    if network.is_address(host := name.decode()):
+        verify = identity.verify_certificate_ip_address  # type: ignore[assignment]
     try:
-        extensions = cert.to_cryptography().extensions
-        listed = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    except x509.ExtensionNotFound:
+        verify(cert.to_cryptography(), host)
+    except (CertificateError, VerificationError, ValueError):
         return False
-    host = name.decode().lower()
-    names = {each.lower() for each in listed.get_values_for_type(x509.DNSName)}
-    names |= set(map(str, listed.get_values_for_type(x509.IPAddress)))
-    return bool({host, f"*.{host.partition('.')[2]}"} & names)
+    return True

@@ -9,9 +9,7 @@ from typing import Any
 
 from watchbill_canary.clients.stores import dsn, sockets, sql
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Failure, Invalid, Result
+from watchbill_canary.probe import Context, Failure, Invalid, Result, drivers
 
 _JSON, _BIT = 245, 16
 _TLS_MODES = ("false", "true", "skip-verify", "preferred")

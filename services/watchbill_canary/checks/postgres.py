@@ -7,9 +7,7 @@ from typing import Any
 
 from watchbill_canary.clients.stores import dsn, sockets, sql
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Invalid, Result
+from watchbill_canary.probe import Context, Invalid, Result, drivers
 
 _MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _FILES = ("sslrootcert", "sslcert", "sslkey")

@@ -8,9 +8,8 @@ from msgspec import convert, field, structs
 from watchbill_canary.clients.web import aws, logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Request, Visit, parse_url
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline
 from watchbill_canary.probe.fields import Connected, EnvVar, SigV4, Tls
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 60
 _LONGEST_GET = 2000
@@ -34,18 +33,10 @@ class Prometheus(Connected):
     ntlmv2: bool = False
     aws_sig_v4: SigV4 | None = None
 
-    @property
-    def target(self) -> str:
-        return self.url or self.connection
-
-    def templates(self) -> list[str]:
-        return [self.url]
-
     def validate(self) -> None:
         if self.host:
             raise ValueError("host was replaced by url")
-        if not self.query:
-            raise ValueError("query is missing")
+        self.require(query=self.query)
 
 
 async def probe(spec: Prometheus, context: Context, result: Result) -> None:

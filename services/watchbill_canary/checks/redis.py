@@ -5,10 +5,8 @@ from typing import Any
 from watchbill_canary.clients.stores import dsn, sockets
 from watchbill_canary.clients.stores.servers import Server
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Invalid, Result, deadline, drivers
 from watchbill_canary.probe.fields import Tls
-from watchbill_canary.probe.results import Invalid, Result
 
 SECONDS = 10
 

@@ -15,10 +15,9 @@ from watchbill_canary.clients.stores import sockets
 from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.clients.web import aws
 from watchbill_canary.clients.web.visit import parse_url
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline
 from watchbill_canary.probe.fields import Aws, EnvVar
 from watchbill_canary.probe.redaction import without_credentials
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS, INTEGRITY_SECONDS = 120, 3600
 _KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
@@ -53,10 +52,7 @@ class Restic(Timed):
 
     def validate(self) -> None:
         super().validate()
-        if not (self.repository or self.connection):
-            raise ValueError("repository is missing")
-        if not self.max_age:
-            raise ValueError("maxAge is missing")
+        self.require(repository=self.repository or self.connection, maxAge=self.max_age)
         units.seconds(self.max_age)
 
 

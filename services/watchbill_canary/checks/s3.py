@@ -4,9 +4,8 @@ import secrets
 import time
 
 from watchbill_canary.clients.stores.aws import AwsCheck
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Result, Sample
 from watchbill_canary.probe.redaction import without_credentials
-from watchbill_canary.probe.results import Result, Sample
 
 
 class S3(AwsCheck):

@@ -9,9 +9,8 @@ from multidict import CIMultiDict
 from watchbill_canary.clients.web import logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Request, Visit, parse_url
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline
 from watchbill_canary.probe.fields import Connected, Tls
-from watchbill_canary.probe.results import Failure, Invalid, Result
 
 SECONDS = 60
 
@@ -26,13 +25,6 @@ class Search(Connected):
     """Seconds for the whole attempt."""
     tls_config: Tls | None = None
 
-    @property
-    def target(self) -> str:
-        return self.url or self.connection
-
-    def templates(self) -> list[str]:
-        return [self.url]
-
     def body(self) -> dict[str, Any]:
         try:
             body = json.loads(self.query.strip() or "{}")
@@ -43,10 +35,8 @@ class Search(Connected):
         return {"track_total_hits": True} | body  # or the count would stop at 10,000
 
     def validate(self) -> None:
-        if not (self.url or self.connection):
-            raise ValueError("url is missing")
-        if self.timeout < 0:
-            raise ValueError("timeout must not be negative")
+        self.require(url=self.target)
+        super().validate()
         self.body()
 
 
@@ -58,7 +48,7 @@ async def probe(spec: Search, context: Context, result: Result) -> None:
     url = url.joinpath(quote(spec.index or "_all", safe="*,:"), "_search", encoded=True)
     headers = CIMultiDict({"Content-Type": "application/json"})
     request = Request(url, "POST", headers, json.dumps(spec.body()).encode())
-    login = await logins.with_password(username, password, context, digest=False, ntlm=False)
+    login = await logins.with_password(username, password, context)
     with Visit(context, await Trust.of(spec.tls_config, context)) as visit:
         async with deadline(spec.timeout or SECONDS):
             reply = await visit.fetch(request, login)

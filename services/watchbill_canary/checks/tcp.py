@@ -4,9 +4,8 @@ import asyncio
 import re
 
 from watchbill_canary.clients import network
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Result, deadline
 from watchbill_canary.probe.fields import Check
-from watchbill_canary.probe.results import Result
 
 DEFAULT_SECONDS = 10
 _ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")

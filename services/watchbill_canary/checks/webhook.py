@@ -1,8 +1,7 @@
 """Waits to be called at `POST /webhook/NAME`."""
 
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Result
 from watchbill_canary.probe.fields import Check, EnvVar
-from watchbill_canary.probe.results import Result
 
 
 class Webhook(Check):

@@ -1,3 +1,17 @@
 """`watchbill canary`."""
 
-from watchbill_canary.cli.serve import main as main
+import click
+
+import k8score
+from watchbill_canary.api import KINDS
+from watchbill_canary.cli import run, serve, status, topology
+
+_VERBS = [run.run, run.validate, serve.serve, status.status, topology.topology]
+
+
+@click.group(commands=[*_VERBS, k8score.adopt_command("canary", KINDS)])
+def main() -> None:
+    """Run synthetic checks, in a cluster or from files."""
+
+
+main.add_command(serve.serve, "operator")

@@ -1,7 +1,6 @@
 """The flags that `run` and `serve` share."""
 
 import functools
-import json
 import os
 import resource
 from collections.abc import Callable
@@ -16,6 +15,7 @@ import click
 import k8score
 from watchbill_canary.checks import CHECK_TYPES
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
+from watchbill_canary.text import decoded
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -36,9 +36,8 @@ def mission_control(*names: str) -> Decorator:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for name in names:
-            function = click.option(name, hidden=True, expose_value=False, callback=refuse)(
-                function
-            )
+            option = click.option(name, hidden=True, expose_value=False, callback=refuse)
+            function = option(function)
         return function
 
     return decorate
@@ -47,6 +46,7 @@ def mission_control(*names: str) -> Decorator:
 def policy_options(default: Policy) -> Decorator:
     """Passes the flags on as the argument `policy`. What `default` allows needs no flag."""
     askable = [permission for permission in PERMISSIONS if permission not in default.allowed]
+    denied = ",".join(map(str, default.denied_networks))
     options = [
         *(
             k8score.bool_option(f"--allow-{p}", help=f"Let Canaries {PERMISSIONS[p]}.")
@@ -55,14 +55,12 @@ def policy_options(default: Policy) -> Decorator:
         click.option(
             "--deny-targets",
             multiple=True,
-            default=[",".join(map(str, default.denied_networks))]
-            if default.denied_networks
-            else [],
+            default=[denied] if denied else [],
             metavar="CIDR,...",
-            help="Networks that no check may connect to.",
+            help="Networks that no check may connect to, also behind names and redirects.",
         ),
         click.option(
-            "--disable-checks", multiple=True, metavar="TYPE,...", help="Make them Invalid."
+            "--disable-checks", multiple=True, metavar="TYPE,...", help="Types to make Invalid."
         ),
         k8score.bool_option(
             "--insecure-skip-verify-by-default",
@@ -70,14 +68,14 @@ def policy_options(default: Policy) -> Decorator:
             help="Verify no certificate unless the check has TLS settings.",
         ),
         click.option("--prometheus", default="", help="For prometheus checks without a url."),
-        click.option("--properties", help=f"Of key=value lines. [default: {_PROPERTIES_FILE}]"),
+        click.option("--properties", help=f"Holds key=value lines. [default: {_PROPERTIES_FILE}]"),
         click.option(
             "-P",
             "--property",
             "pairs",
             multiple=True,
             metavar="KEY=VALUE",
-            help="Sets a property, over the file.",
+            help="Sets a property, whatever the file says.",
         ),
     ]
 
@@ -98,7 +96,7 @@ def policy_options(default: Policy) -> Decorator:
                 ).with_properties(_properties(given.pop("properties"), given.pop("pairs")))
             except (ValueError, OSError) as error:
                 raise click.UsageError(str(error)) from None
-            _make_room()
+            _raise_limits()
             return function(*arguments, policy=policy, **given)
 
         for option in reversed(options):
@@ -116,21 +114,21 @@ def _types(names: tuple[str, ...]) -> frozenset[str]:
 
 
 def _properties(path: str | None, pairs: tuple[str, ...]) -> dict[str, str]:
-    lines: list[str] = []
+    import javaproperties
+
+    text = ""
     if path or Path(_PROPERTIES_FILE).exists():
-        content = Path(path or _PROPERTIES_FILE).read_bytes()
-        lines = content.decode(json.detect_encoding(content)).splitlines()
+        text = decoded(Path(path or _PROPERTIES_FILE).read_bytes())
     found = {}
-    for line in map(str.strip, (*lines, *pairs)):
-        key, equals, value = line.partition("=")
-        if line and not line.startswith(("#", "!")):
-            if not equals:
-                raise ValueError(f"the property {line[:60]!r} is not of the form key=value")
-            found[key.strip()] = value.strip().strip("\"'")
+    for line in javaproperties.parse("\n".join((text, *pairs))):
+        if isinstance(line, javaproperties.KeyValue):
+            if "=" not in (source := line.source.strip()):
+                raise ValueError(f"the property {source[:60]!r} is not of the form key=value")
+            found[line.key] = line.value.strip().strip("\"'")
     return found
 
 
-def _make_room() -> None:
+def _raise_limits() -> None:
     """When a network stalls, thousands of checks hold a socket or wait for a name at once."""
     os.environ.setdefault("UV_THREADPOOL_SIZE", "64")  # libuv resolves names in these threads
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

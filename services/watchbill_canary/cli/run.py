@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,12 @@ import click
 import k8score
 from watchbill_canary.api import Canary
 from watchbill_canary.cli import flags
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.pool import Evaluator
-from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe import Result, Runtime
 from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
-from watchbill_canary.probe.results import Result
-from watchbill_canary.running import files, runner, transforms, validation
-from watchbill_canary.running import formats as reports
+from watchbill_canary.running import files, formats, runner, transforms, validation
 
 _AT_ONCE = 100
 
@@ -28,6 +27,14 @@ _files_argument = click.argument("paths", metavar="FILE...", nargs=-1)
 _data_option = click.option(
     "-d", "--data", metavar="FILE", help="Render each file as a Go template over this YAML first."
 )
+
+
+@asynccontextmanager
+async def as_user(policy: Policy, cluster: k8score.Cluster) -> AsyncIterator[Runtime]:
+    """A runtime that reaches the cluster with the kubeconfig of whoever runs the command."""
+    lookups = Lookups(partial(by_kubeconfig, cluster), policy, patient=False)
+    async with Evaluator() as evaluator, lookups:
+        yield Runtime(policy, evaluator, lookups)
 
 
 @click.command()
@@ -58,13 +65,10 @@ async def run(
     aside = bool(form and not output_file)  # standard output is then the report's alone
 
     def show(canary: Canary, result: Result) -> None:
-        click.echo(reports.line(canary, result, colour=True), err=aside)
+        click.echo(formats.line(canary, result, colour=True), err=aside)
 
-    async with (
-        Evaluator() as evaluator,
-        Lookups(partial(by_kubeconfig, cluster), policy, patient=False) as lookups,
-    ):
-        runtime, slots = Runtime(policy, evaluator, lookups), asyncio.Semaphore(_AT_ONCE)
+    async with as_user(policy, cluster) as runtime:
+        slots = asyncio.Semaphore(_AT_ONCE)
 
         async def one(canary: Canary) -> list[tuple[Canary, Result]]:
             async with slots:
@@ -87,7 +91,7 @@ async def run(
 @_data_option
 @k8score.async_command
 async def validate(paths: tuple[str, ...], data: str | None) -> int:
-    """Find mistakes in files. Runs no check.
+    """Find problems in files. Runs no check.
 
     Reports unknown fields, bad schedules, bad expressions and cycles.
     """
@@ -131,7 +135,6 @@ async def _run(
     keep_data: bool,
     depth: int = 0,
 ) -> list[tuple[Canary, Result]]:
-    whole = Result(runner.whole_canary(canary, "canary"), time.time())
     try:
         steps = [step for step in plan.steps(canary) if not step.kind.single]
         if canary.spec.agent_selector:
@@ -139,8 +142,7 @@ async def _run(
         if not plan.listed(canary):
             raise ValueError("there are no checks")
     except ValueError as error:
-        whole.invalidate(str(error))
-        show(canary, whole)
+        show(canary, whole := Result.refused(plan.whole_canary(canary), str(error)))
         return [(canary, whole)]
     if not steps:
         _complain(f"{canary.metadata.name} has only a webhook, which needs `serve`")
@@ -167,15 +169,15 @@ async def _run(
     return rows
 
 
-def _report(form: str | None, rows: reports.Rows, unread: list[str]) -> str:
+def _report(form: str | None, rows: formats.Rows, unread: list[str]) -> str:
     match form:
         case "json":
-            return reports.as_json(rows)
+            return formats.as_json(rows)
         case "junit":
-            return reports.as_junit(rows, unread)
+            return formats.as_junit(rows, unread)
         case "csv":
-            return reports.as_csv(rows)
-    return "".join(reports.line(*row) + "\n" for row in rows)
+            return formats.as_csv(rows)
+    return "".join(formats.line(*row) + "\n" for row in rows)
 
 
 def write(report: str, path: str | None) -> None:

@@ -1,19 +1,17 @@
-"""`watchbill canary`."""
+"""`watchbill canary serve`."""
 
 import os
 from dataclasses import replace
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
+from typing import Any
 
 import click
 
 import k8score
 from watchbill_canary.api import KINDS
 from watchbill_canary.cli import flags
-from watchbill_canary.cli import run as once
-from watchbill_canary.cli.status import status
-from watchbill_canary.cli.topology import topology
 from watchbill_canary.controllers.selection import Selection
 from watchbill_canary.history import database
 from watchbill_canary.history.retention import Retention
@@ -31,7 +29,7 @@ _PATTERNS = "Patterns with * and !, separated by commas."
     "--api-bind-address",
     type=k8score.ADDRESS,
     default=":8080",
-    help="The page and the API. 0 is off.",
+    help="Serves the page, the API and webhooks, and /metrics if that address is equal. 0 is off.",
 )
 @click.option(
     "--api-token-file",
@@ -45,10 +43,10 @@ _PATTERNS = "Patterns with * and !, separated by commas."
     help="A SQLite path or a postgres:// URL. [default: $DB_URL, or in $XDG_STATE_HOME/watchbill]",
 )
 @k8score.bool_option("--sharded", help="Share the work among all replicas. Needs PostgreSQL.")
-@click.option("--name", "runner_name", default="local", help="The API's runnerName.")
-@click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="API and metrics.")
-@click.option("--include-namespace", multiple=True, help=_PATTERNS)
-@click.option("--include-canary", multiple=True, help=_PATTERNS)
+@click.option("--name", default="local", help="The API's runnerName.")
+@click.option("--httpPort", "http_port", type=click.IntRange(0, 65535), help="Of API and metrics.")
+@click.option("--include-namespace", multiple=True, help=f"Only these namespaces. {_PATTERNS}")
+@click.option("--include-canary", multiple=True, help=f"Only these names. {_PATTERNS}")
 @click.option(
     "--include-labels",
     multiple=True,
@@ -74,23 +72,20 @@ def serve(
     settings: k8score.Settings,
     paths: tuple[str, ...],
     api_bind_address: str,
-    api_token_file: Path | None,
     db: str,
     sharded: bool,
-    runner_name: str,
     http_port: int | None,
     include_namespace: tuple[str, ...],
     include_canary: tuple[str, ...],
     include_labels: tuple[str, ...],
     metric_labels_allowlist: tuple[str, ...],
-    log_pass: bool,
-    log_fail: bool,
     policy: Policy,
     verbosity: int,
     json_logs: bool,
     executor: bool,
     otel_collector_url: str | None,
     otel_service_name: str | None,
+    **others: Any,
 ) -> None:
     """Run Canaries on their schedules.
 
@@ -139,27 +134,7 @@ def serve(
         retention,
         paths,
         metric_labels,
-        log_pass,
-        log_fail,
-        runner_name,
-        api_token_file,
         sharded,
+        **others,
     )
     k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
-
-
-@click.group(
-    commands=[
-        once.run,
-        once.validate,
-        serve,
-        status,
-        topology,
-        k8score.adopt_command("canary", KINDS),
-    ]
-)
-def main() -> None:
-    """Run synthetic checks, in a cluster or from files."""
-
-
-main.add_command(serve, "operator")

@@ -8,12 +8,10 @@ import click
 import k8score
 from watchbill_canary.api import Canary, CanaryStatus
 
-Report = dict[str, Any]
-
 _STATES = ("Passed", "Failed", "Invalid", "Paused", "Pending")
 
 
-async def report(client: k8score.Client, namespace: str) -> Report:
+async def report(client: k8score.Client, namespace: str) -> dict[str, Any]:
     """Covers every namespace, if `namespace` is empty."""
     canaries = await client.list(Canary, namespace)
     counts = Counter(map(_state, canaries))
@@ -41,10 +39,10 @@ def _state(canary: Canary) -> str:
     return status.status if current and status.status in _STATES else "Pending"
 
 
-def show(report: Report) -> None:
-    counts = [f"{count} {state.lower()}" for state, count in report["counts"].items() if count]
+def show(found: dict[str, Any]) -> None:
+    counts = [f"{count} {state.lower()}" for state, count in found["counts"].items() if count]
     click.echo(", ".join(counts) or "No Canaries")
-    if report["failing"]:
+    if found["failing"]:
         click.echo()
         rows = [
             [
@@ -55,7 +53,7 @@ def show(report: Report) -> None:
                 row["uptime1h"],
                 row["error"][:200],
             ]
-            for row in report["failing"]
+            for row in found["failing"]
         ]
         k8score.print_table(["Canary", "Status", "For", "Uptime 1h", "Error"], rows)
 

@@ -1,6 +1,6 @@
 """`watchbill canary topology run`: Topologies from files, built once."""
 
-from functools import partial
+import time
 
 import click
 import msgspec
@@ -9,13 +9,11 @@ from msgspec.structs import replace
 import k8score
 from watchbill_canary.api import Canary, Topology
 from watchbill_canary.cli import flags
-from watchbill_canary.cli import run as once
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.decisions.state import Ledger
-from watchbill_canary.expressions.pool import Evaluator
+from watchbill_canary.cli.run import as_user, write
+from watchbill_canary.decisions import plan
+from watchbill_canary.decisions.state import States
 from watchbill_canary.history.items import Item
-from watchbill_canary.probe.context import Runtime
-from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe import Runtime
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
 from watchbill_canary.probe.results import Failure, Invalid, stable_id
 from watchbill_canary.running import runner
@@ -42,11 +40,7 @@ async def run(
     """
     topologies, errors = _read(paths, cluster.namespace)
     trees, checks = [], list[Item]()
-    async with (
-        Evaluator() as evaluator,
-        Lookups(partial(by_kubeconfig, cluster), policy, patient=False) as lookups,
-    ):
-        runtime = Runtime(policy, evaluator, lookups)
+    async with as_user(policy, cluster) as runtime:
         for each in topologies:
             try:
                 build.schedule_of(each)
@@ -61,7 +55,7 @@ async def run(
     for problem in errors:
         click.echo(k8score.printable(problem), err=True)
     if shown:  # else an earlier report stays
-        once.write(msgspec.json.format(msgspec.json.encode(shown)).decode() + "\n", output)
+        write(msgspec.json.format(msgspec.json.encode(shown)).decode() + "\n", output)
     return 1 if errors else 0
 
 
@@ -90,11 +84,11 @@ async def _run_inline(runtime: Runtime, canary: Canary) -> list[Item]:
         steps = plan.steps(canary)
     except ValueError as error:
         raise Invalid(f"the inline check {canary.metadata.name}: {error}") from None
-    ledger = Ledger(runtime.policy)
-    state = ledger.follow(canary, ())
+    states = States(runtime.policy)
+    state = states.follow(canary, ())
     try:
         async for result in runner.run(runtime, canary, steps):
-            ledger.record(state, result)
+            states.record(state, result, time.time())
     finally:
         for step in steps:
             await runner.clean_up(runtime, canary, step)

@@ -20,11 +20,9 @@ from k8score import (
     load_yaml,
 )
 from watchbill_canary.clients import network
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Failure, Invalid, drivers
 from watchbill_canary.probe.fields import Check, EnvVar, Open
 from watchbill_canary.probe.lookups import KUBECONFIG_READER
-from watchbill_canary.probe.results import Failure, Invalid
 
 MAX_OBJECTS = 10_000
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\w+")
@@ -94,24 +92,20 @@ class Target:
         return found
 
     def decode(self, resource: Resource, payload: bytes | msgspec.Raw) -> dict[str, Any]:
-        item = {"apiVersion": resource.api_version, "kind": resource.kind}
+        item: Open = {"apiVersion": resource.api_version, "kind": resource.kind}
         item |= msgspec.json.decode(payload)
-        return _without_bulk(item, self._context)
+        item["metadata"].pop("managedFields", None)
+        if (item["apiVersion"], item["kind"]) == ("v1", "Secret"):
+            for value in (item.get("data") or {}).values():
+                self._context.redactor.add(value)
+                self._context.redactor.add(msgspec.convert(value, bytes).decode(errors="replace"))
+        return item
 
     async def _versions(self, given: str) -> AsyncIterator[str]:
         yield given or "v1"
         if not given:
             for group in msgspec.json.decode(await self.client.request("GET", "/apis"))["groups"]:
                 yield group["preferredVersion"]["groupVersion"]
-
-
-def _without_bulk(item: dict[str, Any], context: Context) -> dict[str, Any]:
-    item["metadata"].pop("managedFields", None)
-    if (item["apiVersion"], item["kind"]) == ("v1", "Secret"):
-        for value in (item.get("data") or {}).values():
-            context.redactor.add(value)
-            context.redactor.add(msgspec.convert(value, bytes).decode(errors="replace"))
-    return item
 
 
 async def kubeconfig_text(access: ClusterAccess | ClusterCheck, context: Context) -> str:

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from watchbill_canary.probe.results import Failure
+from watchbill_canary.probe import Failure
 
 MAX_FILES = 50_000
 

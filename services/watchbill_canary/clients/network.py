@@ -7,20 +7,29 @@ import ssl
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from watchbill_canary.probe.policy import Policy
-from watchbill_canary.probe.results import Failure
+from watchbill_canary.probe import Failure, Policy
 
 P = TypeVar("P", bound=asyncio.BaseProtocol)
 
-_HEAD_START = 0.25  # of each address over the next, as in RFC 8305
+_HEAD_START = 0.25  # seconds that each address gets before the next is tried, as in RFC 8305
+
+
+def is_address(host: str) -> bool:
+    try:
+        socket.inet_pton(_family(host), host)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
 async def addresses(host: str, policy: Policy) -> list[str]:
     """The host's IP addresses, once the policy has admitted each. Connect only to these."""
-    try:
-        socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
-        found = [host]
-    except (OSError, ValueError):
+    found = [host]
+    if not is_address(host):
         try:
             entries = await asyncio.get_running_loop().getaddrinfo(host, 0, type=socket.SOCK_STREAM)
         except (OSError, ValueError) as error:
@@ -41,16 +50,7 @@ async def connect(
             return await loop.create_connection(protocol, found[0], port, **tls)
         from aiohappyeyeballs import start_connection
 
-        choices = [
-            (
-                socket.AF_INET6 if ":" in ip else socket.AF_INET,
-                socket.SOCK_STREAM,
-                0,
-                "",
-                (ip, port),
-            )
-            for ip in found
-        ]
+        choices = [(_family(ip), socket.SOCK_STREAM, 0, "", (ip, port)) for ip in found]
         connected = await start_connection(choices, happy_eyeballs_delay=_HEAD_START)
         return await loop.create_connection(protocol, sock=connected, **tls)
     except OSError as error:

@@ -15,9 +15,8 @@ from msgspec import field
 from k8score import Model
 from watchbill_canary.clients.clusters import ClusterAccess, kubeconfig_text
 from watchbill_canary.clients.web import aws
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Failure, Invalid
 from watchbill_canary.probe.fields import Aws, EnvVar, Open
-from watchbill_canary.probe.results import Failure, Invalid
 
 MAX_OUTPUT_BYTES = 1 << 20
 
@@ -148,8 +147,7 @@ async def check_out(
     if checkout is None:
         return work
     stored = await context.stored_connection(checkout.connection)
-    username = await context.value(checkout.username) or stored.get("username", "")
-    password = await context.value(checkout.password, secret=True) or stored.get("password", "")
+    username, password = await context.login(checkout, stored)
     key = await context.value(checkout.certificate, secret=True) or stored.get("certificate", "")
     url = checkout.url or stored.get("url", "")
     env = {**env, "GIT_TERMINAL_PROMPT": "0"}

@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from k8score import Error, Key, Manager, add_finalizer, now, remove_finalizer
 from watchbill_canary import units
-from watchbill_canary.api import FINALIZER, NEXT_RUNTIME, Canary
+from watchbill_canary.api.canary import FINALIZER, NEXT_RUNTIME, Canary
 from watchbill_canary.controllers.selection import Selection
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.probe.results import Result
+from watchbill_canary.decisions import plan
 from watchbill_canary.scheduling.scheduler import Scheduler
 
 _CLEANUP_PATIENCE = timedelta(minutes=5)  # then a cluster that is gone no longer blocks deletion
@@ -21,10 +20,10 @@ class CanaryController:
         self._scheduler, self._selection = scheduler, selection
         self._uids: dict[Key, str] = {}
         self._canaries = manager.cache(Canary)
-        self._controller = controller = manager.controller(
+        self._controller = manager.controller(
             "canary", self._canaries, self.reconcile, changed=self._is_news, gone=self.gone
         )
-        scheduler.statuses.on_change = lambda canary: controller.enqueue(canary.key)
+        manager.task(self._enqueue_new_statuses)
 
     async def reconcile(self, canary: Canary) -> float | None:
         await self._scheduler.started.wait()
@@ -44,32 +43,32 @@ class CanaryController:
         if not self._selection.mine(uid):
             return None  # it has moved during that write
         self._uids[canary.key] = uid
-        job = self._scheduler.follow(canary)
+        entry = self._scheduler.follow(canary)
 
-        status, wait = job.status, 0.0
+        status, wait = entry.status, 0.0
         asked = canary.metadata.annotations.get(NEXT_RUNTIME)
-        served = bool(asked) and asked == job.served
+        served = bool(asked) and asked == entry.served
         if asked is None:
-            job.requested = job.served = ""
+            entry.requested = entry.served = ""
         elif not served:
             try:
                 wait = (units.moment(asked, now()) - now()).total_seconds()
                 if wait <= 0:
-                    self._scheduler.request_run(job, asked)
+                    self._scheduler.request_run(entry, asked)
             except ValueError:
                 if status := status or canary.status:
                     status = replace(status, error_message=f"invalid {NEXT_RUNTIME}: {asked[:200]}")
         if status:
-            canary = job.state.canary = await self._client.patch_status(canary, status)
-            if canary.status == job.status:
-                job.status = canary.status  # so that memory holds one copy
+            canary = entry.state.canary = await self._client.patch_status(canary, status)
+            if canary.status == entry.status:
+                entry.status = canary.status  # so that memory holds one copy
         if served:  # last, so that whoever waits for this finds the run's status
             await self._client.patch(canary, {"metadata": {"annotations": {NEXT_RUNTIME: None}}})
-            job.requested = job.served = ""
+            entry.requested = entry.served = ""
         return wait if wait > 0 else None
 
     async def gone(self, key: Key) -> None:
-        """Without the finalizer's help: someone removed it, or another replica did."""
+        """For a Canary that went without us: a user or another replica removed its finalizer."""
         await self._scheduler.discard(self._uids.pop(key, ""))
 
     async def rebalance(self) -> None:
@@ -82,11 +81,15 @@ class CanaryController:
             if canary.key not in self._uids:
                 self._controller.enqueue(canary.key)
 
+    async def _enqueue_new_statuses(self) -> None:
+        while True:
+            self._controller.enqueue(await self._scheduler.statuses.to_write.get())
+
     def _is_news(self, old: Canary, new: Canary) -> bool:
         """Most changes are our own status writes coming back."""
-        job = self._scheduler.jobs.get(new.metadata.uid)
+        entry = self._scheduler.entries.get(new.metadata.uid)
         only_status = replace(old.metadata, resource_version=new.metadata.resource_version)
-        return not (job and job.status == new.status and only_status == new.metadata)
+        return not (entry and entry.status == new.status and only_status == new.metadata)
 
     async def _finalize(self, canary: Canary) -> None:
         await self._scheduler.stop(self._uids.pop(canary.key, ""))
@@ -99,10 +102,3 @@ class CanaryController:
             if now() - (canary.metadata.deletion_timestamp or now()) < _CLEANUP_PATIENCE:
                 raise
         await remove_finalizer(self._client, canary, FINALIZER)
-
-
-def warn(manager: Manager, canary: Canary, result: Result) -> None:
-    """An Event for each failing result. A Canary from a transform is no object to attach one to."""
-    if not result.passed and canary.metadata.resource_version:
-        note = f"{result.check.type}-{result.check.endpoint}: {result.message or result.error}"
-        manager.events.warning(canary, "Failed", note)

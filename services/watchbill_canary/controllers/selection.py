@@ -23,6 +23,3 @@ class Selection:
             and matches(meta.name, self.names)
             and all(matches(meta.labels.get(key, ""), [pattern]) for key, pattern in self.labels)
         )
-
-    def runs_here(self, obj: Object) -> bool:
-        return self.includes(obj) and self.mine(obj.metadata.uid)

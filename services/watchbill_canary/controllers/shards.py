@@ -17,18 +17,7 @@ from typing import Any
 from prometheus_client import Metric
 
 import k8score
-from k8score import (
-    Client,
-    Conflict,
-    Error,
-    Gauges,
-    Key,
-    Manager,
-    Model,
-    NotFound,
-    Object,
-    builtin,
-)
+from k8score import Client, Conflict, Error, Gauges, Key, Manager, Model, NotFound, Object, builtin
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +44,6 @@ def winner(members: Iterable[str], uid: str) -> str | None:
 class Shards:
     def __init__(self, manager: Manager) -> None:
         settings = manager.settings
-        self.on_change: Callable[[], Awaitable[None]] | None = None
-        """Returns when what is no longer ours has stopped."""
         self._manager, self._timing = manager, settings.election_timing
         namespace = settings.leader_election_namespace or k8score.pod_namespace() or "default"
         group = settings.leader_election_id or settings.name
@@ -85,8 +72,11 @@ class Shards:
         return iter(gauges)
 
     @asynccontextmanager
-    async def member(self) -> AsyncIterator[None]:
-        """Holds our Lease for the block, and raises Error if it cannot."""
+    async def member(self, rebalance: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        """Holds our Lease for the block, and raises Error if it cannot.
+
+        `rebalance` is called when the members change. It returns when all that moved has stopped.
+        """
         settings = self._manager.settings
         # A client of its own, so that a renewal never queues behind status writes.
         credentials = k8score.find_credentials(settings.kubeconfig)
@@ -96,8 +86,8 @@ class Shards:
             lease = await client.create(_Lease, self._record(metadata))
             try:
                 async with asyncio.TaskGroup() as group:
-                    jobs = self._renew(client, deadline), self._follow(client), self._expire(client)
-                    tasks = [group.create_task(job) for job in jobs]
+                    loops = self._renew(client, deadline), self._follow(client, rebalance)
+                    tasks = [group.create_task(loop) for loop in (*loops, self._expire(client))]
                     yield
                     for task in tasks:
                         task.cancel()
@@ -146,15 +136,14 @@ class Shards:
             except (Error, TimeoutError) as error:
                 cause = str(error) or "the API server did not answer in time"
 
-    async def _follow(self, client: Client) -> None:
+    async def _follow(self, client: Client, rebalance: Callable[[], Awaitable[None]]) -> None:
         while True:
             self._changed.clear()
             before = self._members, self._joined
             self._members = frozenset(lease.metadata.name for lease in self._leases)
             self._joined = self._joined or await self._is_welcome(client)
             if before != (self._members, self._joined):
-                if self.on_change:
-                    await self.on_change()
+                await rebalance()
                 self._yielded_to = self._members
                 self._to_publish.set()
                 if self._joined:

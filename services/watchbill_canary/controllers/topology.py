@@ -8,16 +8,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from k8score import Key, Manager, add_finalizer, remove_finalizer
-from watchbill_canary.api import TOPOLOGY_FINALIZER, Topology
-from watchbill_canary.api.topology import TopologyStatus
+from watchbill_canary.api.topology import FINALIZER, Topology, TopologyStatus
 from watchbill_canary.controllers.selection import Selection
-from watchbill_canary.decisions.state import shortened
 from watchbill_canary.history import queries
 from watchbill_canary.history.schema import Unavailable
-from watchbill_canary.history.writer import Journal
-from watchbill_canary.probe.context import Runtime
-from watchbill_canary.probe.results import Failure, Invalid
+from watchbill_canary.history.writer import Writer
+from watchbill_canary.probe import Failure, Invalid, Runtime
 from watchbill_canary.scheduling.scheduler import Scheduler
+from watchbill_canary.text import shortened
 from watchbill_canary.topology import build, rollup
 from watchbill_canary.topology.tree import Node
 
@@ -41,13 +39,13 @@ class TopologyController:
         manager: Manager,
         runtime: Runtime,
         scheduler: Scheduler,
-        journal: Journal,
+        writer: Writer,
         selection: Selection,
     ) -> None:
         self.topologies = manager.cache(Topology, optional=True)
         self._client, self._events = manager.client, manager.events
         self._runtime, self._scheduler = runtime, scheduler
-        self._journal, self._selection = journal, selection
+        self._writer, self._selection = writer, selection
         self._built: dict[Key, _Built] = {}
         self._by_uid = self.topologies.index(lambda topology: [topology.metadata.uid])
         self._controller = manager.controller(
@@ -68,19 +66,16 @@ class TopologyController:
             await self._drop(key, retire=False)
             return None
         built = self._built.get(key)
-        if (
-            topology.deleting
-            or not self._selection.includes(topology)
-            or (built and built.uid != uid)
-        ):
+        replaced = built and built.uid != uid
+        if replaced or topology.deleting or not self._selection.includes(topology):
             await self._drop(key)
         if topology.deleting:
-            self._journal.keep_tree(uid, None)
-            await remove_finalizer(self._client, topology, TOPOLOGY_FINALIZER)
+            self._writer.keep_tree(uid, None)
+            await remove_finalizer(self._client, topology, FINALIZER)
             return None
         if not self._selection.includes(topology):
             return None
-        topology = await add_finalizer(self._client, topology, TOPOLOGY_FINALIZER)
+        topology = await add_finalizer(self._client, topology, FINALIZER)
         built = self._built.setdefault(key, _Built(uid))
         async with built.turn:
             if built.version is None:
@@ -115,8 +110,8 @@ class TopologyController:
     async def _take_over(self, topology: Topology, built: _Built) -> None:
         """The inline checks of the last good tree must run even if no build succeeds here."""
         with suppress(Unavailable, Invalid):
-            if not self._journal.failure and (
-                stored := await queries.tree(self._journal.database, built.uid)
+            if not self._writer.failure and (
+                stored := await queries.tree(self._writer.database, built.uid)
             ):
                 await self._adopt(topology, built, msgspec.json.decode(stored, type=Node))
 
@@ -146,11 +141,11 @@ class TopologyController:
     async def _publish(self, topology: Topology, built: _Built, root: Node) -> None:
         if not self._holds(topology.key, built):
             return
-        self._journal.keep_tree(built.uid, msgspec.json.encode(root).decode())
+        self._writer.keep_tree(built.uid, msgspec.json.encode(root).decode())
         await self._adopt(topology, built, root)
-        await self._journal.settle()
+        await self._writer.settle()
         try:
-            trees, checks = await rollup.load(self._journal.database)
+            trees, checks = await rollup.load(self._writer.database)
         except Unavailable as error:
             raise Failure(f"the tree is built, but the history is unavailable: {error}") from None
         trees = [root, *(tree for tree in trees if tree.id != root.id)]
@@ -175,7 +170,7 @@ class TopologyController:
             for uid in built.inline:
                 await (self._scheduler.discard if retire else self._scheduler.hand_over)(uid)
             if retire:
-                self._journal.keep_tree(built.uid, None)
+                self._writer.keep_tree(built.uid, None)
 
 
 def _version(topology: Topology) -> object:

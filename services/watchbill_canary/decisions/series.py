@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
-from watchbill_canary.probe.results import Result, Sample
+from watchbill_canary.probe import Result, Sample
 
 MAX_SERIES_PER_CHECK = 1000
 MAX_SERIES = 100_000

@@ -1,10 +1,9 @@
-"""What is known now of the Canaries that run here. Every result enters through `Ledger.record`."""
+"""What is known now of the Canaries that run here. Every result enters through `States.record`."""
 
-import time
 import zlib
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -14,14 +13,11 @@ import msgspec
 from watchbill_canary import units
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
-from watchbill_canary.decisions.steps import Step
-from watchbill_canary.probe.policy import Policy
-from watchbill_canary.probe.results import Identity, Result
+from watchbill_canary.decisions.plan import Step
+from watchbill_canary.probe import Identity, Policy, Result
+from watchbill_canary.text import shortened
 
 Outcome = Literal["success", "failed", "invalid", "error"]
-Sink = Callable[[Canary, Result], None]
-"""Gets each recorded result, redacted and cut to size. It must not block or raise."""
-
 OUTCOMES: tuple[Outcome, ...] = ("success", "failed", "invalid", "error")
 DURATION_BUCKETS = (5, 10, 25, 50, 200, 500, 1000, 3000, 10000, 30000)
 MAX_CHECKS_PER_CANARY = 10_000
@@ -34,10 +30,10 @@ class LastHour:
     __slots__ = ("_times", "_values")
 
     def __init__(self) -> None:
-        self._times, self._values = array("i"), array("f")
+        self._times, self._values = array("I"), array("f")
 
     def add(self, at: float, passed: bool, milliseconds: float) -> None:
-        self._times.append(int(at))
+        self._times.append(max([int(at), *self._times[-1:]]))  # sorted, if the clock is set back
         self._values.append((milliseconds + 1) * (1 if passed else -1))
         self._trim(at)
 
@@ -94,7 +90,7 @@ class CanaryState:
     root: str = ""
     """The uid of the object that it comes from: its own, unless it was generated."""
     spec: int = 0
-    """A checksum."""
+    """The checksum of its spec."""
 
     def in_order(self) -> list[CheckState]:
         place = {id: index for index, id in enumerate(self.order)}
@@ -104,13 +100,23 @@ class CanaryState:
         )
 
 
-class Ledger:
-    def __init__(self, policy: Policy, sinks: Sequence[Sink] = ()) -> None:
+class Listener:
+    """Hears of the changes to the states. None of its methods may block or raise."""
+
+    def recorded(self, state: CanaryState, check: CheckState, result: Result) -> None:
+        """`result` is redacted and cut to size."""
+
+    def retired(self, state: CanaryState, check: CheckState) -> None:
+        """The check no longer exists."""
+
+    def changed(self, state: CanaryState) -> None:
+        """Something that all of its checks share has changed, such as whether it is paused."""
+
+
+class States:
+    def __init__(self, policy: Policy, listeners: Sequence[Listener] = ()) -> None:
         self.canaries: dict[str, CanaryState] = {}
-        self.sinks = list(sinks)
-        self.on_retired: Callable[[CanaryState, CheckState], None] = lambda state, check: None
-        self.on_paused: Callable[[CanaryState], None] = lambda state: None
-        """Also when it is resumed."""
+        self._listeners = listeners
         self._policy = policy
         self._checks: dict[str, CheckState] = {}
         self._names = series.Names()
@@ -122,7 +128,8 @@ class Ledger:
         scaled = msgspec.structs.replace(state.canary.spec, replicas=canary.spec.replicas)
         edited = scaled != canary.spec
         if state.canary.paused != canary.paused:
-            self.on_paused(state)
+            for listener in self._listeners:
+                listener.changed(state)
         state.canary, state.order = canary, tuple(listed)
         encoded = msgspec.json.encode(canary.spec)
         state.wants_detail, state.spec = b"last_result" in encoded, zlib.crc32(encoded)
@@ -134,7 +141,7 @@ class Ledger:
                 self._names.release(check.extra)
         return state
 
-    def restore(self, state: CanaryState, steps: list[Step]) -> float | None:
+    def restore_from_status(self, state: CanaryState, steps: list[Step]) -> float | None:
         """Takes up the verdicts that an earlier process left in the status.
 
         Gives the time of the last run, if they are complete and those of this very spec.
@@ -163,11 +170,12 @@ class Ledger:
                 )
         return status.last_check.timestamp() if state.checks.keys() >= set(state.order) else None
 
-    def recall(self, state: CanaryState, stored: CheckState) -> None:
+    def restore_from_history(self, state: CanaryState, stored: CheckState) -> None:
         """Takes up a check from the history, which may be older or newer than the status."""
         id, known = stored.identity.id, state.checks.get(stored.identity.id)
         if (stored.identity.parent or id) not in state.order:
-            self.on_retired(state, stored)
+            for listener in self._listeners:
+                listener.retired(state, stored)
         elif known and known.checked > stored.checked:
             known.created = stored.created
             if not any(known.counts):
@@ -178,7 +186,9 @@ class Ledger:
             state.changed |= bool(known and known.outcome != stored.outcome)
             state.checks[id] = self._checks[id] = stored
 
-    def record(self, state: CanaryState, result: Result, *, pushed: bool = False) -> None:
+    def record(
+        self, state: CanaryState, result: Result, now: float, *, pushed: bool = False
+    ) -> None:
         """A `pushed` result tells only of some generated checks, so the others stay."""
         generated = result.generated or []
         new = sum(each.check.id not in state.checks for each in generated)
@@ -186,14 +196,14 @@ class Ledger:
             result.fail(f"the Canary would have more than {MAX_CHECKS_PER_CANARY:,} checks")
             generated = [each for each in generated if each.check.id in state.checks]
         for each in (result, *generated):
-            self._record(state, each, pushed)
+            self._record(state, each, now, pushed)
             if each.final:
                 self._forget(state, each.check.id)
         if result.generated is not None and not pushed:
             current = {each.check.id for each in generated}
             for id, check in list(state.checks.items()):
                 if check.identity.parent == result.check.id and id not in current:
-                    self._retire(state, check.identity)
+                    self._retire(state, check.identity, now)
 
     def drop(self, uid: str, *, retire: bool = True) -> None:
         """Without `retire` its checks stay in the history, for the replica that runs it next."""
@@ -214,8 +224,8 @@ class Ledger:
             "results": {} if check.detail is None else check.detail,
         }
 
-    def _record(self, state: CanaryState, result: Result, pushed: bool) -> None:
-        id, now = result.check.id, time.time()
+    def _record(self, state: CanaryState, result: Result, now: float, pushed: bool) -> None:
+        id = result.check.id
         if not (check := state.checks.get(id)):
             check = state.checks[id] = self._checks[id] = CheckState(result.check, transitioned=now)
             check.created = now
@@ -236,24 +246,24 @@ class Ledger:
             check.buckets[bisect_left(DURATION_BUCKETS, duration)] += 1
             check.total_duration += duration
         if not result.invalid:
-            check.hour.add(time.monotonic(), result.passed, duration)
+            check.hour.add(now, result.passed, duration)
         check.detail = result.detail if state.wants_detail else None
-        for sink in self.sinks:
-            sink(state.canary, result)
+        for listener in self._listeners:
+            listener.recorded(state, check, result)
 
-    def _retire(self, state: CanaryState, check: Identity) -> None:
+    def _retire(self, state: CanaryState, check: Identity, now: float) -> None:
         if check.delete_strategy in ("MarkHealthy", "MarkUnhealthy"):
-            closing = Result(check, time.time(), duration=0, final=True)
+            closing = Result(check, now, duration=0, final=True)
             closing.passed = check.delete_strategy == "MarkHealthy"
             closing.message = "the transform no longer generates this check"
-            self._record(state, closing, pushed=False)
+            self._record(state, closing, now, pushed=False)
         self._forget(state, check.id)
 
     def _forget(self, state: CanaryState, id: str, *, retire: bool = True) -> None:
         check = state.checks.pop(id)
         self._names.release(check.extra)
-        if retire:
-            self.on_retired(state, check)
+        for listener in self._listeners if retire else ():
+            listener.retired(state, check)
         self._checks.pop(id, None)
         state.changed = True
 
@@ -262,11 +272,3 @@ def _outcome(result: Result) -> Outcome:
     if result.passed:
         return "success"
     return "invalid" if result.invalid else "error" if result.internal else "failed"
-
-
-def shortened(text: str, limit: int) -> str:
-    """At most `limit` bytes of valid UTF-8."""
-    encoded = text.encode(errors="replace")
-    if len(encoded) <= limit:
-        return encoded.decode()
-    return encoded[: max(limit - 3, 0)].decode(errors="ignore") + "..."

@@ -1,32 +1,28 @@
 """A Canary's status, from the state of its checks."""
 
-import time
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from watchbill_canary.api import Canary, CanaryStatus, CheckStatus
-from watchbill_canary.decisions.state import CanaryState, CheckState, shortened
+from watchbill_canary.api.canary import Canary, CanaryStatus, CheckStatus
+from watchbill_canary.decisions.state import CanaryState, CheckState
+from watchbill_canary.text import shortened
 
 # These keep a Canary with thousands of generated checks far below etcd's limit on an object.
 MAX_LISTED_CHECKS = 500
 _CHECK_TEXT = 256
 
 
-def summary(state: CanaryState) -> CanaryStatus:
-    checks, now = state.in_order(), time.monotonic()
-    if not checks:
+def of(state: CanaryState, now: float) -> CanaryStatus:
+    if not (checks := state.in_order()):
         return CanaryStatus()
     hours = {check.identity.id: check.hour.summary(now) for check in checks}
     passed, total = sum(h[0] for h in hours.values()), sum(h[1] for h in hours.values())
     outcomes = {check.outcome for check in checks}
+    worst_valid = "Failed" if outcomes - {"success"} else "Passed"
     listed = sorted(checks, key=lambda check: check.passed)[:MAX_LISTED_CHECKS]
     return CanaryStatus(
-        status="Invalid"
-        if "invalid" in outcomes
-        else "Failed"
-        if outcomes - {"success"}
-        else "Passed",
+        status="Invalid" if "invalid" in outcomes else worst_valid,
         message=_first_of([check.message for check in checks]),
         error_message=_first_of([check.error for check in checks]),
         last_check=_time(max(check.checked for check in checks)),

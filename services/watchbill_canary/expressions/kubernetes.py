@@ -11,8 +11,7 @@ def _bare(resource: Object) -> Object:
 
 
 def get_health(resource: Object) -> Object:
-    found = health(resource)
-    return {**found._asdict(), "ok": found.ok}
+    return health(resource).as_dict()
 
 
 def get_status(resource: Object) -> str:

@@ -8,10 +8,11 @@ import re
 import signal
 import sys
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
+
+from cachetools import LRUCache
 
 Language = Literal["cel", "template", "field", "javascript", "jsonpath", "regex"]
 
@@ -56,8 +57,7 @@ class Evaluator:
         self._lane = _Lane(_MAX_WORKERS, cpu_seconds)
         self._slow_lane = _Lane(1, cpu_seconds)
         self._newcomers = asyncio.Semaphore(_MAX_WORKERS // 2)
-        self._finishes = OrderedDict[str, dict[int, bool]]()
-        self._remembered = 0
+        self._finishes: LRUCache[str, dict[int, bool]] = LRUCache(_REMEMBERED, getsizeof=len)
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,15 +87,11 @@ class Evaluator:
 
     def forget(self, owner: str) -> None:
         """For an owner that is gone. Its expressions would count as new."""
-        self._remembered -= len(self._finishes.pop(owner, ()))
+        self._finishes.pop(owner, None)
 
     def _note(self, owner: str, key: int, *, finishes: bool) -> None:
-        known = self._finishes.setdefault(owner, {})
-        self._remembered += key not in known
-        known[key] = finishes
-        self._finishes.move_to_end(owner)
-        if self._remembered > _REMEMBERED:
-            self.forget(next(iter(self._finishes)))
+        if (known := self._finishes.get(owner, {})).get(key) != finishes:
+            self._finishes[owner] = (known if len(known) < _REMEMBERED else {}) | {key: finishes}
 
     async def compile(self, expression: Expression, names: Iterable[str]) -> None:
         """Raises ExpressionError unless it compiles where `names` are the variables."""
@@ -242,7 +238,7 @@ class _Lane:
                 waited = True
 
     def _needs_another(self, queued_for: float, *, waited: bool) -> bool:
-        """Without having `waited`, we may have stalled ourselves, and a reply merely be unread."""
+        """Unless we have `waited`, our own loop may have stalled, with a reply still unread."""
         now, since = time.monotonic(), [worker.evaluating_since for worker in self._workers]
         if len(since) >= self._size or None in since:  # that one is still loading
             return False

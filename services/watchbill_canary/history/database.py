@@ -177,6 +177,7 @@ class Postgres:
         await drivers.load("asyncpg")
         import asyncpg  # type: ignore[import-untyped]
 
+        errors = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
         try:
             if self._pool is None:
                 self._pool = asyncpg.create_pool(
@@ -191,13 +192,7 @@ class Postgres:
                     await _migrate(db)
                     self._migrated = True
                 yield db
-        except (
-            asyncpg.PostgresError,
-            asyncpg.InterfaceError,
-            asyncpg.InternalClientError,
-            OSError,
-            ValueError,
-        ) as error:
+        except (*errors, OSError, ValueError) as error:
             raise Unavailable(f"PostgreSQL: {str(error) or 'timed out'}") from None
 
 

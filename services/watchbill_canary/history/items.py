@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from watchbill_canary.decisions.state import CanaryState, CheckState, shortened
-from watchbill_canary.probe.results import Identity
+from watchbill_canary.decisions.state import CanaryState, CheckState
+from watchbill_canary.probe import Identity
+from watchbill_canary.text import shortened
 
 _TEXT_BYTES = 512
 
@@ -61,7 +62,7 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     @classmethod
     def of(cls, state: CanaryState, check: CheckState) -> "Item":
         identity, canary = check.identity, state.canary
-        passed, durations = check.hour.results(time.monotonic())
+        passed, durations = check.hour.results(time.time())
         checked = datetime.fromtimestamp(check.checked, UTC)
         return cls(
             id=identity.id,

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from watchbill_canary.decisions.state import OUTCOMES, CanaryState, CheckState, Ledger
+from watchbill_canary.decisions.state import OUTCOMES, CanaryState, CheckState, States
 from watchbill_canary.history.items import Item
 from watchbill_canary.history.schema import HOUR, INVALID, PASSED, SECOND, Unavailable
-from watchbill_canary.history.writer import Journal
+from watchbill_canary.history.writer import Writer
 
 _PATIENCE_SECONDS = 5
 
@@ -23,9 +23,9 @@ _LAST_HOUR = f"""SELECT r.key, r.at, r.outcome, r.duration FROM watchbill_checks
 _ITEM = msgspec.json.Decoder(Item)
 
 
-class Recall:
-    def __init__(self, journal: Journal, ledger: Ledger) -> None:
-        self._journal, self._ledger = journal, ledger
+class Restorer:
+    def __init__(self, writer: Writer, states: States) -> None:
+        self._writer, self._states = writer, states
         self._turns = asyncio.Semaphore(3)
 
     async def __call__(self, state: CanaryState) -> float | None:
@@ -51,24 +51,20 @@ class Recall:
             if at:
                 stored.outcome, stored.message, stored.error = OUTCOMES[outcome], message, error
                 stored.checked, stored.duration = at / SECOND, duration / 1000
-                stored.detail = (
-                    msgspec.json.decode(detail) if detail and state.wants_detail else None
-                )
-            offset = time.monotonic() - time.time()
+                if detail and state.wants_detail:
+                    stored.detail = msgspec.json.decode(detail)
             for _, at, outcome, duration in hours[key]:
-                stored.hour.add(
-                    min(at / SECOND, time.time()) + offset, outcome == PASSED, duration / 1000
-                )
-            self._ledger.recall(state, stored)
+                stored.hour.add(min(at / SECOND, time.time()), outcome == PASSED, duration / 1000)
+            self._states.restore_from_history(state, stored)
             if spec == state.spec and stored.outcome != "invalid":
                 current[item.id] = stored.checked
-        self._journal.rewrite(state)  # the status may know of checks that the database does not
+        self._writer.changed(state)  # the status may know of checks that the database does not
         return max(current.values()) if current and current.keys() >= set(state.order) else None
 
     async def _read(self, uid: str) -> tuple[list[Any], dict[int, list[Any]]]:
-        """After one failure nobody else waits, until the journal gets through again."""
-        database, hours = self._journal.database, defaultdict[int, list[Any]](list)
-        if self._journal.failure:
+        """After one failure, no other Canary waits for the database until a write succeeds."""
+        database, hours = self._writer.database, defaultdict[int, list[Any]](list)
+        if self._writer.failure:
             return [], hours
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -78,5 +74,5 @@ class Recall:
                         hours[row[0]].append(row)
                 return latest, hours
         except (Unavailable, TimeoutError) as error:
-            self._journal.failed(error)
+            self._writer.failed(error)
             return [], hours

@@ -58,6 +58,8 @@ _HOURLY = _roll_up(HOUR, schema.totals_of_results(HOUR, f"at >= {schema.last_rol
 _DAILY = _roll_up(DAY, schema.totals_of_rollups(HOUR, DAY, f"at >= {schema.last_rollup(DAY)}"))
 _OLD_RESULTS = "DELETE FROM watchbill_results WHERE key = $1 AND at < $2"
 _OLD_ROLLUPS = "DELETE FROM watchbill_rollups WHERE key = $1 AND span = $2 AND at < $3"
+_RETIRE = "UPDATE watchbill_checks SET retired = $1 WHERE retired IS NULL"
+_RETIRE_SILENT = f"{_RETIRE} AND root = $2 AND checked < $3"
 _EXPIRED = "EXISTS (SELECT 1 FROM watchbill_checks WHERE key = $1 AND retired < $2)"
 
 
@@ -85,13 +87,7 @@ async def sweep(database: Database, retention: Retention, now: int) -> None:
                     for table in ("results", "rollups", "checks")
                 ),
             )
-    await database.write(
-        Batch(
-            "UPDATE watchbill_checks SET retired = $1 WHERE root = $2 AND checked < $3"
-            " AND retired IS NULL",
-            [(now, PUSHED, expiry)],
-        )
-    )
+    await database.write(Batch(_RETIRE_SILENT, [(now, PUSHED, expiry)]))
 
 
 async def keep_sweeping(database: Database, retention: Retention, mine: Callable[[], bool]) -> None:
@@ -123,10 +119,7 @@ async def retire_orphans(
     found, now = {uid for uid, root in rows if missing(uid, root)}, round(time.time() * SECOND)
     if orphans := found & suspects:
         await database.write(
-            Batch(
-                "UPDATE watchbill_checks SET retired = $2 WHERE canary = $1 AND retired IS NULL",
-                [(uid, now) for uid in orphans],
-            ),
+            Batch(f"{_RETIRE} AND canary = $2", [(now, uid) for uid in orphans]),
             Batch("DELETE FROM watchbill_trees WHERE id = $1", [(uid,) for uid in orphans]),
         )
     return found
@@ -138,5 +131,5 @@ async def keep_retiring(database: Database, missing: Callable[[str, str], bool])
         try:
             suspects = await retire_orphans(database, missing, suspects)
         except Unavailable:
-            suspects = set()  # the journal reports it
+            suspects = set()  # the writer reports it
         await asyncio.sleep(_ORPHAN_SECONDS)

@@ -1,4 +1,4 @@
-"""Writes what the ledger records, twice a second. No check ever waits for it."""
+"""Stores results, the state of each check and trees, twice a second. No check waits for it."""
 
 import asyncio
 import logging
@@ -13,12 +13,12 @@ import msgspec
 from prometheus_client import Counter, Metric
 
 from k8score import Gauges
-from watchbill_canary.api import Canary
-from watchbill_canary.decisions.state import OUTCOMES, CanaryState, CheckState, Ledger, shortened
+from watchbill_canary.decisions.state import OUTCOMES, CanaryState, CheckState, Listener
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.items import Item
 from watchbill_canary.history.schema import SECOND, Unavailable, key_of
-from watchbill_canary.probe.results import Result
+from watchbill_canary.probe import Result
+from watchbill_canary.text import shortened
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +50,11 @@ class _Change(NamedTuple):
     retired: int | None = None
 
 
-class Journal:
-    def __init__(self, database: Database, ledger: Ledger) -> None:
+class Writer(Listener):
+    def __init__(self, database: Database) -> None:
         self.database = database
         self.failure = ""
         """Why the last write failed; empty if it did not."""
-        self._ledger = ledger
         self._results: deque[tuple[Any, ...]] = deque()
         self._bytes = 0
         # A check's row costs more than a result. One whose verdict stands can wait its turn.
@@ -63,8 +62,6 @@ class Journal:
         self._refreshes: dict[str, _Change] = {}
         self._trees: dict[str, str | None] = {}
         self._flushing = asyncio.Lock()
-        ledger.sinks.append(self._add)
-        ledger.on_retired, ledger.on_paused = self._retire, self.rewrite
 
     async def run(self) -> None:
         while True:
@@ -94,7 +91,7 @@ class Journal:
             log.warning("the history is unavailable, and checks go on without it: %s", error)
         self.failure = str(error) or "timed out"
 
-    def rewrite(self, state: CanaryState) -> None:
+    def changed(self, state: CanaryState) -> None:
         for id, check in state.checks.items():
             self._note(id, _Change(state, check), urgent=True)
 
@@ -108,9 +105,8 @@ class Journal:
         gauges.set(backlog, len(self._results))
         return iter(gauges)
 
-    def _add(self, canary: Canary, result: Result) -> None:
-        id, state = result.check.id, self._ledger.canaries[canary.metadata.uid]
-        check = state.checks[id]
+    def recorded(self, state: CanaryState, check: CheckState, result: Result) -> None:
+        id = result.check.id
         row = (
             key_of(id),
             round(check.checked * SECOND),
@@ -127,7 +123,7 @@ class Journal:
             _DROPPED.inc()
         self._note(id, _Change(state, check), urgent=state.changed or sum(check.counts) == 1)
 
-    def _retire(self, state: CanaryState, check: CheckState) -> None:
+    def retired(self, state: CanaryState, check: CheckState) -> None:
         change = _Change(state, check, round(time.time() * SECOND))
         self._note(check.identity.id, change, urgent=True)
 

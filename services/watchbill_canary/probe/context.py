@@ -5,18 +5,16 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionError, words
+from watchbill_canary.probe.canary import CanaryBase
 from watchbill_canary.probe.fields import Connected, EnvVar, KeyRef
 from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.redaction import Redactor
 from watchbill_canary.probe.results import Failure, Identity, Invalid, Result
-
-if TYPE_CHECKING:
-    from watchbill_canary.api import Canary
 
 _ACTION = r"\$\([^()]*\)|\{\{[^{}]*\}\}"
 _CREDENTIALS = re.compile(
@@ -42,6 +40,13 @@ class Runtime:
     last_result: Callable[[str], Mapping[str, Any] | None] = lambda check_id: None
 
 
+class _HasLogin(Protocol):
+    @property
+    def username(self) -> EnvVar | None: ...
+    @property
+    def password(self) -> EnvVar | None: ...
+
+
 class Connection(NamedTuple):
     url: str
     username: str
@@ -53,7 +58,7 @@ class Context:
     """One check, during one run of its Canary."""
 
     runtime: Runtime
-    canary: "Canary"
+    canary: CanaryBase
     check: Identity
     redactor: Redactor
     run_inner: Callable[["Context", dict[str, Any], dict[str, Any]], Awaitable[list[Result]]]
@@ -76,7 +81,7 @@ class Context:
         return self.canary.metadata.namespace
 
     def variables(self) -> dict[str, Any]:
-        """Those that exist before the probe has run."""
+        """The variables that exist before the probe has run."""
         meta, check = self.canary.metadata, self.check
         metadata = {"name": meta.name, "namespace": meta.namespace, "labels": meta.labels}
         return {
@@ -210,13 +215,18 @@ class Context:
             self.redactor.add(keys[key])
         return keys
 
+    async def login(self, fields: _HasLogin, stored: Mapping[str, str]) -> tuple[str, str]:
+        """The user name and the password: those in `fields`, or else the stored connection's."""
+        username = await self.value(fields.username) or stored.get("username", "")
+        password = await self.value(fields.password, secret=True) or stored.get("password", "")
+        return username, password
+
     async def connection(
         self, check: Connected, url: str = "", variables: Mapping[str, Any] | None = None
     ) -> Connection:
         """The rendered URL and the credentials. What the check gives wins over the Secret."""
         stored = await self.stored_connection(check.connection)
-        username = await self.value(check.username) or stored.get("username", "")
-        password = await self.value(check.password, secret=True) or stored.get("password", "")
+        username, password = await self.login(check, stored)
         url = url or check.url or stored.get("url", "")
         if is_template(url):
             known = {"username": username, "password": password, "name": self.check.name}

@@ -1,13 +1,26 @@
 """The fields that check types share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 from msgspec import field
 
-from k8score import Model, schema
+from k8score import Model, schema, unknown_fields
 from watchbill_canary.expressions.pool import Expression
+from watchbill_canary.probe.results import Invalid
 
 Open = dict[str, Any]
+M = TypeVar("M", bound=Model)
+
+
+def decode_open(body: Any, kind: type[M], what: str) -> M:
+    """Raises Invalid. No API server has checked an open object, so misspelt fields show here."""
+    try:
+        if unknown := next(unknown_fields(body, kind), None):
+            raise Invalid(f"{what}: {unknown}")
+        return msgspec.convert(body, kind)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"{what}: {error}") from None
 
 
 class KeyRef(Model):
@@ -108,16 +121,28 @@ class Check(Model):
         """What is checked, as the spec writes it: never a rendered value, which may be secret."""
         return ""
 
+    def scripts(self) -> list[Script]:
+        return [script for script in (self.transform, self.display, self.test) if script]
+
     def templates(self) -> list[str]:
         """The fields that are rendered as Go templates, for `validate` to compile."""
         return []
 
     def expressions(self) -> dict[str, Expression]:
-        """Those in the type's own fields, by field, for `validate` to compile."""
+        """The expressions in the type's own fields, by field, for `validate` to compile."""
         return {}
 
     def validate(self) -> None:
-        """Raises ValueError for a mistake that shows without running the check."""
+        """Raises ValueError for a problem that shows without running the check."""
+        if isinstance(timeout := getattr(self, "timeout", None), int) and timeout < 0:
+            raise ValueError("timeout must not be negative")
+
+    @staticmethod
+    def require(**fields: object) -> None:
+        """Raises ValueError for the first of these fields that is empty."""
+        for name, value in fields.items():
+            if not value:
+                raise ValueError(f"{name} is missing")
 
 
 class Connected(Check):
@@ -128,6 +153,13 @@ class Connected(Check):
     password: EnvVar | None = None
     connection: str = ""
     """connection://NAME: a Secret with any of the keys url, username and password."""
+
+    @property
+    def target(self) -> str:
+        return self.url or self.connection
+
+    def templates(self) -> list[str]:
+        return [self.url]
 
 
 class Aws(Model):

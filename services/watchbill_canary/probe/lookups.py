@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import Any, Self
 
 import msgspec
+from cachetools import TTLCache
 
 from k8score import ApiError, Client, Cluster, Error, NotFound, builtin
 from watchbill_canary.probe import drivers
@@ -39,13 +40,13 @@ class Lookups:
     """The way to the cluster that checks share. It connects when the first of them needs it."""
 
     def __init__(self, connect: Connect, policy: Policy, *, patient: bool = True) -> None:
-        """Only a service is `patient`: it has a next run to make up for a result that it drops."""
+        """`patient` drops the result of a throttled lookup, which only a next run can make up."""
         self._most_drops = _DROPS if patient else 0
         self._connect, self._policy = connect, policy
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
         self._stack = AsyncExitStack()
-        self._cache: dict[tuple[str, str, str], tuple[float, Any]] = {}
+        self._cache: TTLCache[object, Any] = TTLCache(_CACHED, policy.lookup_cache_seconds)
         self._drops: list[float] = []
 
     async def __aenter__(self) -> Self:
@@ -116,8 +117,8 @@ class Lookups:
         self, kind: str, namespace: str, name: str, read: Callable[[Client], Awaitable[Any]]
     ) -> dict[str, Any]:
         key, now = (kind, namespace, name), time.monotonic()
-        if (entry := self._cache.get(key)) and now < entry[0]:
-            return entry[1]  # type: ignore[no-any-return]
+        if (known := self._cache.get(key)) is not None:
+            return known  # type: ignore[no-any-return]
         if name in ("", ".", ".."):
             raise Invalid(f"a reference to a {kind} has no name")
         client = await self.client()
@@ -134,10 +135,7 @@ class Lookups:
                 raise Throttled(f"the API server did not give the {kind} {name} in time") from None
             cause = str(error) or "timed out"
             raise Invalid(f"cannot read the {kind} {namespace}/{name}: {cause}") from None
-        self._cache.pop(key, None)
-        self._cache[key] = (now + self._policy.lookup_cache_seconds, value)
-        if len(self._cache) > _CACHED:
-            del self._cache[next(iter(self._cache))]
+        self._cache[key] = value
         return value
 
 

@@ -3,12 +3,9 @@
 import time
 import uuid
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-
-if TYPE_CHECKING:
-    from watchbill_canary.api import Canary
 
 
 class Invalid(Exception):
@@ -16,7 +13,7 @@ class Invalid(Exception):
 
 
 class Failure(Exception):
-    """The probe learnt nothing but this cause, so the check's own variables do not exist."""
+    """The probe got no answer to judge, so the check's own variables do not exist."""
 
 
 class Identity(Struct, frozen=True):
@@ -64,10 +61,15 @@ class Result:
     samples: list[Sample] = field(default_factory=list)
     generated: "list[Result] | None" = None
     """All that the transform generates now. None if that is unknown: then the last ones stay."""
-    children: "list[Canary] | None" = None
-    """The same, for child Canaries."""
+    children: list[Any] | None = None
+    """The Canaries that the transform generates now, or None if that is unknown."""
     final: bool = False
     """The check is retired, and this result closes its history."""
+
+    @classmethod
+    def refused(cls, check: Identity, problem: str) -> "Result":
+        """The Invalid result of a check that has not run."""
+        return cls(check, time.time(), passed=False, invalid=True, duration=0, error=problem)
 
     @property
     def milliseconds(self) -> int:

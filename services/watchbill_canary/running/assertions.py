@@ -3,9 +3,8 @@
 from typing import Any
 
 from watchbill_canary.expressions.pool import Expression, ExpressionError
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Invalid, Result, Sample
 from watchbill_canary.probe.fields import Check, Script
-from watchbill_canary.probe.results import Invalid, Result, Sample
 from watchbill_canary.running import transforms
 
 _VERDICTS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True)

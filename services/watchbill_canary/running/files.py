@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from k8score import Manifest, ManifestError, ObjectMeta, read_manifests
-from watchbill_canary.api import API_VERSION, Canary
+from watchbill_canary.api.canary import API_VERSION, Canary
 from watchbill_canary.probe.results import stable_id
+from watchbill_canary.text import decoded
 
 
 class Found(NamedTuple):
@@ -58,7 +59,11 @@ def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
         from templating import Template, TemplateError
 
         try:
-            return Template(content.decode(), name=path, strict=True).render(data).encode()
+            return (
+                Template(decoded(content, errors="strict"), name=path, strict=True)
+                .render(data)
+                .encode()
+            )
         except (TemplateError, UnicodeError) as error:
             raise ManifestError(f"{path}: {error}") from None
 

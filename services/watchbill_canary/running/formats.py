@@ -12,9 +12,9 @@ import click
 
 from k8score import printable
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions.state import shortened
 from watchbill_canary.expressions.values import plain
-from watchbill_canary.probe.results import Result
+from watchbill_canary.probe import Result
+from watchbill_canary.text import shortened
 
 Rows = Sequence[tuple[Canary, Result]]
 

@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from k8score import UNDECODABLE, Model, ObjectMeta, unknown_fields
+from k8score import UNDECODABLE, Model, ObjectMeta
 from watchbill_canary import units
 from watchbill_canary.api import Canary, CanarySpec
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.values import to_text
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context
+from watchbill_canary.probe.fields import decode_open
 from watchbill_canary.probe.results import Invalid, Result, Sample, stable_id
 
 MAX_GENERATED = 5000
@@ -135,7 +136,7 @@ def _child(entry: _Entry, context: Context) -> Canary:
     namespace = entry.namespace or context.namespace
     if namespace != context.namespace:
         context.policy.require("other-namespaces", f"generating a Canary in {namespace}")
-    spec = decode_spec(entry.spec or {}, f"the generated Canary {entry.name}")
+    spec = decode_open(entry.spec or {}, CanarySpec, f"the generated Canary {entry.name}")
     if not (spec.schedule or spec.interval):
         parent = context.canary.spec
         spec = replace(spec, schedule=parent.schedule, interval=parent.interval)
@@ -147,16 +148,6 @@ def _child(entry: _Entry, context: Context) -> Canary:
     if problem := plan.problem(child):
         raise Invalid(f"the generated Canary {entry.name}: {problem}")
     return child
-
-
-def decode_spec(body: Any, what: str) -> CanarySpec:
-    """No API server has seen this spec, so a misspelt field must be caught here."""
-    try:
-        if unknown := next(unknown_fields(body, CanarySpec), None):
-            raise Invalid(f"{what}: {unknown}")
-        return msgspec.convert(body, CanarySpec)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"{what}: {error}") from None
 
 
 def _texts(labels: dict[str, Any] | None) -> dict[str, str]:

@@ -1,19 +1,17 @@
-"""Finds a Canary's mistakes without running any of its checks."""
+"""Finds a Canary's problems without running any of its checks."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchbill_canary.api import Canary
-from watchbill_canary.decisions import series
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.decisions.steps import Step
+from watchbill_canary.api import Canary, CanarySpec
+from watchbill_canary.decisions import plan, series
+from watchbill_canary.decisions.plan import Step
 from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionError
-from watchbill_canary.probe.context import is_template
-from watchbill_canary.probe.results import Invalid, Result, Sample
+from watchbill_canary.probe import Invalid, Result, Sample, is_template
+from watchbill_canary.probe.fields import decode_open
 from watchbill_canary.probe.retries import Budget
-from watchbill_canary.running import transforms
 
 _BEFORE = ("canary", "metadata", "check", "outputs", "last_result")
 _AFTER = ("results", "errorType", "duration", "pass", "message", "error")
@@ -41,8 +39,8 @@ async def problems(
         yield "there are no checks"
     for step in steps:
         where = f"{step.key} {step.check.name!r}"
-        for mistake in _mistakes(canary, step, templated=bool(inherited)):
-            yield f"{where}: {mistake}"
+        for problem in _field_problems(canary, step, templated=bool(inherited)):
+            yield f"{where}: {problem}"
         for use in _uses(canary, step):
             try:
                 await evaluator.compile(use.expression, (*use.names, *inherited))
@@ -52,7 +50,7 @@ async def problems(
                     yield f"{where}: {use.field}: {error}"
         for body in getattr(step.spec, "checks", ()):
             try:
-                spec = replace(transforms.decode_spec(body, "checks"), env=canary.spec.env)
+                spec = replace(decode_open(body, CanarySpec, "checks"), env=canary.spec.env)
             except Invalid as error:
                 yield f"{where}: {error}"
                 continue
@@ -68,7 +66,7 @@ def _declares(step: Step, error: ExpressionError) -> bool:
     return "undeclared reference" in str(error) and bool(transform and "data" in transform.source)
 
 
-def _mistakes(canary: Canary, step: Step, *, templated: bool) -> Iterator[str]:
+def _field_problems(canary: Canary, step: Step, *, templated: bool) -> Iterator[str]:
     spec = step.spec
     if step.kind.refusal:
         yield step.kind.refusal
@@ -102,7 +100,7 @@ def _uses(canary: Canary, step: Step) -> Iterator[_Use]:
         for source in filter(None, (metric.value, *(label.value_expr for label in metric.labels))):
             yield _Use(f"metric {metric.name}", Expression("cel", source), (*after, "retries"))
     own = (*(variable.name for variable in getattr(spec, "env", ())), *(canary.spec.env or ()))
-    if canary.metadata.annotations.get("template") != "false":
+    if canary.templated:
         for source in filter(is_template, spec.templates()):
             yield _Use("a template", Expression("field", source), (*_BEFORE, *_CONNECTION, *own))
     for field, expression in spec.expressions().items():

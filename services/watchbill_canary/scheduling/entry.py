@@ -5,12 +5,12 @@ import math
 from dataclasses import dataclass, field
 
 from watchbill_canary.api import Canary, CanaryStatus
+from watchbill_canary.decisions.plan import Step
 from watchbill_canary.decisions.state import CanaryState
-from watchbill_canary.decisions.steps import Step
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class Entry:
     state: CanaryState
     steps: list[Step]
     depth: int = 0
@@ -21,16 +21,17 @@ class Job:
     """Checks that an edit has removed, and whose objects are still there."""
     asleep: asyncio.Future[None] | None = None
     requested: str = ""
-    """Names the extra run that was asked for last."""
+    """The `next-runtime` value that last asked for an extra run."""
     served: str = ""
+    """The value of `requested` whose run has ended."""
     status: CanaryStatus | None = None
     """What the Canary's status should be; None until there is something to say."""
-    recalled: bool = False
+    restored: bool = False
     last_run: float | None = None
-    """In an earlier process, if that ran this very spec."""
+    """When an earlier process last ran this very spec."""
     status_at: float = -math.inf
-    children: dict[str, dict[str, "Job"]] = field(default_factory=dict)
-    """By the id of the check that generated them, and their own."""
+    children: dict[str, dict[str, "Entry"]] = field(default_factory=dict)
+    """Generated Canaries, by the id of the check that generated them and then by their uid."""
 
     @property
     def canary(self) -> Canary:

@@ -1,4 +1,4 @@
-"""The checks' series, read from the ledger at each scrape, so that they go with their check.
+"""The checks' series, read from the states at each scrape, so that they go with their check.
 
 10,000 checks have 180,000 series. prometheus-client would need seconds and more memory than the
 rest of the service to print them, so the text is written here, a little at a time.
@@ -15,23 +15,14 @@ from prometheus_client import Metric
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
 from watchbill_canary.decisions.series import Series
-from watchbill_canary.decisions.state import DURATION_BUCKETS, OUTCOMES, CheckState, Ledger
+from watchbill_canary.decisions.state import DURATION_BUCKETS, OUTCOMES, CheckState, States
 from watchbill_canary.expressions.values import to_text
 
 _LINES_AT_ONCE = 200  # a check under way waits for one batch at each of its steps
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _LONGEST_VALUE = 1024
-_STANDARD = (
-    "type",
-    "endpoint",
-    "canary_name",
-    "canary_namespace",
-    "owner",
-    "severity",
-    "key",
-    "name",
-)
 _BRIEF = ("key", "type", "canary_name", "canary_namespace", "name")
+_STANDARD = ("type", "endpoint", *_BRIEF[2:4], "owner", "severity", "key", "name")
 _HELP = {
     "canary_check_http_response_status": "HTTP replies by status",
     "canary_check_http_ssl_expiry": "Days until the first certificate on the way expires",
@@ -62,8 +53,8 @@ def label_name(check_label: str) -> str:
 
 
 class Exporter:
-    def __init__(self, ledger: Ledger, allowed_labels: Sequence[str] = ()) -> None:
-        self._ledger = ledger
+    def __init__(self, states: States, allowed_labels: Sequence[str] = ()) -> None:
+        self._states = states
         self._allowed = {label_name(label): label for label in allowed_labels}
 
     def text(self) -> Iterator[str]:
@@ -93,10 +84,10 @@ class Exporter:
             yield metric
 
     def _families(self, form: Callable[[Pairs], L]) -> Iterator[_Family[L]]:
-        """Read each one's rows before the next. No row takes long, so a reader may pause anywhere.
+        """Read each family's rows before the next family. A reader may pause between any rows.
 
-        The first two note what the others need, as checks come and go during a scrape. They keep
-        next to nothing that the garbage collector counts, since a full collection stalls the loop.
+        Checks come and go during a scrape, so the first two families note the checks for the rest.
+        They keep few objects, since many would start a full garbage collection and stall the loop.
         """
         checks, labelled, extras = list[CheckState](), list[L](), _Extras()
 
@@ -136,7 +127,7 @@ class Exporter:
         yield from extras.families(form)
 
     def _checks(self) -> Iterator[tuple[Canary, CheckState]]:
-        for state in list(self._ledger.canaries.values()):
+        for state in list(self._states.canaries.values()):
             for check in list(state.checks.values()):
                 yield state.canary, check
 

@@ -12,16 +12,15 @@ from prometheus_client import Histogram
 
 from k8score import Cron, Error, Schedule, parse_schedule
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions import steps as plan
-from watchbill_canary.decisions.state import CanaryState, Ledger
-from watchbill_canary.decisions.steps import Step
-from watchbill_canary.decisions.timing import Pacer
-from watchbill_canary.probe.context import Runtime
+from watchbill_canary.decisions import plan
+from watchbill_canary.decisions.plan import Step
+from watchbill_canary.decisions.state import CanaryState, States
+from watchbill_canary.probe import Identity, Result, Runtime
 from watchbill_canary.probe.lookups import Throttled
-from watchbill_canary.probe.results import Identity, Result
 from watchbill_canary.running import runner, transforms
-from watchbill_canary.scheduling.entry import Job
-from watchbill_canary.scheduling.status_queue import Statuses
+from watchbill_canary.scheduling.entry import Entry
+from watchbill_canary.scheduling.pacer import Pacer
+from watchbill_canary.scheduling.status_queue import StatusQueue
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +34,18 @@ _LATENESS = Histogram(
 )
 
 
+Restore = Callable[[CanaryState], Awaitable[float | None]]
+"""Fills a state from the history, and gives the time of the last run of its spec."""
+
+
 class Scheduler:
-    def __init__(self, runtime: Runtime, ledger: Ledger) -> None:
-        self.jobs: dict[str, Job] = {}
-        self.hooked: dict[str, set[Job]] = {}
-        """By the name of their webhook."""
-        self.statuses = Statuses()
-        self.recall: Callable[[CanaryState], Awaitable[float | None]] | None = None
+    def __init__(self, runtime: Runtime, states: States, restore: Restore | None = None) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.hooked: dict[str, set[Entry]] = {}
+        """The entries that have a webhook, by its name."""
+        self.statuses = StatusQueue()
         self.started = asyncio.Event()
-        self._runtime, self._ledger = runtime, ledger
+        self._runtime, self._states, self._from_history = runtime, states, restore
         self._tasks = asyncio.TaskGroup()
         self._pacer = Pacer(with_jitter=runtime.policy.jitter)
 
@@ -53,131 +55,134 @@ class Scheduler:
             self.started.set()
             await self.statuses.run()
 
-    def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Job:
+    def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Entry:
         """Starts a Canary, or restarts it if its spec has changed. Else its timer is left alone."""
-        job = self.jobs.get(uid := canary.metadata.uid)
-        old = job.canary if job else None
+        entry = self.entries.get(uid := canary.metadata.uid)
+        old = entry.canary if entry else None
         restart = not old or _version(old) != _version(canary)
-        if job and old and not restart and old.metadata.labels == canary.metadata.labels:
-            job.state.canary = canary
-            return job
+        if entry and old and not restart and old.metadata.labels == canary.metadata.labels:
+            entry.state.canary = canary
+            return entry
         try:
             steps, problem = plan.steps(canary), plan.problem(canary)
         except ValueError as error:
             steps, problem = plan.listed(canary), str(error)
-        if job:
-            self._unhook(job)
-        state = self._ledger.follow(canary, _listed(canary, steps, problem), root)
-        if not job:
-            last_run = self._ledger.restore(state, steps)
-            job = self.jobs[uid] = Job(state, [], depth, last_run=last_run)
+        if entry:
+            self._unhook(entry)
+        state = self._states.follow(canary, _listed(canary, steps, problem), root)
+        if not entry:
+            last_run = self._states.restore_from_status(state, steps)
+            entry = self.entries[uid] = Entry(state, [], depth, last_run=last_run)
         for name in canary.webhook_names():
-            self.hooked.setdefault(name, set()).add(job)
+            self.hooked.setdefault(name, set()).add(entry)
         kept = {step.check.id for step in steps}
-        removed = [step for step in job.steps if step.check.id not in kept and step.kind.cleanup]
-        for id in {step.check.id for step in job.steps} - kept:
+        removed = [step for step in entry.steps if step.check.id not in kept and step.kind.cleanup]
+        for id in {step.check.id for step in entry.steps} - kept:
             self._runtime.evaluator.forget(id)
-        job.steps = steps
+        entry.steps = steps
         if restart:
-            for id in [id for id in job.children if id not in kept or canary.paused or problem]:
-                self._adopt(job, id, [])
-            self._cancel(job)
+            for id in [id for id in entry.children if id not in kept or canary.paused or problem]:
+                self._adopt(entry, id, [])
+            self._cancel(entry)
             if old and removed:
-                job.leftovers.append((old, removed))
-            life = self._contained(job, problem, edited=bool(old))
-            job.task = self._tasks.create_task(life)
-        return job
+                entry.leftovers.append((old, removed))
+            life = self._live(entry, problem, edited=bool(old))
+            entry.task = self._tasks.create_task(life)
+        return entry
 
-    def request_run(self, job: Job, name: str) -> None:
-        """One extra run for each new name. `job.served` takes the name when that has ended."""
-        job.requested = name
-        job.wake()
+    def request_run(self, entry: Entry, name: str) -> None:
+        """One extra run for each new name. `entry.served` takes the name when that has ended."""
+        entry.requested = name
+        entry.wake()
 
-    def job_of(self, check_id: str) -> Job | None:
-        jobs = self.jobs.values()
+    def entry_of(self, check_id: str) -> Entry | None:
+        entries = self.entries.values()
         return next(
-            (j for j in jobs if check_id in j.state.checks or check_id in j.state.order), None
+            (j for j in entries if check_id in j.state.checks or check_id in j.state.order), None
         )
 
-    async def run_check(self, job: Job, id: str) -> Result | None:
+    async def run_check(self, entry: Entry, id: str) -> Result | None:
         """Runs one check now, after those that it depends on. None if that gave no result."""
-        await self._recall(job)
-        async with job.turn:
-            canary, found = job.canary, None
-            check = job.state.checks.get(id)
-            steps = plan.needed_for(job.steps, (check and check.identity.parent) or id)
+        await self._restore(entry)
+        async with entry.turn:
+            canary, found = entry.canary, None
+            check = entry.state.checks.get(id)
+            steps = plan.needed_for(entry.steps, (check and check.identity.parent) or id)
             if canary.spec.result_mode == "junit":
-                steps = job.steps
-            if runner.whole_canary(canary, "canary").id in job.state.order:
+                steps = entry.steps
+            if plan.whole_canary(canary).id in entry.state.order:
                 return None
             async for result in runner.run(self._runtime, canary, steps):
-                if self.jobs.get(canary.metadata.uid) is job and job.canary.spec == canary.spec:
-                    self._record(job, result)
+                if (
+                    self.entries.get(canary.metadata.uid) is entry
+                    and entry.canary.spec == canary.spec
+                ):
+                    self._record(entry, result)
                     found = next((r for r in result.with_generated() if r.check.id == id), found)
             if found:
-                self.statuses.publish(job, force=True)
+                self.statuses.publish(entry, force=True)
             return found
 
-    async def receive(self, job: Job, step: Step, request: dict[str, Any] | None) -> Result:
-        await self._recall(job)
-        canary = job.canary
+    async def receive(self, entry: Entry, step: Step, request: dict[str, Any] | None) -> Result:
+        await self._restore(entry)
+        canary = entry.canary
         result = await runner.receive(self._runtime, canary, step, request)
-        if self.jobs.get(canary.metadata.uid) is job and step.check.id in job.state.order:
-            self._record(job, result, pushed=True)
+        if self.entries.get(canary.metadata.uid) is entry and step.check.id in entry.state.order:
+            self._record(entry, result, pushed=True)
             if request is not None:
-                self.statuses.publish(job)
+                self.statuses.publish(entry)
         return result
 
     async def stop(self, uid: str) -> None:
         """Returns when the Canary's run has ended and its series are gone."""
-        if job := self.jobs.get(uid):
-            await self._ended(job, self._unlist(job))
+        if entry := self.entries.get(uid):
+            await self._ended(entry, self._unlist(entry))
 
     async def hand_over(self, uid: str) -> None:
         """Stops a Canary that goes on elsewhere, so its history and its objects stay."""
-        if job := self.jobs.get(uid):
-            for each in self._unlist(job, retire=False):
+        if entry := self.entries.get(uid):
+            for each in self._unlist(entry, retire=False):
                 await self._ended(each, [each])
 
     async def discard(self, uid: str) -> None:
         """Stops a Canary that has no finalizer, and tries once to clean up after it."""
-        if job := self.jobs.get(uid):
-            await self._ended(None, self._unlist(job))
+        if entry := self.entries.get(uid):
+            await self._ended(None, self._unlist(entry))
 
     async def clean_up(self, canary: Canary, steps: list[Step]) -> None:
         """Removes what the checks keep between runs. Raises Error if a later try may do better."""
         for step in steps:
             await runner.clean_up(self._runtime, canary, step)
 
-    def _cancel(self, job: Job) -> None:
-        self.statuses.withdraw(job)
-        if job.task:
-            job.task.cancel()
+    def _cancel(self, entry: Entry) -> None:
+        self.statuses.withdraw(entry)
+        if entry.task:
+            entry.task.cancel()
 
-    def _unhook(self, job: Job) -> None:
-        for name in self.hooked.keys() & job.canary.webhook_names():
-            self.hooked[name].discard(job)
+    def _unhook(self, entry: Entry) -> None:
+        for name in self.hooked.keys() & entry.canary.webhook_names():
+            self.hooked[name].discard(entry)
             if not self.hooked[name]:
                 del self.hooked[name]
 
-    def _unlist(self, job: Job, *, retire: bool = True) -> list[Job]:
-        """The job and its descendants, all cancelled."""
-        self.jobs.pop(job.canary.metadata.uid, None)
-        self._unhook(job)
-        self._ledger.drop(job.canary.metadata.uid, retire=retire)
-        self._cancel(job)
-        for step in job.steps:
+    def _unlist(self, entry: Entry, *, retire: bool = True) -> list[Entry]:
+        """The entry and its descendants, all cancelled."""
+        self.entries.pop(entry.canary.metadata.uid, None)
+        self._unhook(entry)
+        self._states.drop(entry.canary.metadata.uid, retire=retire)
+        self._cancel(entry)
+        for step in entry.steps:
             self._runtime.evaluator.forget(step.check.id)
-        children = [child for group in job.children.values() for child in group.values()]
-        return [job, *(each for child in children for each in self._unlist(child, retire=retire))]
+        children = [child for group in entry.children.values() for child in group.values()]
+        return [entry, *(each for child in children for each in self._unlist(child, retire=retire))]
 
-    async def _ended(self, keep: Job | None, jobs: list[Job]) -> None:
-        for job in jobs:
-            async with job.turn:
-                for leftovers in job.leftovers:
+    async def _ended(self, keep: Entry | None, entries: list[Entry]) -> None:
+        for entry in entries:
+            async with entry.turn:
+                for leftovers in entry.leftovers:
                     await self._try_clean_up(*leftovers)
-                if job is not keep:  # a generated Canary has no finalizer to do it
-                    await self._try_clean_up(job.canary, job.steps)
+                if entry is not keep:  # a generated Canary has no finalizer to do it
+                    await self._try_clean_up(entry.canary, entry.steps)
 
     async def _try_clean_up(self, canary: Canary, steps: list[Step]) -> None:
         try:
@@ -185,131 +190,126 @@ class Scheduler:
         except Error as error:
             log.warning("%s: %s", canary.key, error)
 
-    async def _recall(self, job: Job) -> None:
-        if job.recalled or not self.recall:
+    async def _restore(self, entry: Entry) -> None:
+        if entry.restored or not self._from_history:
             return
-        async with job.turn:
-            if not job.recalled:
-                stored, job.recalled = await self.recall(job.state), True
+        async with entry.turn:
+            if not entry.restored:
+                stored, entry.restored = await self._from_history(entry.state), True
                 # An object whose status is not current must run, to get one.
-                if stored and (job.last_run or not job.canary.metadata.resource_version):
-                    job.last_run = max(stored, job.last_run or 0)
+                if stored and (entry.last_run or not entry.canary.stored):
+                    entry.last_run = max(stored, entry.last_run or 0)
 
-    async def _contained(self, job: Job, problem: str, *, edited: bool) -> None:
-        """A fault of ours that one Canary meets must neither end the others nor leave it Passed."""
+    async def _live(self, entry: Entry, problem: str, *, edited: bool) -> None:
+        """The entry's task. A bug of ours fails this Canary, and leaves the others running."""
         while True:
             try:
-                await self._recall(job)
-                last_run = None if edited else job.last_run
-                await self._clear_leftovers(job)
-                if job.canary.paused or problem:
-                    return self._stand_still(job, problem)
-                when = await self._begin(job, last_run)
-                return await self._tick(job, when, last_run, edited=edited)
+                await self._restore(entry)
+                last_run = None if edited else entry.last_run
+                await self._clear_leftovers(entry)
+                if entry.canary.paused or problem:
+                    return self._publish_without_running(entry, problem)
+                when = await self._begin(entry, last_run)
+                return await self._tick(entry, when, last_run, edited=edited)
             except Exception as error:
                 # Its text may hold a secret, and the run's redactor is gone.
                 where = "".join(traceback.format_tb(error.__traceback__))
-                log.error("%s: %s at\n%s", job.canary.key, type(error).__name__, where)
-                for check in _listed(job.canary, job.steps, problem):
+                log.error("%s: %s at\n%s", entry.canary.key, type(error).__name__, where)
+                for check in _listed(entry.canary, entry.steps, problem):
                     result = Result(check, time.time(), duration=0, internal=True)
                     result.fail(f"internal error: {type(error).__name__}")
-                    self._record(job, result)
-                self.statuses.publish(job, force=True)
+                    self._record(entry, result)
+                self.statuses.publish(entry, force=True)
             await asyncio.sleep(_RECOVERY_SECONDS)
-            job.recalled = edited = True
+            entry.restored = edited = True
 
-    async def _clear_leftovers(self, job: Job) -> None:
-        async with job.turn:  # the last task's run may still be cleaning up
-            while job.leftovers:
-                await self._try_clean_up(*job.leftovers[0])
-                del job.leftovers[0]
+    async def _clear_leftovers(self, entry: Entry) -> None:
+        async with entry.turn:  # the last task's run may still be cleaning up
+            while entry.leftovers:
+                await self._try_clean_up(*entry.leftovers[0])
+                del entry.leftovers[0]
 
-    def _stand_still(self, job: Job, problem: str) -> None:
-        if job.canary.paused:
-            return self.statuses.keep(job)
-        result = Result(runner.whole_canary(job.canary, "canary"), time.time(), duration=0)
-        result.invalidate(problem)
-        self._record(job, result)
-        return self.statuses.publish(job, force=True)
+    def _publish_without_running(self, entry: Entry, problem: str) -> None:
+        if entry.canary.paused:
+            return self.statuses.keep(entry)
+        self._record(entry, Result.refused(plan.whole_canary(entry.canary), problem))
+        return self.statuses.publish(entry, force=True)
 
-    async def _begin(self, job: Job, last_run: float | None) -> Schedule | None:
-        """Says what is known before any run, and gives the schedule if there is anything to run."""
-        for step in job.steps:
-            if step.kind.single and (last_run is None or step.check.id not in job.state.checks):
+    async def _begin(self, entry: Entry, last_run: float | None) -> Schedule | None:
+        """Publishes what is known before any run. Gives the schedule, if anything is to run."""
+        for step in entry.steps:
+            if step.kind.single and (last_run is None or step.check.id not in entry.state.checks):
                 with suppress(Throttled):
-                    await self.receive(job, step, None)
-        when = parse_schedule(job.canary.spec.schedule, job.canary.spec.interval)
-        if all(step.kind.single for step in job.steps):
+                    await self.receive(entry, step, None)
+        when = parse_schedule(entry.canary.spec.schedule, entry.canary.spec.interval)
+        if all(step.kind.single for step in entry.steps):
             when = None
-            if last_run is None or job.state.changed:
-                self.statuses.publish(job, force=True)
-        elif (when is None or last_run is not None) and job.state.changed:
-            self.statuses.publish(job)
+            if last_run is None or entry.state.changed:
+                self.statuses.publish(entry, force=True)
+        elif (when is None or last_run is not None) and entry.state.changed:
+            self.statuses.publish(entry)
         elif when is None:
-            self.statuses.keep(job)
+            self.statuses.keep(entry)
         return when
 
     async def _tick(
-        self, job: Job, when: Schedule | None, last_run: float | None, *, edited: bool
+        self, entry: Entry, when: Schedule | None, last_run: float | None, *, edited: bool
     ) -> None:
-        """Lasts as long as the spec, so a Canary in a variable here would be a second copy."""
-        pacer, uid = self._pacer, job.canary.metadata.uid
+        """Runs the Canary on each tick. It holds no Canary, which would keep an old copy alive."""
+        pacer, uid = self._pacer, entry.canary.metadata.uid
         clock = time.time if isinstance(when, Cron) else time.monotonic
-        wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(job.steps))
+        wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(entry.steps))
         due = anchor = clock() + wait
         first = True
         while True:
-            while (left := due - clock()) > 0.001 and job.requested == job.served:
-                await job.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
+            while (left := due - clock()) > 0.001 and entry.requested == entry.served:
+                await entry.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
             await pacer.admitted()
             if (late := clock() - due) > -0.001:
                 _LATENESS.observe(max(late, 0))
-            async with job.turn:
-                await self._run(job, force_status=first)
+            async with entry.turn:
+                await self._run(entry, force_status=first)
             first = False
             if when and due - clock() <= 0.001:  # else that was an extra run
                 tick = when.after(max(clock(), due), anchor)
                 due = pacer.due(when, tick, uid)
 
-    async def _run(self, job: Job, *, force_status: bool) -> None:
-        requested, early, recorded = job.requested, None, False
+    async def _run(self, entry: Entry, *, force_status: bool) -> None:
+        requested, early, recorded = entry.requested, None, False
         try:
-            async for result in runner.run(self._runtime, job.canary, job.steps):
-                self._record(job, result)
+            async for result in runner.run(self._runtime, entry.canary, entry.steps):
+                self._record(entry, result)
                 recorded = True
-                if (
-                    job.state.changed
-                    and not early
-                    and not all(r.passed for r in result.with_generated())
-                ):
+                failed = not all(each.passed for each in result.with_generated())
+                if failed and entry.state.changed and not early:
                     loop = asyncio.get_running_loop()
-                    early = loop.call_later(_EARLY_STATUS_SECONDS, self.statuses.publish, job)
+                    early = loop.call_later(_EARLY_STATUS_SECONDS, self.statuses.publish, entry)
         finally:
             if early:
                 early.cancel()
-        extra = job.served != requested
-        job.served = job.requested and requested  # unless the request was withdrawn meanwhile
+        extra = entry.served != requested
+        entry.served = entry.requested and requested  # unless the request was withdrawn meanwhile
         if recorded or extra:
-            self.statuses.publish(job, force=force_status or extra)
+            self.statuses.publish(entry, force=force_status or extra)
 
-    def _record(self, job: Job, result: Result, *, pushed: bool = False) -> None:
-        if refusal := transforms.too_many_children(result, job.depth):
+    def _record(self, entry: Entry, result: Result, *, pushed: bool = False) -> None:
+        if refusal := transforms.too_many_children(result, entry.depth):
             result.invalidate(refusal)
         elif result.children is not None:
-            self._adopt(job, result.check.id, result.children, keep_others=pushed)
-        self._ledger.record(job.state, result, pushed=pushed)
+            self._adopt(entry, result.check.id, result.children, keep_others=pushed)
+        self._states.record(entry.state, result, time.time(), pushed=pushed)
 
     def _adopt(
-        self, job: Job, check: str, wanted: list[Canary], *, keep_others: bool = False
+        self, entry: Entry, check: str, wanted: list[Canary], *, keep_others: bool = False
     ) -> None:
-        old = job.children.pop(check, {})
-        new = {c.metadata.uid: self.follow(c, job.depth + 1, job.state.root) for c in wanted}
+        old = entry.children.pop(check, {})
+        new = {c.metadata.uid: self.follow(c, entry.depth + 1, entry.state.root) for c in wanted}
         if keep_others:  # the most recent, so that a caller cannot pile them up without end
             new = dict([*old.items(), *new.items()][-transforms.MAX_CHILDREN[0] :])
         for uid in old.keys() - new.keys():
             self._tasks.create_task(self._ended(None, self._unlist(old[uid])))
         if new:
-            job.children[check] = new
+            entry.children[check] = new
 
 
 def _version(canary: Canary) -> tuple[object, ...]:
@@ -318,7 +318,7 @@ def _version(canary: Canary) -> tuple[object, ...]:
 
 def _listed(canary: Canary, steps: list[Step], problem: str) -> list[Identity]:
     if problem:
-        return [runner.whole_canary(canary, "canary")]
+        return [plan.whole_canary(canary)]
     if canary.spec.result_mode == "junit":
-        return [runner.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
+        return [plan.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
     return [step.check for step in steps]

@@ -1,6 +1,5 @@
 """The HTTP application, and its webhooks."""
 
-import hmac
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,14 +13,14 @@ from watchbill_canary import units
 from watchbill_canary.api import Canary
 from watchbill_canary.checks.webhook import Webhook
 from watchbill_canary.controllers.shards import Shards
-from watchbill_canary.decisions.steps import Step
-from watchbill_canary.probe.context import Runtime
+from watchbill_canary.decisions.plan import Step
+from watchbill_canary.probe import Invalid, Runtime
 from watchbill_canary.probe.lookups import Throttled
-from watchbill_canary.probe.results import Invalid
 from watchbill_canary.running import runner
-from watchbill_canary.scheduling.entry import Job
+from watchbill_canary.scheduling.entry import Entry
 from watchbill_canary.scheduling.scheduler import Scheduler
 from watchbill_canary.server import replies
+from watchbill_canary.text import decoded
 
 MAX_BODY_BYTES = 1 << 20
 LOCAL_PATHS = ("/health", "/about")
@@ -49,18 +48,16 @@ def application(
         if shards and (called := [c for c in hooked(name) if _is_called(request, c)]):
             if len(called) > 1:
                 raise _ambiguous(request)
-            if (uid := called[0].metadata.uid) not in scheduler.jobs:
+            if (uid := called[0].metadata.uid) not in scheduler.entries:
                 return await forward(request, shards.address_of(uid))
-        job, step = _addressee(request, scheduler)
-        await _authenticate(request, job, step, runtime)
-        if job.canary.paused:
+        entry, step = _addressee(request, scheduler)
+        await _authenticate(request, entry, step, runtime)
+        if entry.canary.paused:
             raise replies.error(web.HTTPConflict, "the Canary is suspended")
         try:
-            result = await scheduler.receive(job, step, await _payload(request))
+            result = await scheduler.receive(entry, step, await _payload(request))
         except Throttled:
-            raise replies.error(
-                web.HTTPServiceUnavailable, "the API server is overloaded"
-            ) from None
+            raise replies.unavailable("the API server is overloaded") from None
         if result.invalid:
             raise replies.error(
                 web.HTTPUnprocessableEntity, "the check is Invalid; see its Canary's status"
@@ -91,13 +88,13 @@ def _ambiguous(request: web.Request) -> web.HTTPError:
     return replies.error(web.HTTPBadRequest, message)
 
 
-def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Job, Step]:
+def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Entry, Step]:
     found = [
-        (job, step)
-        for job in scheduler.hooked.get(request.match_info["name"], ())
-        if _is_called(request, job.canary)
-        for step in job.steps
-        if step.kind.single and step.check.id in job.state.order
+        (entry, step)
+        for entry in scheduler.hooked.get(request.match_info["name"], ())
+        if _is_called(request, entry.canary)
+        for step in entry.steps
+        if step.kind.single and step.check.id in entry.state.order
     ]
     if not found:
         raise replies.error(web.HTTPNotFound, "no Canary has a webhook of this name")
@@ -106,32 +103,27 @@ def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Job, Step]:
     return found[0]
 
 
-async def _authenticate(request: web.Request, job: Job, step: Step, runtime: Runtime) -> None:
+async def _authenticate(request: web.Request, entry: Entry, step: Step, runtime: Runtime) -> None:
     assert isinstance(step.spec, Webhook)
     if step.spec.token is None:
         return
+    context = runner.context_for(runtime, entry.canary, step.check)
     try:
-        wanted = (
-            await runner.context_for(runtime, job.canary, step).value(step.spec.token)
-        ).strip()
+        wanted = (await context.value(step.spec.token)).strip()
     except (Invalid, Throttled):
-        raise replies.error(
-            web.HTTPServiceUnavailable, "the webhook's token cannot be read"
-        ) from None
+        raise replies.unavailable("the webhook's token cannot be read") from None
     given = request.query.get("token") or request.headers.get("Webhook-Token", "")
-    same = hmac.compare_digest(*(text.encode(errors="replace") for text in (given, wanted)))
-    if not (wanted and same):  # an empty Secret must not open the webhook
+    if not replies.is_token(given, wanted):
         raise replies.error(web.HTTPUnauthorized, "the token is wrong")
 
 
 async def _payload(request: web.Request) -> dict[str, Any]:
     names = {name.title() for name in request.headers if name.lower() not in _PRIVATE_HEADERS}
     payload: dict[str, Any] = {"headers": {n: " ".join(request.headers.getall(n)) for n in names}}
+    text = decoded(await request.read(), request.charset)
     try:
-        text = (await request.read()).decode(request.charset or "utf-8", "replace")
-        text = text.encode(errors="replace").decode()  # UTF-7 can give half a surrogate pair
         if request.content_type.endswith(("/json", "+json")):
-            return payload | {"json": msgspec.json.decode(text.removeprefix("\ufeff"))}
-    except (*UNDECODABLE, ValueError, LookupError) as error:
+            return payload | {"json": msgspec.json.decode(text)}
+    except UNDECODABLE as error:
         raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
     return payload | {"content": text}

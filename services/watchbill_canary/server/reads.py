@@ -14,8 +14,8 @@ from watchbill_canary import units
 from watchbill_canary.history import queries
 from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.schema import SECOND
-from watchbill_canary.history.writer import Journal
-from watchbill_canary.probe.context import Runtime
+from watchbill_canary.history.writer import Writer
+from watchbill_canary.probe import Runtime
 from watchbill_canary.probe.policy import matches
 from watchbill_canary.server import replies
 from watchbill_canary.topology import rollup
@@ -37,7 +37,7 @@ _PAGE_HEADERS = {
 @dataclass(frozen=True)
 class Reads:
     runtime: Runtime
-    journal: Journal
+    writer: Writer
     retention: Retention
     name: str
 
@@ -54,8 +54,8 @@ class Reads:
 
     async def summary(self, _: web.Request) -> web.Response:
         started = time.monotonic()
-        items = msgspec.Raw(f"[{','.join(await queries.items(self.journal.database))}]")
-        return self._timed(started, checks_summary=items, stale=bool(self.journal.failure))
+        items = msgspec.Raw(f"[{','.join(await queries.items(self.writer.database))}]")
+        return self._timed(started, checks_summary=items, stale=bool(self.writer.failure))
 
     async def graph(self, request: web.Request) -> web.Response:
         started, now, query = time.monotonic(), round(time.time() * SECOND), request.query
@@ -64,7 +64,7 @@ class Reads:
         end = _moment(query.get("until") or query.get("end") or "0s", now)
         if start >= end:
             raise replies.error(web.HTTPBadRequest, "the start must lie before the end")
-        graph = await queries.graph(self.journal.database, self.retention, check, start, end, now)
+        graph = await queries.graph(self.writer.database, self.retention, check, start, end, now)
         return self._timed(started, **graph)
 
     async def results(self, request: web.Request) -> web.Response:
@@ -72,7 +72,7 @@ class Reads:
         if len(checks) > _MAX_CHECKS_AT_ONCE:
             raise replies.error(web.HTTPBadRequest, f"name at most {_MAX_CHECKS_AT_ONCE} checks")
         limit = replies.number(request.query, "limit", 50, 100)
-        database, failed = self.journal.database, request.query.get("failed") == "true"
+        database, failed = self.writer.database, request.query.get("failed") == "true"
         return replies.json(
             {id: await queries.recent(database, id, limit, failed=failed) for id in checks}
         )
@@ -80,7 +80,7 @@ class Reads:
     async def details(self, request: web.Request) -> web.Response:
         check = replies.check_id(request.query.get("key", ""))
         at = _moment(request.query.get("time", ""), round(time.time() * SECOND))
-        if (detail := await queries.detail(self.journal.database, check, at)) is None:
+        if (detail := await queries.detail(self.writer.database, check, at)) is None:
             raise replies.error(web.HTTPNotFound, "the check has no result at that time")
         return replies.json(detail)
 
@@ -91,7 +91,7 @@ class Reads:
             labels = Selector.parse(query.get("labels", ""))
         except ValueError as error:
             raise replies.error(web.HTTPBadRequest, f"labels: {error}") from None
-        trees, checks = await rollup.load(self.journal.database)
+        trees, checks = await rollup.load(self.writer.database)
         trees.sort(key=lambda tree: (tree.namespace, tree.name))
         roots = [await rollup.view(self.runtime, tree, trees, checks) for tree in trees]
         every = [each for root in roots for each in rollup.walk(root)]

@@ -1,5 +1,6 @@
 """The forms of the API's replies."""
 
+import hmac
 from collections.abc import Mapping
 
 import msgspec
@@ -17,6 +18,16 @@ def json(value: object, status: int = 200) -> web.Response:
 def error(kind: type[web.HTTPError], message: str, **headers: str) -> web.HTTPError:
     text = msgspec.json.encode({"error": message}).decode()
     return kind(text=text, content_type="application/json", headers=headers)
+
+
+def unavailable(message: str) -> web.HTTPError:
+    return error(web.HTTPServiceUnavailable, message)
+
+
+def is_token(given: str, wanted: str) -> bool:
+    """Compares in constant time. An empty token lets nobody in."""
+    encoded = (text.encode(errors="replace") for text in (given, wanted))
+    return hmac.compare_digest(*encoded) and bool(wanted)
 
 
 def check_id(text: str, otherwise: type[web.HTTPError] = web.HTTPBadRequest) -> str:
@@ -40,4 +51,4 @@ async def without_history(request: web.Request, handler: Handler) -> web.StreamR
     try:
         return await handler(request)
     except Unavailable:
-        raise error(web.HTTPServiceUnavailable, "the history's database is unavailable") from None
+        raise unavailable("the history's database is unavailable") from None

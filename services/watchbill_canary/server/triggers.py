@@ -1,7 +1,6 @@
 """The routes that run or record something. Each needs the token."""
 
 import asyncio
-import hmac
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +13,19 @@ from k8score import UNDECODABLE, ObjectMeta, forward
 from watchbill_canary.api import Canary
 from watchbill_canary.controllers.shards import Shards
 from watchbill_canary.controllers.topology import TopologyController
-from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.decisions.state import States
 from watchbill_canary.history import queries
-from watchbill_canary.history.restore import Recall
+from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.retention import PUSHED, Retention
-from watchbill_canary.history.writer import Journal
+from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe.results import Identity, Result, stable_id
-from watchbill_canary.running import formats as reports
+from watchbill_canary.running import formats
 from watchbill_canary.scheduling.scheduler import Scheduler
 from watchbill_canary.server import replies
+from watchbill_canary.text import decoded
 
 MAX_PUSHED_CHECKS = 10_000
+_EXPIRY_SECONDS = 600
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=253)]
 _Text = Annotated[str, msgspec.Meta(max_length=1024)]
 
@@ -55,9 +56,9 @@ class _Push(msgspec.Struct):
 @dataclass(frozen=True)
 class Triggers:
     scheduler: Scheduler
-    ledger: Ledger
-    journal: Journal
-    recall: Recall
+    states: States
+    writer: Writer
+    restore: Restorer
     retention: Retention
     topologies: TopologyController | None
     shards: Shards | None
@@ -73,17 +74,17 @@ class Triggers:
     async def run_check(self, request: web.Request) -> web.StreamResponse:
         await self._authenticate(request)
         id = replies.check_id(request.match_info["id"], web.HTTPNotFound)
-        if not (job := self.scheduler.job_of(id)):
-            root = self.shards and await queries.root_of(self.journal.database, id)
+        if not (entry := self.scheduler.entry_of(id)):
+            root = self.shards and await queries.root_of(self.writer.database, id)
             if self.shards and root and root != PUSHED:
                 return await forward(request, self.shards.address_of(root))
             raise replies.error(web.HTTPNotFound, "no check that can be run has this id")
-        if job.canary.paused:
+        if entry.canary.paused:
             raise replies.error(web.HTTPConflict, "the Canary is suspended")
-        if not (result := await self.scheduler.run_check(job, id)):
+        if not (result := await self.scheduler.run_check(entry, id)):
             raise replies.error(web.HTTPConflict, "the check gave no result; see its Canary")
-        await self.journal.settle()
-        [shown] = msgspec.json.decode(reports.as_json([(job.canary, result)]))
+        await self.writer.settle()
+        [shown] = msgspec.json.decode(formats.as_json([(entry.canary, result)]))
         return replies.json(shown)
 
     async def run_topology(self, request: web.Request) -> web.StreamResponse:
@@ -94,7 +95,7 @@ class Triggers:
         if self.shards and not self.shards.mine(uid):
             return await forward(request, self.shards.address_of(uid))
         if not (status := await self.topologies.build_now(topology)):
-            raise replies.error(web.HTTPServiceUnavailable, "the Topology has not started yet")
+            raise replies.unavailable("the Topology has not started yet")
         if status.error_message:
             raise replies.error(web.HTTPUnprocessableEntity, status.error_message)
         return replies.json({"status": "ok", "count": str(status.components)})
@@ -102,9 +103,8 @@ class Triggers:
     async def push(self, request: web.Request) -> web.StreamResponse:
         await self._authenticate(request)
         try:
-            body = (await request.read()).removeprefix(b"\xef\xbb\xbf")
-            pushed = msgspec.json.decode(body, type=_Push)
-        except UNDECODABLE as error:
+            pushed = msgspec.json.decode(decoded(await request.read(), errors="strict"), type=_Push)
+        except (*UNDECODABLE, UnicodeError) as error:
             raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
         check, status = pushed.check, pushed.status
         name = check.canary_name or check.name
@@ -121,29 +121,34 @@ class Triggers:
             check.description,
             labels=check.labels,
         )
-        if not (state := self.ledger.canaries.get(uid)):
-            jobless = len(self.ledger.canaries) - len(self.scheduler.jobs)
-            if jobless >= MAX_PUSHED_CHECKS and self.forget_pushed() >= MAX_PUSHED_CHECKS:
+        if not (state := self.states.canaries.get(uid)):
+            pushed_already = len(self.states.canaries) - len(self.scheduler.entries)
+            if pushed_already >= MAX_PUSHED_CHECKS and self.forget_pushed() >= MAX_PUSHED_CHECKS:
                 raise replies.error(web.HTTPConflict, f"{MAX_PUSHED_CHECKS:,} checks are pushed")
             canary = Canary(metadata=ObjectMeta(name=name, namespace=check.namespace, uid=uid))
-            await self.recall(state := self.ledger.follow(canary, [identity], PUSHED))
+            await self.restore(state := self.states.follow(canary, [identity], PUSHED))
         result = Result(identity, time.time(), status.status and not status.invalid, status.invalid)
         result.message, result.error = status.message, status.error
         result.duration, result.detail = status.duration, status.detail
-        if self.ledger.canaries.get(uid) is not state:
-            raise replies.error(web.HTTPServiceUnavailable, "the check has moved; try again")
-        self.ledger.record(state, result, pushed=True)
+        if self.states.canaries.get(uid) is not state:
+            raise replies.unavailable("the check has moved; try again")
+        self.states.record(state, result, time.time(), pushed=True)
         return replies.json({"id": identity.id}, status=201)
+
+    async def expire_pushed(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            self.forget_pushed()
 
     def forget_pushed(self) -> int:
         """Drops the pushed checks that have expired or moved, and counts the others."""
         expiry, kept = time.time() - self.retention.retired / 1e6, 0
-        for uid, state in list(self.ledger.canaries.items()):
+        for uid, state in list(self.states.canaries.items()):
             if state.root != PUSHED:
                 continue
             expired = any(check.checked < expiry for check in state.checks.values())
             if expired or (self.shards and not self.shards.mine(uid)):
-                self.ledger.drop(uid, retire=False)
+                self.states.drop(uid, retire=False)
             else:
                 kept += 1
         return kept
@@ -152,14 +157,11 @@ class Triggers:
         if not self.token_file:
             raise replies.error(web.HTTPForbidden, "the service has no --api-token-file")
         try:  # each time, so that the token can be rotated
-            wanted = (await asyncio.to_thread(self.token_file.read_bytes)).strip()
+            wanted = decoded(await asyncio.to_thread(self.token_file.read_bytes)).strip()
         except OSError:
-            raise replies.error(web.HTTPServiceUnavailable, "the token cannot be read") from None
+            raise replies.unavailable("the token cannot be read") from None
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        same = hmac.compare_digest(
-            given.strip().encode(errors="replace"), wanted.removeprefix(b"\xef\xbb\xbf")
-        )
-        if not (given.strip() and same and scheme.lower() == "bearer"):
+        if not (scheme.lower() == "bearer" and replies.is_token(given.strip(), wanted)):
             challenge = {"WWW-Authenticate": "Bearer"}
             raise replies.error(web.HTTPUnauthorized, "the bearer token is wrong", **challenge)
         await self.scheduler.started.wait()

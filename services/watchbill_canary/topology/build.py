@@ -15,18 +15,16 @@ from k8score import (
     ObjectMeta,
     Schedule,
     parse_schedule,
-    unknown_fields,
     without_nulls,
 )
-from watchbill_canary.api import Canary, Topology
+from watchbill_canary.api import Canary, CanarySpec, Topology
 from watchbill_canary.api.topology import DEFAULT_SCHEDULE, ComponentSpec, ForEach, Property
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.pool import ExpressionError
-from watchbill_canary.probe.context import Context, Runtime, deadline, is_template
-from watchbill_canary.probe.fields import Open, Script
+from watchbill_canary.probe import Failure, Invalid, Runtime, deadline, is_template
+from watchbill_canary.probe.fields import Open, Script, decode_open
 from watchbill_canary.probe.lookups import Throttled
-from watchbill_canary.probe.results import Failure, Invalid
-from watchbill_canary.running import runner, transforms
+from watchbill_canary.running import runner
 from watchbill_canary.topology import matching
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node, finish
 
@@ -48,7 +46,7 @@ async def build(runtime: Runtime, topology: Topology) -> Node:
     spec, meta = topology.spec, topology.metadata
     if spec.group_by:
         raise Invalid("groupBy needs Mission Control, which Watchbill does not have")
-    builder = _Builder(_context(runtime, topology))
+    builder = _Builder(runtime, topology)
     root = Node(
         id=meta.uid,
         name=spec.text or meta.name,
@@ -90,7 +88,7 @@ def inline_canaries(topology: Topology, root: Node) -> list[Canary]:
             if link.inline is None:
                 continue
             name = f"{node.name}-{index}"
-            spec = transforms.decode_spec(link.inline, f"the inline check {name}")
+            spec = decode_open(link.inline, CanarySpec, f"the inline check {name}")
             if not (spec.schedule or spec.interval):
                 spec = replace(spec, schedule=topology.spec.schedule or DEFAULT_SCHEDULE)
             metadata = ObjectMeta(name=name, namespace=root.namespace, uid=node.inline_id(index))
@@ -123,17 +121,13 @@ async def push(runtime: Runtime, topology: Topology, tree: dict[str, Any]) -> No
     body = msgspec.json.encode(tree).decode()
     check = fields | {"name": "push", "method": "POST", "headers": headers, "body": body}
     check["templateBody"] = False
-    await _Builder(_context(runtime, topology)).run({"http": [check]}, {}, "push")
-
-
-def _context(runtime: Runtime, topology: Topology) -> Context:
-    canary = Canary(metadata=topology.metadata)
-    return runner.bare_context(runtime, canary, runner.whole_canary(canary, "topology"))
+    await _Builder(runtime, topology).run({"http": [check]}, {}, "push")
 
 
 class _Builder:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, runtime: Runtime, topology: Topology) -> None:
+        canary = Canary(metadata=topology.metadata)
+        self._context = runner.context_for(runtime, canary, plan.whole_canary(canary, "topology"))
         self._count = 0
 
     async def expand(self, spec: ComponentSpec, variables: Open, depth: int) -> list[Node]:
@@ -211,11 +205,11 @@ class _Builder:
         self, node: Node, bodies: Sequence[Open], variables: Open, depth: int
     ) -> None:
         for body in bodies:
-            child = _decoded(body, ComponentSpec, f"a component of {node.name}")
+            child = decode_open(body, ComponentSpec, f"a component of {node.name}")
             node.components += await self.expand(child, variables, depth + 1)
 
     async def _external_id(self, node: Node, script: Open) -> str:
-        expression = _decoded(script, Script, f"the id of {node.name}").expression
+        expression = decode_open(script, Script, f"the id of {node.name}").expression
         variables = {"self": _variables(node)["component"], "properties": node.values()}
         try:
             return await self._context.evaluate(expression, variables) if expression else ""
@@ -289,12 +283,3 @@ def _merge_output(nodes: list[Node], given: Open, output: Any) -> None:
 def _variables(node: Node) -> Open:
     own = {name: getattr(node, name) for name in _COPIED if name != "parent_lookup"}
     return {"component": own | {"status": node.status}, "properties": node.values()}
-
-
-def _decoded(body: Open, kind: type[M], what: str) -> M:
-    try:
-        if unknown := next(unknown_fields(body, kind), None):
-            raise Invalid(f"{what}: {unknown}")
-        return msgspec.convert(body, kind)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"{what}: {error}") from None

@@ -14,6 +14,7 @@ from watchbill_canary.probe.policy import matches
 from watchbill_canary.topology.tree import Node
 
 _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")
+_UNSUPPORTED = ("health", "limit", "scope", "search", "tag_selector")
 
 T = TypeVar("T", Node, Item)
 
@@ -70,13 +71,7 @@ def _field_terms(selector: ComponentSelector) -> Iterator[tuple[str, str, bool]]
 @lru_cache(maxsize=4096)
 def compiled(selector: ComponentSelector) -> Callable[[Node | Item], bool]:
     """Raises ValueError. An empty selector is refused, as it would take in everything."""
-    if (
-        selector.health
-        or selector.limit
-        or selector.scope
-        or selector.search
-        or selector.tag_selector
-    ):
+    if any(getattr(selector, name) for name in _UNSUPPORTED):
         raise ValueError("health, limit, scope, search and tagSelector are not supported")
     if replace(selector, agent="", cache="", include_deleted=False) == ComponentSelector():
         raise ValueError("a selector is empty")

@@ -12,7 +12,7 @@ from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.history import queries
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Item
-from watchbill_canary.probe.context import Runtime
+from watchbill_canary.probe import Runtime
 from watchbill_canary.topology.matching import Catalog
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node
 

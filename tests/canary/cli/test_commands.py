@@ -18,7 +18,7 @@ from tests.canary.objects import canary, http, secret
 from watchbill_canary.checks import CHECK_TYPES
 from watchbill_canary.expressions.functions import FUNCTIONS
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.fixture

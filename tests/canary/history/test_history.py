@@ -12,13 +12,12 @@ from tests.canary.api import TOKEN, Api, token_flag
 from tests.canary.bench import canary, cel
 from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
-from watchbill_canary.decisions.state import Ledger
-from watchbill_canary.history import database, queries, schema
-from watchbill_canary.history import retention as upkeep
-from watchbill_canary.history import writer as journal
+from watchbill_canary.decisions.state import States
+from watchbill_canary.history import database, queries, retention, schema
 from watchbill_canary.history.database import Batch
-from watchbill_canary.history.restore import Recall
+from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable, key_of
+from watchbill_canary.history.writer import ADD_RESULTS, Writer
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Identity, Result, stable_id
 
@@ -33,8 +32,8 @@ async def store(db):
 
 
 def recorder(store):
-    ledger = Ledger(Policy())
-    return ledger, journal.Journal(store, ledger), ledger.follow(canary({}), [CHECK])
+    states = States(Policy(), [writer := Writer(store)])
+    return states, writer, states.follow(canary({}), [CHECK])
 
 
 async def count(store, table):
@@ -43,10 +42,10 @@ async def count(store, table):
 
 
 async def test_roll_ups_keep_the_graph_while_retention_trims(store):
-    ledger, writer, state = recorder(store)
-    ledger.record(state, Result(CHECK, 0, invalid=True, passed=False))
+    states, writer, state = recorder(store)
+    states.record(state, Result(CHECK, 0, invalid=True, passed=False), time.time())
     await writer.settle()
-    now, kept = round(time.time() * SECOND), upkeep.Retention(2 * DAY, DAY)
+    now, kept = round(time.time() * SECOND), retention.Retention(2 * DAY, DAY)
     times = range(now - 10 * DAY, now, HOUR // 2)
     rows = [
         (key_of(CHECK.id), at, int(n % 4 == 0), 5000, "", "", None) for n, at in enumerate(times)
@@ -55,55 +54,55 @@ async def test_roll_ups_keep_the_graph_while_retention_trims(store):
     async def graph(age):
         return await queries.graph(store, kept, CHECK.id, now - age, now, now)
 
-    await store.write(Batch(journal.ADD_RESULTS, rows[:-75]))
-    await upkeep.sweep(store, kept, times[-75])
-    await store.write(Batch(journal.ADD_RESULTS, rows[-75:]))
+    await store.write(Batch(ADD_RESULTS, rows[:-75]))
+    await retention.sweep(store, kept, times[-75])
+    await store.write(Batch(ADD_RESULTS, rows[-75:]))
     before = [await graph(age) for age in (HOUR, DAY, 5 * DAY, 12 * DAY)]
     assert [each["window"] for each in before] == [60, 900, 3600, 86400]
     assert (before[-1]["uptime"].passed, before[-1]["uptime"].failed) == (360, 120)
     assert {point["duration"] for each in before for point in each["status"]} == {5}
     for _ in range(2):
-        await upkeep.sweep(store, kept, now)
+        await retention.sweep(store, kept, now)
         assert [await graph(age) for age in (HOUR, DAY, 5 * DAY, 12 * DAY)] == before
     assert await count(store, "results") <= 3 * 48 + 1
 
-    ledger.drop("u")
+    states.drop("u")
     await writer.settle()
     assert await queries.items(store) == []
-    await upkeep.sweep(store, kept, now + 2 * DAY)
+    await retention.sweep(store, kept, now + 2 * DAY)
     assert [await count(store, table) for table in ("checks", "results", "rollups")] == [0, 0, 0]
 
 
 async def test_any_text_and_detail_come_back(store):
-    ledger, writer, state = recorder(store)
+    states, writer, state = recorder(store)
     result = Result(CHECK, 0, passed=False, error="nul \0 ' $1 (...) é", detail={"n": "\0"})
-    ledger.record(state, result)
+    states.record(state, result, time.time())
     await writer.settle()
 
-    ledger, writer, state = recorder(store)
+    states, writer, state = recorder(store)
     state.wants_detail = True
-    assert await Recall(writer, ledger)(state) == pytest.approx(time.time(), abs=100)
-    last = ledger.last_result(CHECK.id)
+    assert await Restorer(writer, states)(state) == pytest.approx(time.time(), abs=100)
+    last = states.last_result(CHECK.id)
     assert (last["status"], last["results"]) == (False, {"n": "\0"})
     assert last["error"] == "nul \ufffd ' $1 (...) é"
     state.spec += 1
-    assert await Recall(writer, ledger)(state) is None
+    assert await Restorer(writer, states)(state) is None
 
 
 @pytest.mark.parametrize("over", [0, 1])
 async def test_long_errors_are_cut_and_large_details_left_out(store, over):
-    ledger, writer, state = recorder(store)
+    states, writer, state = recorder(store)
     error, detail = "e" * (4096 + over), "d" * (65536 - len('""') + over)
-    ledger.record(state, Result(CHECK, 0, passed=False, error=error, detail=detail))
+    states.record(state, Result(CHECK, 0, passed=False, error=error, detail=detail), time.time())
     await writer.settle()
     [stored] = await store.read("SELECT error, detail FROM watchbill_results")
     assert tuple(stored) == ((error[:4093] + "...", None) if over else (error, f'"{detail}"'))
 
 
 async def test_a_full_backlog_drops_its_oldest_results(store):
-    ledger, writer, state = recorder(store)
+    states, writer, state = recorder(store)
     for number in range(600):
-        ledger.record(state, Result(CHECK, 0, message=str(number), detail="d" * 65000))
+        states.record(state, Result(CHECK, 0, message=str(number), detail="d" * 65000), time.time())
     await writer.flush(everything=True)
     rows = await store.read("SELECT message FROM watchbill_results ORDER BY at")
     kept = [int(message) for (message,) in rows]
@@ -113,25 +112,25 @@ async def test_a_full_backlog_drops_its_oldest_results(store):
 
 @pytest.mark.parametrize("count", [10_000, 10_001])
 def test_a_canary_has_at_most_10000_checks(count):
-    ledger = Ledger(Policy())
-    state = ledger.follow(canary({}), [CHECK])
-    ledger.record(state, Result(CHECK, 0))
+    states = States(Policy())
+    state = states.follow(canary({}), [CHECK])
+    states.record(state, Result(CHECK, 0), time.time())
     result = Result(CHECK, 0)
     made = (Identity(str(n), "http", str(n), "default", parent=CHECK.id) for n in range(count - 1))
     result.generated = [Result(check, 0) for check in made]
-    ledger.record(state, result)
+    states.record(state, result, time.time())
     assert (result.passed, len(state.checks)) == ((True, count) if count == 10_000 else (False, 1))
 
 
 async def test_what_went_unwatched_is_retired_on_the_second_pass(store):
-    ledger, writer, state = recorder(store)
-    ledger.record(state, Result(CHECK, 0))
+    states, writer, state = recorder(store)
+    states.record(state, Result(CHECK, 0), time.time())
     writer.keep_tree("t", "{}")
     await writer.settle()
-    suspects = await upkeep.retire_orphans(store, lambda uid, root: True, set())
-    await upkeep.retire_orphans(store, lambda uid, root: uid == "t", suspects)
+    suspects = await retention.retire_orphans(store, lambda uid, root: True, set())
+    await retention.retire_orphans(store, lambda uid, root: uid == "t", suspects)
     assert (len(await queries.items(store)), await queries.trees(store)) == (1, [])
-    await upkeep.retire_orphans(store, lambda uid, root: True, suspects)
+    await retention.retire_orphans(store, lambda uid, root: True, suspects)
     assert await queries.items(store) == []
 
 

@@ -1,6 +1,7 @@
 """A history that is down or full, and settings that cannot work."""
 
 import json
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -13,7 +14,6 @@ from tests.canary.objects import http, own, status
 from tests.harness import helm, until
 from watchbill_canary import cli
 from watchbill_canary.history import database
-from watchbill_canary.history import writer as journal
 from watchbill_canary.probe.results import Result
 
 
@@ -34,8 +34,8 @@ async def test_checks_go_on_without_a_database_and_are_stored_later(kube, start,
 
 
 async def test_a_full_database_keeps_the_newest_results_waiting(db, monkeypatch):
-    monkeypatch.setattr(journal, "MAX_BACKLOG_BYTES", 10 * 4250)
-    ledger, writer, state = recorder(store := database.at(db))
+    monkeypatch.setattr("watchbill_canary.history.writer.MAX_BACKLOG_BYTES", 10 * 4250)
+    states, writer, state = recorder(store := database.at(db))
 
     def limit(pages):
         return store._run(
@@ -44,7 +44,7 @@ async def test_a_full_database_keeps_the_newest_results_waiting(db, monkeypatch)
 
     await limit(1)
     for number in range(30):
-        ledger.record(state, Result(CHECK, 0, message=f"{number:4000}"))
+        states.record(state, Result(CHECK, 0, message=f"{number:4000}"), time.time())
     await writer.settle()
     assert "full" in writer.failure
     assert await count(store, "results") == 0

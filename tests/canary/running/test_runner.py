@@ -7,7 +7,7 @@ from aiohttp import web
 
 from localkube.processes import free_port
 from tests.canary.bench import canary, cel, failed, invalid, literal, passed
-from watchbill_canary.decisions import steps as plan
+from watchbill_canary.decisions import plan
 from watchbill_canary.probe.redaction import Redactor
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

@@ -1,18 +1,20 @@
-"""The text of a scrape, from a ledger in the test's own process."""
+"""The text of a scrape, from a states in the test's own process."""
+
+import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.canary.bench import canary
-from watchbill_canary.decisions.state import Ledger
+from watchbill_canary.decisions.state import States
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Identity, Result, Sample
 from watchbill_canary.scheduling.metrics import Exporter
 
 
-def record(ledger, uid, *samples):
+def record(states, uid, *samples):
     check = Identity(uid, "http", f'"{uid}"', "default", labels={"a-team": "web"})
-    state = ledger.follow(canary({}, uid=uid), [check])
-    ledger.record(state, Result(check, 0, duration=7, samples=list(samples)))
+    state = states.follow(canary({}, uid=uid), [check])
+    states.record(state, Result(check, 0, duration=7, samples=list(samples)), time.time())
     return state.checks[uid]
 
 
@@ -27,12 +29,12 @@ def series(families):
 
 
 def test_shared_series_add_up_and_the_latest_gauge_wins_in_both_forms():
-    ledger = Ledger(Policy())
+    states = States(Policy())
     for uid, checked in (("1", 10), ("2", 30), ("3", 20)):
         empty = (("unset", ""),) * (uid == "1")
         samples = [Sample(t, t, int(uid), empty) for t in ("gauge", "counter", "histogram")]
-        record(ledger, uid, *samples).checked = checked
-    exporter = Exporter(ledger, ["a-team"])
+        record(states, uid, *samples).checked = checked
+    exporter = Exporter(states, ["a-team"])
     found = series(text_string_to_metric_families("".join(exporter.text())))
     bare = {name: value for name, labels, value in found if not labels}
     assert bare == {"gauge": 2, "counter": 6, "histogram_sum": 6, "histogram_count": 3}
@@ -40,16 +42,16 @@ def test_shared_series_add_up_and_the_latest_gauge_wins_in_both_forms():
 
 
 def test_a_scrape_works_in_small_steps_while_checks_come_and_go(monkeypatch):
-    ledger, labelled = Ledger(Policy()), []
+    states, labelled = States(Policy()), []
     for number in range(1000):
-        record(ledger, str(number), Sample("shifty", "gauge", 1))
+        record(states, str(number), Sample("shifty", "gauge", 1))
     monkeypatch.setattr(Exporter, "_added", lambda _, check: labelled.append(check) or ())
-    parts = Exporter(ledger).text()
+    parts = Exporter(states).text()
     text = next(parts)
     assert len(labelled) <= 200
 
     for number in range(1000):
-        ledger.drop(str(number))
-    record(ledger, "new", Sample("shifty", "counter", 1))
+        states.drop(str(number))
+    record(states, "new", Sample("shifty", "counter", 1))
     found = series(text_string_to_metric_families(text + "".join(parts)))
     assert [name for name, _, _ in found].count("canary_check_count") == 1

@@ -4,6 +4,7 @@ import asyncio
 import gc
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,29 +14,32 @@ from tests.canary.objects import from_secret, http
 from tests.canary.sites import never
 from tests.harness import until
 from watchbill_canary.api import CanaryStatus
-from watchbill_canary.decisions.state import CanaryState, CheckState, LastHour, Ledger
+from watchbill_canary.decisions.state import CanaryState, CheckState, LastHour, States
 from watchbill_canary.history import database
-from watchbill_canary.history.restore import Recall
-from watchbill_canary.history.writer import Journal
+from watchbill_canary.history.restore import Restorer
+from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe.context import Runtime
 from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Identity
 from watchbill_canary.running import runner
-from watchbill_canary.scheduling import status_queue as statuses
-from watchbill_canary.scheduling.entry import Job
+from watchbill_canary.scheduling import status_queue
+from watchbill_canary.scheduling.entry import Entry
 from watchbill_canary.scheduling.scheduler import Scheduler
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
 @asynccontextmanager
-async def scheduling(evaluator, connect=no_cluster, ledger=None):
+async def scheduling(evaluator, connect=no_cluster, writer=None):
     """Gives the scheduler, and the list of the results that it records."""
     policy, results = Policy(allowed=ALLOWED), []
-    ledger = ledger or Ledger(policy, [lambda _, result: results.append(result)])
+    listener = SimpleNamespace(recorded=lambda *all_: results.append(all_[-1]))
+    listener.retired = listener.changed = lambda *_: None
+    states = States(policy, [writer or listener])
+    restore = Restorer(writer, states) if writer else None
     async with Lookups(connect, policy) as lookups, asyncio.TaskGroup() as tasks:
-        scheduler = Scheduler(Runtime(policy, evaluator, lookups), ledger)
+        scheduler = Scheduler(Runtime(policy, evaluator, lookups), states, restore)
         running = tasks.create_task(scheduler.run())
         await scheduler.started.wait()
         yield scheduler, results
@@ -45,21 +49,21 @@ async def scheduling(evaluator, connect=no_cluster, ledger=None):
 async def test_the_same_canary_again_neither_runs_nor_resets_the_timer(evaluator, site):
     spec = {"schedule": "@every 1h", "http": [http(site)]}
     async with scheduling(evaluator) as (scheduler, results):
-        job = scheduler.follow(canary(spec))
-        await until(lambda: results and job.asleep is not None)
-        task, timer = job.task, job.asleep
+        entry = scheduler.follow(canary(spec))
+        await until(lambda: results and entry.asleep is not None)
+        task, timer = entry.task, entry.asleep
         for metadata in ({}, {"resourceVersion": "2"}, {"labels": {"a": "b"}}):
             scheduler.follow(canary(spec, **metadata))
         await asyncio.sleep(0)
-        assert (job.task, job.asleep, timer.done(), len(results)) == (task, timer, False, 1)
+        assert (entry.task, entry.asleep, timer.done(), len(results)) == (task, timer, False, 1)
 
 
 async def test_webhooks_are_found_under_their_present_names_only(evaluator):
     async with scheduling(evaluator) as (scheduler, _):
-        job = scheduler.follow(canary({"webhook": {"name": "old"}}))
+        entry = scheduler.follow(canary({"webhook": {"name": "old"}}))
         scheduler.follow(canary({"webhook": {"name": "new"}}))
-        assert scheduler.hooked == {"new": {job}}
-        await scheduler.stop(job.canary.metadata.uid)
+        assert scheduler.hooked == {"new": {entry}}
+        await scheduler.stop(entry.canary.metadata.uid)
         assert scheduler.hooked == {}
 
 
@@ -88,9 +92,9 @@ async def test_our_own_fault_fails_one_canary_and_spares_the_rest(evaluator, sit
     )
     spec = {"interval": 3600, "http": [http(site)]}
     async with scheduling(evaluator) as (scheduler, results):
-        jobs = [scheduler.follow(canary(spec, uid=uid)) for uid in ("unlucky", "u")]
-        await until(lambda: all(job.status for job in jobs))
-    assert [job.status.status for job in jobs] == ["Failed", "Passed"]
+        entries = [scheduler.follow(canary(spec, uid=uid)) for uid in ("unlucky", "u")]
+        await until(lambda: all(entry.status for entry in entries))
+    assert [entry.status.status for entry in entries] == ["Failed", "Passed"]
     assert [result.internal for result in results if not result.passed] == [True]
 
 
@@ -112,65 +116,69 @@ async def test_a_throttled_lookup_drops_fifty_results_and_then_speaks(evaluator,
 async def test_deleted_canaries_leave_no_entry_behind(evaluator, site, db):
     def entries():
         gc.collect()
-        kinds = (Job, CanaryState, CheckState, Identity)
-        return sum(type(each) in kinds for each in gc.get_objects()), evaluator._remembered
+        kinds = (Entry, CanaryState, CheckState, Identity)
+        return sum(type(each) in kinds for each in gc.get_objects()), evaluator._finishes.currsize
 
     def spec(name):
         metric = {"name": f"gauge_{name}", "type": "gauge", "value": "1"}
         check = http(site, f"/{name}", test=cel("code == 200"), metrics=[metric])
         return {"interval": 3600, "http": [check]}
 
-    journal = Journal(store := database.at(db), ledger := Ledger(Policy()))
-    async with scheduling(evaluator, ledger=ledger) as (scheduler, _):
-        scheduler.recall, before = Recall(journal, ledger), entries()
+    writer = Writer(store := database.at(db))
+    async with scheduling(evaluator, writer=writer) as (scheduler, _):
+        before = entries()
         for edit in "ab":
             for uid in "0123456789":
                 scheduler.follow(canary(spec(edit + uid), uid=uid))
-            await until(lambda: all(job.state.checks for job in scheduler.jobs.values()))
+            await until(lambda: all(entry.state.checks for entry in scheduler.entries.values()))
         assert entries()[1] == before[1] + 20
         for uid in "0123456789":
             await scheduler.discard(uid)
-        await journal.flush(everything=True)
+        await writer.flush(everything=True)
         await until(lambda: all(now <= then for now, then in zip(entries(), before, strict=True)))
-        assert not ledger._names._types
+        assert not scheduler._states._names._types
     await store.close()
 
 
+def stored(name, **fields):
+    return Entry(CanaryState(canary({}, name=name, resourceVersion="1")), [], **fields)
+
+
+def written(queue):
+    return [queue.to_write.get_nowait().name for _ in range(queue.to_write.qsize())]
+
+
 async def test_news_goes_out_at_once_and_refreshes_take_turns(monkeypatch):
-    monkeypatch.setattr(statuses, "REFRESH_SECONDS", 0)
-    monkeypatch.setattr(statuses, "REFRESHES_AT_ONCE", 2)
-    publisher, written = statuses.Statuses(), []
-    publisher.on_change = lambda canary: written.append(canary.metadata.uid)
-    jobs = {uid: Job(CanaryState(canary({}, uid=uid)), []) for uid in "abcde"}
-    for job in (*jobs.values(), jobs["a"]):
-        publisher.publish(job)
-    jobs["d"].state.changed = True
-    publisher.publish(jobs["d"])
-    publisher.withdraw(jobs["b"])
-    assert written == ["d"]
-    publisher.refresh_some()
-    assert written == ["d", "a", "c"]
-    publisher.publish(jobs["a"])
-    publisher.refresh_some()
-    assert written == ["d", "a", "c", "e", "a"]
+    monkeypatch.setattr(status_queue, "REFRESH_SECONDS", 0)
+    monkeypatch.setattr(status_queue, "REFRESHES_AT_ONCE", 2)
+    queue, entries = status_queue.StatusQueue(), {name: stored(name) for name in "abcde"}
+    for entry in (*entries.values(), entries["a"]):
+        queue.publish(entry)
+    entries["d"].state.changed = True
+    queue.publish(entries["d"])
+    queue.withdraw(entries["b"])
+    assert written(queue) == ["d"]
+    queue.refresh_some()
+    assert written(queue) == ["a", "c"]
+    queue.publish(entries["a"])
+    queue.refresh_some()
+    assert written(queue) == ["e", "a"]
 
 
 async def test_a_failure_is_refreshed_however_many_passes_wait(monkeypatch):
-    monkeypatch.setattr(statuses, "REFRESHES_AT_ONCE", 1)
-    publisher, written = statuses.Statuses(), []
-    publisher.on_change = lambda canary: written.append(canary.metadata.uid)
-    for uid, verdict in {"a": "Passed", "b": "Passed", "c": "Failed"}.items():
-        state = CanaryState(canary({}, uid=uid))
-        publisher.publish(Job(state, [], status=CanaryStatus(status=verdict)))
-    publisher.refresh_some()
-    assert written == ["c", "a"]
+    monkeypatch.setattr(status_queue, "REFRESHES_AT_ONCE", 1)
+    queue = status_queue.StatusQueue()
+    for name, verdict in {"a": "Passed", "b": "Passed", "c": "Failed"}.items():
+        queue.publish(stored(name, status=CanaryStatus(status=verdict)))
+    queue.refresh_some()
+    assert written(queue) == ["c", "a"]
 
 
 async def test_a_status_without_news_is_refreshed(evaluator, site, monkeypatch):
-    monkeypatch.setattr(statuses, "REFRESH_SECONDS", 0)
+    monkeypatch.setattr(status_queue, "REFRESH_SECONDS", 0)
     async with scheduling(evaluator) as (scheduler, _):
-        job = scheduler.follow(canary({"interval": 1, "http": [http(site)]}))
-        await until(lambda: job.status and not job.status.uptime1h.startswith("1/1"))
+        entry = scheduler.follow(canary({"interval": 1, "http": [http(site)]}))
+        await until(lambda: entry.status and not entry.status.uptime1h.startswith("1/1"))
 
 
 async def test_uptime_and_latency_cover_the_last_hour():

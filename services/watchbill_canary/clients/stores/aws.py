@@ -18,10 +18,8 @@ from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.clients.web import aws
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Visit, parse_url
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, deadline, drivers
 from watchbill_canary.probe.fields import Aws, EnvVar
-from watchbill_canary.probe.results import Failure, Invalid
 
 SECONDS = 60
 MAX_ITEMS = 10_000

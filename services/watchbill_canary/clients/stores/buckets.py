@@ -6,8 +6,7 @@ from typing import Any
 from watchbill_canary.clients.listings import MAX_FILES, File, Listing
 from watchbill_canary.clients.stores import aws
 from watchbill_canary.clients.stores.trees import Glob, Unlistable
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Invalid
+from watchbill_canary.probe import Context, Invalid
 
 
 async def listing(path: str, account: aws.Bucket, context: Context, *, recursive: bool) -> Listing:

@@ -91,7 +91,7 @@ def postgres(text: str) -> Dsn:
     hosts = given.hosts
     if "host" in options:
         names = options.pop("host").split(",")
-        hosts = tuple(address(_bracketed(name), given.hosts[0][1]) for name in names)
+        hosts = tuple(address(bracketed(name), given.hosts[0][1]) for name in names)
     if "port" in options:
         ports = options.pop("port").split(",")
         hosts = tuple(
@@ -132,14 +132,14 @@ def mssql(text: str) -> Dsn:
         server, _, instance = server.partition("\\")
         has_port = bool(port := options.pop("port", port).strip())
         server = "localhost" if server in ("", ".", "(local)") else server
-        host = address(_bracketed(server) + f":{port}" * has_port, 1433)
+        host = address(bracketed(server) + f":{port}" * has_port, 1433)
     if instance and not has_port:
         raise ValueError("a named instance needs its port")
     user, password = options.pop("user id", given.user), options.pop("password", given.password)
     return Dsn((host,), user, password, options.pop("database", ""), options)
 
 
-def _bracketed(host: str) -> str:
+def bracketed(host: str) -> str:
     return f"[{host}]" if host.count(":") > 1 and "[" not in host else host
 
 

@@ -8,9 +8,8 @@ from urllib.parse import unquote
 from msgspec import structs
 
 from watchbill_canary.clients.stores import dsn
-from watchbill_canary.probe.context import Context, is_template
+from watchbill_canary.probe import Context, Invalid, is_template
 from watchbill_canary.probe.fields import Check, Connected
-from watchbill_canary.probe.results import Invalid
 
 _CREDENTIAL = re.compile(r"(?:\$\(|\{\{)\s*\.?(username|password)\s*(?:\)|\}\})")
 _STAND_IN = re.compile(r"standin(username|password)standin")
@@ -20,10 +19,6 @@ _ESCAPED = re.compile(r"(?:[\w.~!$&'()*+,;=:-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 class Timed(Check):
     timeout: int = 0
     """Seconds for the whole attempt."""
-
-    def validate(self) -> None:
-        if self.timeout < 0:
-            raise ValueError("timeout must not be negative")
 
 
 class Server(Connected):
@@ -43,10 +38,8 @@ class Server(Connected):
         return [self.address]
 
     def validate(self) -> None:
-        if not (self.address or self.connection):
-            raise ValueError("url is missing")
-        if self.timeout < 0:
-            raise ValueError("timeout must not be negative")
+        super().validate()
+        self.require(url=self.address or self.connection)
         if self.address and not is_template(self.address):
             self.parse(self.address.strip())
 

@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any
 from k8score import Model
 from watchbill_canary.clients.listings import File, Listing
 from watchbill_canary.clients.stores import dsn, sockets, trees
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Invalid, drivers
 from watchbill_canary.probe.fields import EnvVar
-from watchbill_canary.probe.results import Invalid
 
 if TYPE_CHECKING:
     import asyncssh
@@ -38,10 +36,8 @@ async def listing(glob: trees.Glob, server: Sftp, context: Context, *, sizes: bo
     text = (server.host or stored.get("url", "")).removeprefix("sftp://").rstrip("/")
     if not text:
         raise Invalid("sftpConnection needs a host")
-    text = f"[{text}]" if text.count(":") > 1 and "[" not in text else text
-    address = dsn.address(text, server.port or int(stored.get("port", 22)))
-    username = await context.value(server.username) or stored.get("username", "")
-    password = await context.value(server.password, secret=True) or stored.get("password", "")
+    address = dsn.address(dsn.bracketed(text), server.port or int(stored.get("port", 22)))
+    username, password = await context.login(server, stored)
     if not username:
         raise Invalid("sftpConnection needs a username")
     trusted = ([asyncssh.import_public_key(server.host_key)], (), ()) if server.host_key else None

@@ -12,10 +12,8 @@ from typing import Any
 from k8score import Model
 from watchbill_canary.clients.listings import File, Listing
 from watchbill_canary.clients.stores import dsn, sockets, trees
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Invalid, drivers
 from watchbill_canary.probe.fields import EnvVar
-from watchbill_canary.probe.results import Invalid
 
 _CONNECT_SECONDS = 30
 _DIRECTORY, _REPARSE_POINT = 0x10, 0x400
@@ -47,9 +45,8 @@ async def listing(
     stored = await context.stored_connection(server.connection)
     if not (share := share or server.share):
         raise Invalid("the path must have the form smb://HOST/SHARE/PATH")
-    user = (await context.value(server.username) or stored.get("username", "")).strip()
-    password = await context.value(server.password, secret=True) or stored.get("password", "")
-    if not (user and password):
+    user, password = await context.login(server, stored)
+    if not ((user := user.strip()) and password):
         raise Invalid("smbConnection needs a username and a password")
     if (domain := server.domain or stored.get("domain")) and not {"@", "\\"} & set(user):
         user = f"{domain}\\{user}"

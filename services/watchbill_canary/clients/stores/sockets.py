@@ -2,23 +2,20 @@
 
 import asyncio
 import ssl
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Failure, Invalid
+from watchbill_canary.probe import Context, Failure, Invalid
 
 T = TypeVar("T")
 
 GRACE = 1.0
-"""Seconds to take leave of a server, after the deadline too."""
-_PATIENCE = 5  # with one address, while there are others to try
+"""Seconds for closing a connection in good order, also after the check's deadline."""
+_PATIENCE = 5  # seconds for one address, while there are others to try
 
 
 async def first_reachable(
@@ -82,29 +79,8 @@ class _ForHost(ssl.SSLContext):
 
 async def tls(trust: Trust, host: str, *, any_name: bool = False) -> ssl.SSLContext:
     context = _ForHost(ssl.PROTOCOL_TLS_CLIENT)
-    context.shared = await asyncio.to_thread(_shared, trust, any_name)
+    context.shared = await trust.ssl_context(http=False, any_name=any_name)
     context.host = host.rstrip(".")
-    return context
-
-
-@lru_cache(maxsize=32)
-def _shared(trust: Trust, any_name: bool) -> ssl.SSLContext:
-    """Not those of HTTP checks: they offer HTTP by ALPN, for which PostgreSQL hangs up."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = trust.verify and not any_name
-    context.verify_mode = ssl.CERT_REQUIRED if trust.verify else ssl.CERT_NONE
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if trust.verify and not (any_name and trust.ca):  # or any public certificate would do
-        context.load_default_certs()
-    try:
-        if trust.ca:
-            context.load_verify_locations(cadata=trust.ca.encode("ascii", "ignore").decode())
-        if trust.cert:
-            with tempfile.NamedTemporaryFile("wb", buffering=0) as both:
-                both.write(f"{trust.cert}\n{trust.key}\n".encode("ascii", "ignore"))
-                context.load_cert_chain(both.name, password="")
-    except (ssl.SSLError, ValueError):
-        raise Invalid("ca, cert and key must be PEM, and the key the certificate's") from None
     return context
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from watchbill_canary.clients.stores.dsn import Dsn
 from watchbill_canary.clients.stores.servers import Server
-from watchbill_canary.probe.context import Context, deadline
-from watchbill_canary.probe.results import Failure, Result
+from watchbill_canary.probe import Context, Failure, Result, deadline
 
 SECONDS = 60
 MAX_ROWS = 10_000
@@ -47,7 +46,7 @@ Fetch = Callable[[Dsn, str, Rows, Context], Awaitable[None]]
 
 async def probe(spec: Sql, context: Context, result: Result, fetch: Fetch) -> None:
     server, query, found = await spec.resolve(context), spec.query or "SELECT 1", Rows()
-    if context.canary.metadata.annotations.get("template") != "false":
+    if context.canary.templated:
         query = await context.render(query)
     async with deadline(spec.timeout or SECONDS):
         await fetch(server, query, found, context)

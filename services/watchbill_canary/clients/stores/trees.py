@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 from watchbill_canary.clients.listings import MAX_FILES, File
-from watchbill_canary.probe.results import Failure
+from watchbill_canary.probe import Failure
 
 Children = Callable[[str], AsyncGenerator[File | str, None]]
 """The files of a folder, and the names of its folders. May raise NotADirectoryError."""

@@ -9,10 +9,8 @@ from multidict import CIMultiDict
 
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Send, Visit, parse_url
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Failure, Invalid, drivers
 from watchbill_canary.probe.fields import Aws
-from watchbill_canary.probe.results import Failure, Invalid
 
 
 class Credentials(NamedTuple):

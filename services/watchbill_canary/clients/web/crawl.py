@@ -20,8 +20,7 @@ from watchbill_canary.clients.web.visit import (
     same_site,
 )
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe.context import Context, deadline
-from watchbill_canary.probe.results import Failure, Result
+from watchbill_canary.probe import Context, Failure, Result, deadline
 
 MAX_PAGES = 5000
 MAX_SECONDS = 1800

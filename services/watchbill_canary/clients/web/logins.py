@@ -13,10 +13,8 @@ from yarl import URL
 
 from k8score import Model
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Send, Visit, parse_url
-from watchbill_canary.probe import drivers
-from watchbill_canary.probe.context import Context
+from watchbill_canary.probe import Context, Failure, Invalid, drivers
 from watchbill_canary.probe.fields import EnvVar
-from watchbill_canary.probe.results import Failure, Invalid
 
 _DIGESTS = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
 _PARAMETER = re.compile(r'\b(\w+) *= *(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')

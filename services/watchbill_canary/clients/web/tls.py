@@ -8,14 +8,14 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from watchbill_canary import units
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.fields import Tls
-from watchbill_canary.probe.results import Invalid
+from cachetools import LRUCache
 
-_CACHED = 64
+from watchbill_canary import units
+from watchbill_canary.probe import Context, Invalid
+from watchbill_canary.probe.fields import Tls
+
 _builder = ThreadPoolExecutor(1)
-_contexts: dict[tuple[bool, str, str, str], Future[ssl.SSLContext | str]] = {}
+_contexts: LRUCache[object, Future[ssl.SSLContext | str]] = LRUCache(96)
 
 
 class Trust(NamedTuple):
@@ -42,14 +42,18 @@ class Trust(NamedTuple):
             raise Invalid("handshakeTimeout must be positive")
         return cls(not tls.insecure_skip_verify, ca, cert, key, seconds)
 
-    async def ssl_context(self, *, identify: bool = True) -> ssl.SSLContext:
-        """Python resumes no session unless asked to, so sharing a context keeps nothing."""
-        key = (self.verify, self.ca, self.cert * identify, self.key * identify)
+    async def ssl_context(
+        self, *, identify: bool = True, http: bool = True, any_name: bool = False
+    ) -> ssl.SSLContext:
+        """A shared context. It keeps nothing, since Python resumes no session unless asked to.
+
+        `identify` offers the client certificate. `http` offers HTTP by ALPN, for which PostgreSQL
+        hangs up. `any_name` verifies the issuer of the server's certificate, but not its names.
+        """
+        key = (self.verify, self.ca, self.cert * identify, self.key * identify, http, any_name)
         # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
-        building = _contexts.pop(key) if key in _contexts else _builder.submit(_context, *key)
-        _contexts[key] = building
-        if len(_contexts) > _CACHED:
-            del _contexts[next(iter(_contexts))]
+        if not (building := _contexts.get(key)):
+            building = _contexts[key] = _builder.submit(_context, *key)
         if not building.done():
             await asyncio.wait([asyncio.wrap_future(building)])
         if isinstance(built := building.result(), str):
@@ -57,25 +61,26 @@ class Trust(NamedTuple):
         return built
 
 
-def _context(verify: bool, ca: str, cert: str, key: str) -> ssl.SSLContext | str:
+def _context(
+    verify: bool, ca: str, cert: str, key: str, http: bool, any_name: bool
+) -> ssl.SSLContext | str:
     """The context, or what is wrong with its parts."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.set_alpn_protocols(["http/1.1"])
-    if verify:
+    context.set_alpn_protocols(["http/1.1"] if http else [])
+    context.check_hostname = verify and not any_name
+    context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
+    # As in Go, a certificate in `ca` is trusted even if it is not a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if verify and not (any_name and ca):  # with any name, any public certificate would do
         context.load_default_certs()
-        # As in Go, a certificate in `ca` is trusted even if it is not a root.
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    else:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     try:
         if ca:
             context.load_verify_locations(cadata=ca.encode("ascii", "ignore").decode())
     except (ssl.SSLError, ValueError):
         return "ca holds no PEM certificate"
     if cert:
-        with tempfile.NamedTemporaryFile("w", errors="replace") as file:  # ssl reads only files
-            file.write(f"{cert}\n{key}\n".replace("\ufeff", ""))
-            file.flush()
+        with tempfile.NamedTemporaryFile("wb", buffering=0) as file:  # ssl reads only files
+            file.write(f"{cert}\n{key}\n".encode("ascii", "ignore"))
             try:
                 context.load_cert_chain(file.name, password="")
             except ssl.SSLError:

@@ -16,8 +16,8 @@ from k8score import UNDECODABLE
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web import wire
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe.context import Context
-from watchbill_canary.probe.results import Failure, Invalid
+from watchbill_canary.probe import Context, Failure, Invalid
+from watchbill_canary.text import decoded
 
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
 _DEFAULT_HEADERS["Accept-Encoding"] = "gzip"
@@ -54,13 +54,7 @@ class Reply:
     @property
     def text(self) -> str:
         charset = re.search(r"charset=\"?([\w-]+)", self.headers.get("Content-Type", ""), re.I)
-        try:
-            text = self.body.decode(charset[1] if charset else "utf-8", "replace")
-        except (LookupError, ValueError):
-            text = self.body.decode(errors="replace")
-        if charset and not text.isascii():  # UTF-7 and the like can give half a surrogate pair
-            text = text.encode(errors="replace").decode()
-        return text.removeprefix("\ufeff")
+        return decoded(self.body, charset[1] if charset else None)
 
     def json(self) -> Any:
         """Raises ValueError."""

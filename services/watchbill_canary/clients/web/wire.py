@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from multidict import CIMultiDict
 
 from watchbill_canary.clients import network
-from watchbill_canary.probe.results import Invalid
+from watchbill_canary.probe import Invalid
 
 MAX_BODY_BYTES = 10 << 20
 _MAX_HEAD_BYTES = 256 << 10
@@ -29,7 +29,7 @@ class Broken(Exception):
 
 
 class Dropped(Broken):
-    """Not a byte of it."""
+    """The connection ended before any byte of the reply came."""
 
 
 class Message(NamedTuple):

@@ -66,7 +66,14 @@ def problem(canary: Canary) -> str:
     return ""
 
 
-def labels_of(canary: Canary, own: dict[str, str] | None) -> dict[str, str]:
+def whole_canary(canary: Canary, type: str = "canary") -> Identity:
+    """The identity of a result that stands for all of a Canary's checks."""
+    meta, labels = canary.metadata, _labels(canary, None)
+    id = stable_id(meta.uid, type)
+    return Identity(id, type, meta.name, meta.namespace, meta.name, labels=labels)
+
+
+def _labels(canary: Canary, own: dict[str, str] | None) -> dict[str, str]:
     spec, inherited = canary.spec, canary.metadata.labels
     flags = {value: "true" for value in (spec.severity, spec.owner) if value}
     merged = {**inherited, **flags, **(own or {})}
@@ -85,7 +92,7 @@ def _identity(canary: Canary, type: str, spec: Check) -> Identity:
         endpoint=spec.description or target or name,
         description=spec.description,
         icon=spec.icon,
-        labels=labels_of(canary, spec.labels),
+        labels=_labels(canary, spec.labels),
         delete_strategy=spec.transform_delete_strategy,
     )
 
@@ -106,7 +113,7 @@ def _ordered(given: list[Step]) -> list[Step]:
                 raise ValueError(f"{step.check.name} depends on {name}, which does not exist")
     needs = {step.check.name: step.spec.depends_on for step in given}
     place = {name: index for index, name in enumerate(needs)}
-    # Going through the list again and again, in which pass all that it needs would be done.
+    # Imagine passes through the list that run whatever is ready. This is each check's pass.
     passes: dict[str, int] = {}
     try:
         for name in TopologicalSorter(needs).static_order():

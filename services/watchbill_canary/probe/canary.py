@@ -1,0 +1,62 @@
+"""The part of a Canary that a check may read: all but the lists of checks and the status."""
+
+from typing import Annotated
+
+from k8score import Model, Object, schema
+from watchbill_canary.probe.fields import KeyRef, Retries
+
+
+class OptionalKeyRef(KeyRef):
+    optional: bool = False
+
+
+class FieldRef(Model):
+    api_version: str = ""
+    field_path: str = ""
+
+
+class Variable(Model):
+    value: str = ""
+    secret_key_ref: OptionalKeyRef | None = None
+    config_map_key_ref: OptionalKeyRef | None = None
+    field_ref: FieldRef | None = None
+
+
+class CanarySettings(Model):
+    schedule: str = ""
+    """Five cron fields, @every DURATION, @hourly and the like, or @never."""
+    interval: int = 0
+    """Seconds between runs, if there is no schedule."""
+    replicas: Annotated[int, schema(default=1)] = 1
+    """0 pauses the Canary."""
+    retries: Retries | None = None
+    """Defaults for every check."""
+    severity: str = ""
+    owner: str = ""
+    icon: str = ""
+    result_mode: str = ""
+    """junit folds all results into one."""
+    env: dict[str, Variable] | None = None
+    """Variables for templated fields and scripts."""
+    agent_selector: tuple[str, ...] = ()
+    """Needs Mission Control, so a Canary that sets it is Invalid."""
+
+
+class CanaryBase(Object):
+    spec: CanarySettings = CanarySettings()
+
+    @property
+    def paused(self) -> bool:
+        return self.spec.replicas == 0 or self.annotated("suspend")
+
+    @property
+    def stored(self) -> bool:
+        """Whether it is a Kubernetes object. One from a file or a transform is not."""
+        return bool(self.metadata.resource_version)
+
+    @property
+    def templated(self) -> bool:
+        return self.metadata.annotations.get("template") != "false"
+
+    def annotated(self, name: str) -> bool:
+        return self.metadata.annotations.get(name) == "true"

@@ -1,0 +1,18 @@
+"""Text from bytes, and text cut to size."""
+
+
+def decoded(data: bytes, charset: str | None = None, errors: str = "replace") -> str:
+    """Decodes as a browser does: by the byte-order mark, else by `charset`, else as UTF-8."""
+    import webencodings  # type: ignore[import-untyped]  # `watchbill crds` runs without the extra
+
+    # Servers written in Python send "latin-1", which the standard spells without the hyphen.
+    known = webencodings.lookup((charset or "").lower().replace("latin-", "latin"))
+    return str(webencodings.decode(data, known or "utf-8", errors)[0])
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most `limit` bytes of valid UTF-8."""
+    encoded = text.encode(errors="replace")
+    if len(encoded) <= limit:
+        return encoded.decode()
+    return encoded[: max(limit - 3, 0)].decode(errors="ignore") + "..."
