@@ -3,8 +3,6 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-_LONG_UNIT = re.compile(r"(?<![\d.])(\d{1,20}(?:\.\d{1,20})?)([dwy])")
-_HOURS = {"d": 24, "w": 168, "y": 8760}
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)\s*(?:([kmgtpe])i?)?b?", re.IGNORECASE)
 _DATE_STEP = re.compile(r"([+-])(\d{1,20})([smhHdwMy])|/([smhHd])")
 _STEP_SECONDS = {"s": 1, "m": 60, "h": 3600, "H": 3600, "d": 86400, "w": 604800}
@@ -13,13 +11,9 @@ _STEP_SECONDS |= {"M": 30 * 86400, "y": 365 * 86400}
 
 def seconds(text: str) -> float:
     """A Go duration, which here may also hold `d`, `w` and `y`."""
-    from goduration import Duration  # not above: `watchbill crds` works without the extra
+    from k8score import parse_duration  # not above: most expression workers never need it
 
-    in_hours = _LONG_UNIT.sub(lambda m: f"{float(m[1]) * _HOURS[m[2]]:f}h", text.strip())
-    try:
-        return Duration.parse(in_hours).nanoseconds / 1e9
-    except ValueError:
-        raise ValueError(f"{text[:60]!r} is not a duration such as 30s, 1h30m or 7d") from None
+    return parse_duration(text.strip(), days=True)
 
 
 def size(text: str) -> int:
@@ -52,7 +46,7 @@ def moment(text: str, now: datetime) -> datetime:
 
 def go_duration(duration: timedelta) -> str:
     """As Go prints it: `1m30s`."""
-    from goduration import Duration
+    from goduration import Duration  # not above: `watchbill crds` works without the extra
 
     longest = 2**63 - 1  # 292 years, at which Go's durations stop
     nanoseconds = duration // timedelta(microseconds=1) * 1000

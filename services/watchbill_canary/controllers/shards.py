@@ -8,7 +8,6 @@ others do after a lease duration without a change; by then it has ended itself.
 import asyncio
 import hashlib
 import logging
-import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -17,23 +16,14 @@ from typing import Any
 from prometheus_client import Metric
 
 import k8score
-from k8score import Client, Conflict, Error, Gauges, Key, Manager, Model, NotFound, Object, builtin
+from k8score import Client, Conflict, Error, Gauges, Key, Manager, Term
+from k8score.builtin import Lease
 
 log = logging.getLogger(__name__)
 
 GROUP = "canary.watchbill.dev/shards"
 _ADDRESS = "canary.watchbill.dev/address"
 _YIELDED_TO = "canary.watchbill.dev/yielded-to"
-
-
-class _LeaseSpec(Model):
-    lease_duration_seconds: int = 0
-    renew_time: str = ""
-
-
-class _Lease(Object):
-    resource = builtin.LEASE
-    spec: _LeaseSpec = _LeaseSpec()
 
 
 def winner(members: Iterable[str], uid: str) -> str | None:
@@ -50,13 +40,14 @@ class Shards:
         self._key = Key(namespace, f"{group}-{manager.identity[-12:]}")
         self._labels = {GROUP: hashlib.sha256(group.encode()).hexdigest()[:16]}
         self._selector = f"{GROUP}={self._labels[GROUP]}"
-        self._leases = manager.cache(_Lease, namespace=namespace, labels=self._selector)
+        self._leases = manager.cache(Lease, namespace=namespace, labels=self._selector)
         self._leases.subscribe(self._observe)
         self._renewed: dict[str, float] = {}
         self._members = frozenset[str]()
         self._yielded_to = frozenset[str]()
         self._joined = False
-        self._changed, self._to_publish = asyncio.Event(), asyncio.Event()
+        self._changed = asyncio.Event()
+        self._term = Term(self._key, manager.identity, self._timing)
 
     def mine(self, uid: str) -> bool:
         return self._joined and winner(self._members, uid) == self._key.name
@@ -81,13 +72,18 @@ class Shards:
         # A client of its own, so that a renewal never queues behind status writes.
         credentials = k8score.find_credentials(settings.kubeconfig)
         async with k8score.connect(credentials, name=settings.name) as client:
-            deadline = time.monotonic() + self._timing.renew_deadline
             metadata = {**self._key._asdict(), "labels": self._labels}
-            lease = await client.create(_Lease, self._record(metadata))
+            lease = await self._term.extend(
+                lambda spec: client.create(Lease, self._record(metadata, spec))
+            )
             try:
                 async with asyncio.TaskGroup() as group:
-                    loops = self._renew(client, deadline), self._follow(client, rebalance)
-                    tasks = [group.create_task(loop) for loop in (*loops, self._expire(client))]
+                    loops = (
+                        self._renew(client),
+                        self._follow(client, rebalance),
+                        self._expire(client),
+                    )
+                    tasks = [group.create_task(loop) for loop in loops]
                     yield
                     for task in tasks:
                         task.cancel()
@@ -96,20 +92,14 @@ class Shards:
                     async with asyncio.timeout(self._timing.retry_period):
                         await client.delete(lease)
 
-    def _record(self, metadata: dict[str, Any]) -> dict[str, Any]:
+    def _record(self, metadata: dict[str, Any], spec: dict[str, Any]) -> dict[str, Any]:
         annotations = {
             _ADDRESS: self._manager.addresses.get("api", ""),
             _YIELDED_TO: " ".join(sorted(self._yielded_to)),
         }
-        spec = {
-            "holderIdentity": self._manager.identity,
-            "leaseDurationSeconds": math.ceil(self._timing.lease_duration),
-            "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time()))
-            + f".{int(now % 1 * 1e6):06}Z",
-        }
         return {"metadata": {**metadata, "annotations": annotations}, "spec": spec}
 
-    def _observe(self, old: _Lease | None, new: _Lease | None) -> None:
+    def _observe(self, old: Lease | None, new: Lease | None) -> None:
         if new and not (old and old.spec == new.spec):
             self._renewed[new.metadata.name] = time.monotonic()  # its own clock is not trusted
         elif old and not new:
@@ -117,24 +107,14 @@ class Shards:
         if not (old and new and self._joined):
             self._changed.set()
 
-    async def _renew(self, client: Client, deadline: float) -> None:
-        cause = "it was not renewed in time"
-        while True:
-            with suppress(TimeoutError):
-                pause = min(self._timing.retry_period, deadline - time.monotonic())
-                await asyncio.wait_for(self._to_publish.wait(), pause)
-            self._to_publish.clear()
-            if (left := deadline - (started := time.monotonic())) <= 0:
-                self._joined = False
-                raise Error(f"lost the Lease {self._key}: {cause}")
-            try:
-                async with asyncio.timeout(min(left, max(left / 2, self._timing.retry_period))):
-                    await client.patch_blindly(_Lease, self._key, self._record({}))
-                deadline = started + self._timing.renew_deadline
-            except NotFound:
-                cause, deadline = "it was deleted", 0
-            except (Error, TimeoutError) as error:
-                cause = str(error) or "the API server did not answer in time"
+    async def _renew(self, client: Client) -> None:
+        try:
+            await self._term.hold(
+                lambda spec: client.patch_blindly(Lease, self._key, self._record({}, spec))
+            )
+        except Error:
+            self._joined = False
+            raise
 
     async def _follow(self, client: Client, rebalance: Callable[[], Awaitable[None]]) -> None:
         while True:
@@ -145,7 +125,7 @@ class Shards:
             if before != (self._members, self._joined):
                 await rebalance()
                 self._yielded_to = self._members
-                self._to_publish.set()
+                self._term.renew_now()
                 if self._joined:
                     log.info("sharing the work among %d replicas", len(self._members))
             await self._changed.wait()
@@ -153,7 +133,7 @@ class Shards:
     async def _is_welcome(self, client: Client) -> bool:
         """Asks the server, since the cache may not show a member that came just before us."""
         try:
-            leases = await client.list(_Lease, self._key.namespace, labels=self._selector)
+            leases = await client.list(Lease, self._key.namespace, labels=self._selector)
         except Error:
             return False  # our next renewal makes us try again
         return all(

@@ -2,10 +2,10 @@
 
 import math
 import re
-from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
+from k8score import Buckets
 from watchbill_canary.probe import Result, Sample
 
 MAX_SERIES_PER_CHECK = 1000
@@ -33,10 +33,7 @@ Labels = tuple[tuple[str, str], ...]
 @dataclass(slots=True)
 class Series:
     type: str
-    value: float = 0
-    """For a histogram, the sum."""
-    buckets: list[int] | None = None
-    """Not cumulative; the last is +Inf."""
+    value: float | Buckets
 
 
 Owned = dict[tuple[str, Labels], Series]
@@ -98,7 +95,10 @@ class Names:
                 if cause := self._claim(sample, len(owned)):
                     refusal = f"metric {sample.name}: {cause}"
                     continue
-                owned[key] = Series(sample.type)
+                bounds = BUCKETS.get(sample.name, DEFAULT_BUCKETS)
+                owned[key] = Series(
+                    sample.type, Buckets(bounds) if sample.type == "histogram" else 0
+                )
             _add(owned[key], sample)
         if refusal:
             result.fail(refusal)
@@ -131,12 +131,9 @@ class Names:
 
 
 def _add(series: Series, sample: Sample) -> None:
-    if series.type == "gauge":
-        series.value = sample.value
-    elif series.type == "counter":
-        series.value += max(sample.value, 0)
+    if isinstance(series.value, Buckets):
+        series.value.observe(sample.value)
     else:
-        bounds = BUCKETS.get(sample.name, DEFAULT_BUCKETS)
-        series.buckets = series.buckets or [0] * (len(bounds) + 1)
-        series.buckets[bisect_left(bounds, sample.value)] += 1
-        series.value += sample.value
+        series.value = (
+            sample.value if series.type == "gauge" else series.value + max(sample.value, 0)
+        )

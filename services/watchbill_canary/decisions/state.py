@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from k8score import Buckets
 from watchbill_canary import units
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
@@ -66,8 +67,7 @@ class CheckState:
     detail: Any = None
     hour: LastHour = field(default_factory=LastHour)
     counts: list[int] = field(default_factory=lambda: [0] * len(OUTCOMES))
-    buckets: list[int] = field(default_factory=lambda: [0] * (len(DURATION_BUCKETS) + 1))
-    total_duration: float = 0
+    durations: Buckets = field(default_factory=lambda: Buckets(DURATION_BUCKETS))
     extra: series.Owned = field(default_factory=dict)
     created: float = 0
     spec: int = 0
@@ -243,8 +243,7 @@ class States:
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)
         check.counts[OUTCOMES.index(outcome)] += 1
         if duration:
-            check.buckets[bisect_left(DURATION_BUCKETS, duration)] += 1
-            check.total_duration += duration
+            check.durations.observe(duration)
         if not result.invalid:
             check.hour.add(now, result.passed, duration)
         check.detail = result.detail if state.wants_detail else None

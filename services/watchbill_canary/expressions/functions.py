@@ -8,6 +8,7 @@ a anything. Those after `|` may be left out.
 import base64
 import csv
 import hashlib
+import importlib
 import ipaddress
 import json
 import math
@@ -89,9 +90,9 @@ def _sprig(name: str, *arguments: Any) -> Any:
 
 
 def _render(source: str, data: Any) -> str:
-    from watchbill_canary.expressions.gotemplate import compile_template
-
-    return compile_template(source, frozenset())(data)
+    # By name, as the worker loads engines, since templates themselves use this table.
+    engine = importlib.import_module("watchbill_canary.expressions.gotemplate")
+    return str(engine.compile_template(source, frozenset())(data))
 
 
 def _in_business_hours(time: datetime | str) -> bool:

@@ -4,18 +4,19 @@
 rest of the service to print them, so the text is written here, a little at a time.
 """
 
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
 from typing import Generic, NamedTuple, TypeVar
 
 from prometheus_client import Metric
 
+from k8score import Buckets
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
 from watchbill_canary.decisions.series import Series
-from watchbill_canary.decisions.state import DURATION_BUCKETS, OUTCOMES, CheckState, States
+from watchbill_canary.decisions.state import OUTCOMES, CheckState, States
 from watchbill_canary.expressions.values import to_text
 
 _LINES_AT_ONCE = 200  # a check under way waits for one batch at each of its steps
@@ -118,11 +119,7 @@ class Exporter:
                 if always or check.counts[index]
             )
             yield _Family(f"canary_check_{outcome}_count", "counter", f"Results: {outcome}", rows)
-        durations = (
-            row
-            for check, labels in each()
-            for row in _histogram(labels, _DURATION_BOUNDS, check.buckets, check.total_duration)
-        )
+        durations = (row for check, labels in each() for row in _rows(labels, check.durations))
         yield _Family("canary_check_duration", "histogram", "Milliseconds a check took", durations)
         yield from extras.families(form)
 
@@ -163,8 +160,7 @@ class _Extras:
                     continue
                 self._set_at[name][labels] = check.checked
             elif old := family.get(labels):
-                buckets = [a + b for a, b in zip(old.buckets or (), new.buckets or (), strict=True)]
-                new = Series(new.type, old.value + new.value, buckets)
+                new = Series(new.type, operator.add(old.value, new.value))
             family[labels] = new
 
     def families(self, form: Callable[[Pairs], L]) -> Iterator[_Family[L]]:
@@ -173,30 +169,13 @@ class _Extras:
             if name in written:  # its type has changed during the scrape
                 continue
             written.add(name)
-            bounds = _bounds(series.BUCKETS.get(name, series.DEFAULT_BUCKETS))
-            rows = (
-                row
-                for pairs, one in family.items()
-                for row in (
-                    _histogram(form(pairs), bounds, one.buckets, one.value)
-                    if one.buckets
-                    else [("", form(pairs), "", one.value)]
-                )
-            )
+            rows = (row for pairs, one in family.items() for row in _rows(form(pairs), one.value))
             yield _Family(name, type, _HELP.get(name, "Defined by a Canary"), rows)
 
 
-def _bounds(numbers: Sequence[float]) -> list[str]:
-    return [*map(str, numbers), "+Inf"]
-
-
-_DURATION_BOUNDS = _bounds(DURATION_BUCKETS)
-
-
-def _histogram(labels: L, bounds: list[str], buckets: list[int], sum: float) -> list[Row[L]]:
-    counts = list(accumulate(buckets))
-    rows: list[Row[L]] = [("_bucket", labels, le, n) for le, n in zip(bounds, counts, strict=True)]
-    return [*rows, ("_sum", labels, "", sum), ("_count", labels, "", counts[-1])]
+def _rows(labels: L, value: float | Buckets) -> list[Row[L]]:
+    samples = value.samples() if isinstance(value, Buckets) else [("", "", value)]
+    return [(suffix, labels, le, number) for suffix, le, number in samples]
 
 
 def _written(pairs: Pairs) -> str:
