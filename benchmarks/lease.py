@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from benchmarks.report import main, ratios
 from benchmarks.stopwatch import compare, lap
 from tests.harness import install, until
+from tests.lease.controllers.test_gates import check, gated
 from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
-from tests.lease.test_gates import check, gated
 from watchbill_lease.api import Lease, Network, Pool
 
 

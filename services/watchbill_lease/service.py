@@ -1,13 +1,13 @@
 """Puts the lease service together."""
 
 from k8score import Manager, Watch, fence
-from watchbill_lease import metrics
 from watchbill_lease.api import FAILED, FULFILLED, Lease, Network, Pool
-from watchbill_lease.books import Books, Options, stock_changed
-from watchbill_lease.expiry import Expiry
-from watchbill_lease.leases import Leases
-from watchbill_lease.pruning import add_pruning
-from watchbill_lease.stock import Stock
+from watchbill_lease.controllers import metrics
+from watchbill_lease.controllers.expiry import Expiry
+from watchbill_lease.controllers.lease import Leases
+from watchbill_lease.controllers.namespace import add_pruning
+from watchbill_lease.controllers.pool import Stock
+from watchbill_lease.controllers.state import Books, Options, stock_changed
 
 
 def setup(manager: Manager, options: Options) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from k8score import UNDECODABLE, Model
 from watchbill_lease.api import API_VERSION, FULFILLED, GRANT, Lease
-from watchbill_lease.inventory import Inventory, port_group_id
+from watchbill_lease.decisions.inventory import Inventory, port_group_id
 
 
 class Grant(Model):

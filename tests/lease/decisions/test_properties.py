@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from tests.lease.objects import PREFIX, lease, network, pool
 from watchbill_lease.api import GRANT, Lease, Network, Pool
-from watchbill_lease.demand import Demand
-from watchbill_lease.exports import parse_exports, render_exports
-from watchbill_lease.inventory import Inventory
-from watchbill_lease.ledger import Ledger
-from watchbill_lease.placement import Room, is_whole
-from watchbill_lease.reasons import why_waiting
-from watchbill_lease.scheduler import Scheduler
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.exports import parse_exports, render_exports
+from watchbill_lease.decisions.grants import Ledger
+from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.placement import Room, is_whole
+from watchbill_lease.decisions.reasons import why_waiting
+from watchbill_lease.decisions.state import Scheduler
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 

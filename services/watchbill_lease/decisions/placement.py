@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from watchbill_lease.demand import Demand
-from watchbill_lease.inventory import Inventory, Net, Offer
-from watchbill_lease.ledger import Grant, Ledger
-from watchbill_lease.search import Costs, Placement, SearchTooLong, search
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.grants import Grant, Ledger
+from watchbill_lease.decisions.inventory import Inventory, Net, Offer
+from watchbill_lease.decisions.search import Costs, Placement, SearchTooLong, search
 
 
 class Room:

@@ -14,12 +14,12 @@ from k8score import (
     print_table,
 )
 from watchbill_lease.api import NETWORK_TYPES, Pool
-from watchbill_lease.queueing import FRONT
-from watchbill_lease.reasons import why_waiting
-from watchbill_lease.scheduler import Scheduler
-from watchbill_lease.usage import usage_of, used_share
-from watchbill_lease.verbs.listings import format_option
-from watchbill_lease.verbs.snapshot import namespace_of, snapshot
+from watchbill_lease.cli.listings import format_option
+from watchbill_lease.cli.snapshot import namespace_of, snapshot
+from watchbill_lease.decisions.reasons import why_waiting
+from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.turns import FRONT
+from watchbill_lease.decisions.usage import usage_of, used_share
 
 Report = dict[str, list[dict[str, Any]]]
 

@@ -18,8 +18,8 @@ from k8score import (
     printable,
 )
 from watchbill_lease.api import NETWORK_TYPES, PENDING, Lease
-from watchbill_lease.reasons import obstacle, why_waiting
-from watchbill_lease.verbs.snapshot import read
+from watchbill_lease.cli.snapshot import read
+from watchbill_lease.decisions.reasons import obstacle, why_waiting
 
 format_option = click.option(
     "--format", type=click.Choice(["plain", "rich", "json"]), help="The original's spelling of -o."

@@ -8,13 +8,13 @@ from prometheus_client import Counter, Histogram, Metric
 
 from k8score import Gauges, find_condition
 from watchbill_lease.api import FULFILLED, PENDING, Lease
-from watchbill_lease.books import Books
-from watchbill_lease.gates import Verdict
-from watchbill_lease.inventory import Offer
-from watchbill_lease.placement import Room
-from watchbill_lease.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
-from watchbill_lease.scheduler import Scheduler
-from watchbill_lease.usage import usage_of, used_share
+from watchbill_lease.controllers.gates import Verdict
+from watchbill_lease.controllers.state import Books
+from watchbill_lease.decisions.inventory import Offer
+from watchbill_lease.decisions.placement import Room
+from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
+from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.usage import usage_of, used_share
 
 _BY_TYPE = ["namespace", "networkType"]
 _TRANSITIONS = Counter("lease_transitions", "Phase changes", [*_BY_TYPE, "phase"], registry=None)

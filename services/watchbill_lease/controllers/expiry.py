@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from k8score import ApiError, Key, Manager, NotFound, now, parse_duration
-from watchbill_lease import metrics
 from watchbill_lease.api import FULFILLED, HEARTBEAT, Lease
+from watchbill_lease.controllers import metrics
 
 _PROBE_SECONDS = 0.5
 _OUTAGE_SECONDS = 1.5  # this long without an answer is an outage

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from k8score import Key, Manager, Object
 from watchbill_lease.api import Lease, LeaseSpec, Network, Pool
-from watchbill_lease.gates import Gates
-from watchbill_lease.inventory import Inventory, cooldown_until
-from watchbill_lease.ledger import Grant
-from watchbill_lease.queueing import FRONT
-from watchbill_lease.scheduler import Scheduler
-from watchbill_lease.usage import usage_of
+from watchbill_lease.controllers.gates import Gates
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.turns import FRONT
+from watchbill_lease.decisions.usage import usage_of
 
 _SUMMARY_SECONDS = 1.0
 # An inventory is built whole, so one for each of a thousand new Networks would be quadratic.

@@ -25,9 +25,9 @@ from watchbill_lease.api import (
     Pool,
     PoolStatus,
 )
-from watchbill_lease.books import Books
-from watchbill_lease.inventory import cooldown_until
-from watchbill_lease.usage import Usage, usage_of
+from watchbill_lease.controllers.state import Books
+from watchbill_lease.decisions.inventory import cooldown_until
+from watchbill_lease.decisions.usage import Usage, usage_of
 
 _ADJECTIVES = ("bold", "brisk", "calm", "fair", "keen", "stout", "swift", "trim")
 _NOUNS = ("anchor", "beacon", "compass", "harbor", "keel", "mast", "rudder", "tide")

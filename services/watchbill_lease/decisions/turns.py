@@ -5,11 +5,11 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeVar
 
-from watchbill_lease.demand import Demand
-from watchbill_lease.inventory import Inventory
-from watchbill_lease.ledger import Grant, Ledger
-from watchbill_lease.placement import Room
-from watchbill_lease.search import SearchTooLong
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.grants import Grant, Ledger
+from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.placement import Room
+from watchbill_lease.decisions.search import SearchTooLong
 
 FRONT = 20
 """How many waiters are shown their position, and how many may have room kept for them."""

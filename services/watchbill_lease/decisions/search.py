@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from watchbill_lease.demand import Demand
-from watchbill_lease.inventory import Net, Offer
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.inventory import Net, Offer
 
 # The general problem is NP-hard. Real inventories need a few hundred steps.
 MOST_STEPS = 20_000

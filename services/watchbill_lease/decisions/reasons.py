@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from watchbill_lease.demand import Demand
-from watchbill_lease.inventory import Offer
-from watchbill_lease.placement import Room, is_big_enough, of_types
-from watchbill_lease.queueing import FRONT
-from watchbill_lease.scheduler import Scheduler
-from watchbill_lease.search import MOST_STEPS, SearchTooLong, can_span
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.inventory import Offer
+from watchbill_lease.decisions.placement import Room, is_big_enough, of_types
+from watchbill_lease.decisions.search import MOST_STEPS, SearchTooLong, can_span
+from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.turns import FRONT
 
 DELAYED, NO_POOL, UNSCHEDULABLE = "LeaseDelayed", "NoAvailablePool", "Unschedulable"
 _SHOWN_CAUSES = 5

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from watchbill_lease.api import Pool, PoolStatus
-from watchbill_lease.inventory import Offer
-from watchbill_lease.placement import Room
+from watchbill_lease.decisions.inventory import Offer
+from watchbill_lease.decisions.placement import Room
 
 
 class Usage(NamedTuple):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from watchbill_lease.api import MULTI_TENANT, SINGLE_TENANT, Lease, Taint, Toleration
-from watchbill_lease.inventory import Offer
+from watchbill_lease.decisions.inventory import Offer
 
 
 class Demand(NamedTuple):

@@ -11,11 +11,11 @@ from datetime import datetime
 from itertools import count
 
 from watchbill_lease.api import FAILED, Lease
-from watchbill_lease.demand import Demand
-from watchbill_lease.inventory import Inventory
-from watchbill_lease.ledger import Grant, Ledger, recorded_grant
-from watchbill_lease.placement import Room
-from watchbill_lease.queueing import Queue, Waiter, turns
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.grants import Grant, Ledger, recorded_grant
+from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.placement import Room
+from watchbill_lease.decisions.turns import Queue, Waiter, turns
 
 
 @dataclass

@@ -172,7 +172,7 @@ async def test_acquire_holds_on_while_the_command_cleans_up_after_a_signal(lab, 
 SIGNALLED_WHILE_STARTING = """
 import asyncio, signal, k8score
 from watchbill_lease.api import Lease, LeaseSpec
-from watchbill_lease.verbs.acquire import _run
+from watchbill_lease.cli.acquire import _run
 
 async def start(*argv, spawn=asyncio.create_subprocess_exec, **options):
     process = await spawn(*argv, stdout=asyncio.subprocess.PIPE, **options)

@@ -7,13 +7,13 @@ import click
 
 import k8score
 from watchbill_lease.api import KINDS
-from watchbill_lease.books import Options
+from watchbill_lease.cli import edits, listings
+from watchbill_lease.cli.acquire import acquire
+from watchbill_lease.cli.adopt import original_running
+from watchbill_lease.cli.snapshot import PLUGIN_NAMESPACE
+from watchbill_lease.cli.status import status
+from watchbill_lease.controllers.state import Options
 from watchbill_lease.service import setup
-from watchbill_lease.status import status
-from watchbill_lease.takeover import original_running
-from watchbill_lease.verbs import edits, listings
-from watchbill_lease.verbs.acquire import acquire
-from watchbill_lease.verbs.snapshot import PLUGIN_NAMESPACE
 
 
 @k8score.serve_command("watchbill-lease")

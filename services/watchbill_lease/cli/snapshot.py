@@ -7,8 +7,8 @@ import click
 
 from k8score import Client, Cluster
 from watchbill_lease.api import GATED, Lease, Network, Pool
-from watchbill_lease.inventory import Inventory, cooldown_until
-from watchbill_lease.scheduler import Scheduler
+from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.state import Scheduler
 
 PLUGIN_NAMESPACE = "vsphere-infra-helpers"
 

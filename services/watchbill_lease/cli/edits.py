@@ -20,7 +20,7 @@ from k8score import (
     merge_patch,
 )
 from watchbill_lease.api import MULTI_TENANT, NETWORK_TYPE_LABEL, Network, Pool, PoolSpec
-from watchbill_lease.verbs.snapshot import namespace_of, snapshot
+from watchbill_lease.cli.snapshot import namespace_of, snapshot
 
 _ATTEMPTS = 10
 _pool_option = click.option("--pool", required=True, help="The Pool's name.")

@@ -30,8 +30,8 @@ from k8score import (
 )
 from watchbill_lease import api
 from watchbill_lease.api import Lease, LeaseSpec, Toleration
-from watchbill_lease.exports import parse_exports
-from watchbill_lease.verbs.snapshot import namespace_of
+from watchbill_lease.cli.snapshot import namespace_of
+from watchbill_lease.decisions.exports import parse_exports
 
 _POLL_SECONDS = 0.5
 _RELEASE_SECONDS = 30

@@ -9,11 +9,11 @@ from msgspec.structs import asdict, replace
 from k8score import Object, find_condition, set_conditions
 from watchbill_lease import api
 from watchbill_lease.api import FailureDomain, Lease, LeaseCondition, LeaseStatus, Topology
-from watchbill_lease.exports import render_exports
-from watchbill_lease.inventory import Inventory, Offer
-from watchbill_lease.ledger import Grant
-from watchbill_lease.placement import granted_nets
-from watchbill_lease.reasons import DELAYED, NO_POOL, UNSCHEDULABLE, Wait
+from watchbill_lease.decisions.exports import render_exports
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.inventory import Inventory, Offer
+from watchbill_lease.decisions.placement import granted_nets
+from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE, Wait
 
 DOUBLE_BOOKED = "DoubleBooked"
 _SEVERITY = {DELAYED: "Info", NO_POOL: "Warning", UNSCHEDULABLE: "Error"}

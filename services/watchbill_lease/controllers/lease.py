@@ -17,7 +17,6 @@ from k8score import (
     now,
     remove_finalizer,
 )
-from watchbill_lease import metrics, rendering
 from watchbill_lease.api import (
     COOLDOWN_UNTIL,
     FAILED,
@@ -27,12 +26,14 @@ from watchbill_lease.api import (
     Lease,
     LeaseStatus,
 )
-from watchbill_lease.books import Books
-from watchbill_lease.expiry import Expiry
-from watchbill_lease.ledger import Grant
-from watchbill_lease.placement import is_whole
-from watchbill_lease.reasons import DELAYED, UNSCHEDULABLE, why_waiting
-from watchbill_lease.scheduler import Reservation, Scheduler
+from watchbill_lease.controllers import metrics
+from watchbill_lease.controllers.expiry import Expiry
+from watchbill_lease.controllers.state import Books
+from watchbill_lease.decisions import status as rendering
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.placement import is_whole
+from watchbill_lease.decisions.reasons import DELAYED, UNSCHEDULABLE, why_waiting
+from watchbill_lease.decisions.state import Reservation, Scheduler
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,0 @@
-"""The commands for people, which also make up the kubectl plugin."""
