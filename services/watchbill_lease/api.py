@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from k8score import Column, Condition, Conditions, Model, Object, Resource, rule, schema
+from k8score import (
+    Column,
+    Condition,
+    Conditions,
+    Model,
+    Object,
+    Resource,
+    find_condition,
+    rule,
+    schema,
+)
 
 API_VERSION = "vspherecapacitymanager.splat.io/v1"
 _PREFIX = "vsphere-capacity-manager.splat-team.io/"
@@ -173,6 +183,12 @@ class Lease(Object):
     @property
     def phase(self) -> str:
         return self.status.phase if self.status else ""
+
+    @property
+    def fulfillment(self) -> Condition:
+        """The condition Fulfilled, which says why the lease waits."""
+        shown = find_condition(self.status.conditions if self.status else (), FULFILLED)
+        return shown or Condition.of(FULFILLED, None, "Unknown")
 
     @property
     def job(self) -> str:

@@ -30,7 +30,7 @@ from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Failure, Result, Sample
 from watchbill_lease.api import Lease
 from watchbill_lease.decisions.reasons import why_waiting
-from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.state import NamespaceState
 
 
 def command(*words, file):
@@ -375,8 +375,8 @@ def lease_search(n):
     chance = random.Random(1)
     reached = [chance.sample(range(n), n // 2 - 1) for _ in range(300)]
     pools = [pool(f"p{p}", [v for v, ps in enumerate(reached) if p in ps]) for p in range(n)]
-    scheduler = Scheduler(inventory(pools, map(network, range(300))))
-    scheduler.observe("l", typed(Lease, lease("l", pools=n // 2)))
-    assert not scheduler.decide(k8score.now())
-    message = why_waiting(scheduler, "l").message
+    state = NamespaceState(inventory(pools, map(network, range(300))))
+    state.observe("l", typed(Lease, lease("l", pools=n // 2)))
+    assert not state.decide(k8score.now())
+    message = why_waiting(state, "l").message
     return "" if "share no free VLANs" in message else message

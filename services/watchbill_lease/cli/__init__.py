@@ -37,15 +37,7 @@ def serve(settings: k8score.Settings, **options: Any) -> None:
     k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
 
 
-_VERBS = (
-    status,
-    listings.leases,
-    listings.jobs,
-    listings.networks,
-    listings.explain,
-    acquire,
-    *edits.COMMANDS,
-)
+_VERBS = (status, acquire, *listings.COMMANDS, *edits.COMMANDS)
 
 
 @click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running), *_VERBS])

@@ -6,31 +6,19 @@ import secrets
 import shutil
 import signal
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import click
 
-from k8score import (
-    DURATION,
-    ApiError,
-    Client,
-    Cluster,
-    Error,
-    Key,
-    NotFound,
-    ObjectMeta,
-    async_command,
-    cluster_options,
-    find_condition,
-    format_duration,
-    printable,
-)
+import k8score
+from k8score import ApiError, Client, Cluster, Error, Key, NotFound, ObjectMeta, format_duration
 from watchbill_lease import api
 from watchbill_lease.api import Lease, LeaseSpec, Toleration
-from watchbill_lease.cli.snapshot import namespace_of
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of
 from watchbill_lease.decisions.exports import parse_exports
 
 _POLL_SECONDS = 0.5
@@ -45,15 +33,22 @@ def _pairs(context: click.Context, option: click.Parameter, given: Sequence[str]
     return dict(pair.split("=", 1) for pair in given)
 
 
+_labels = partial(click.option, multiple=True, callback=_pairs, metavar="KEY=VALUE")
+
+
+def _count(flag: str, least: int, default: int, help: str) -> Callable[[Any], Any]:
+    return click.option(flag, type=click.IntRange(least), default=default, help=help)
+
+
 def _toleration(text: str) -> Toleration:
     key, equals, value = text.partition("=")
     return Toleration(key=key, value=value, operator="Equal" if equals else "Exists")
 
 
 @click.command(context_settings={"allow_interspersed_args": False, "show_default": True})
-@click.option("--vcpus", type=click.IntRange(0), default=24, help="On each pool.")
-@click.option("--memory", type=click.IntRange(0), default=96, help="GB on each pool.")
-@click.option("--networks", type=click.IntRange(1), default=1, help="How many VLANs.")
+@_count("--vcpus", 0, 24, "On each pool.")
+@_count("--memory", 0, 96, "GB on each pool.")
+@_count("--networks", 1, 1, "How many VLANs.")
 @click.option(
     "--network-type",
     type=click.Choice(api.NETWORK_TYPES),
@@ -61,35 +56,23 @@ def _toleration(text: str) -> Toleration:
     help="What sort of networks.",
 )
 @click.option("--required-pool", default="", help="The only acceptable pool.")
-@click.option(
-    "--pools", type=click.IntRange(1), default=1, help="How many pools, all with those VLANs."
-)
-@click.option(
-    "--vcenters",
-    type=click.IntRange(0),
-    default=0,
-    help="The most that the pools may span; 0 is no limit.",
-)
-@click.option(
-    "--min-vcenters", type=click.IntRange(0), default=0, help="The fewest that they may span."
-)
-@click.option(
-    "--pool-selector",
-    multiple=True,
-    callback=_pairs,
-    metavar="KEY=VALUE",
-    help="A label that the pools must have.",
-)
+@_count("--pools", 1, 1, "How many pools, all with those VLANs.")
+@_count("--vcenters", 0, 0, "The most that the pools may span; 0 is no limit.")
+@_count("--min-vcenters", 0, 0, "The fewest that they may span.")
+@_labels("--pool-selector", help="A label that the pools must have.")
 @click.option(
     "--toleration", multiple=True, metavar="KEY[=VALUE]", help="A taint that the pools may have."
 )
 @click.option("--priority", type=int, default=0, help="Higher is served first.")
-@click.option("--label", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="For the Lease.")
-@click.option("--ttl", type=DURATION, default="5m", help="Released this long after we are killed.")
-@click.option("--timeout", type=DURATION, default="0", help="How long to wait; 0 is no limit.")
+@_labels("--label", help="For the Lease.")
+@click.option(
+    "--ttl", type=k8score.DURATION, default="5m", help="Released this long after we are killed."
+)
+@click.option(
+    "--timeout", type=k8score.DURATION, default="0", help="How long to wait; 0 is no limit."
+)
 @click.argument("command", nargs=-1, required=True)
-@cluster_options
-@async_command
+@cluster_verb
 async def acquire(
     cluster: Cluster,
     command: tuple[str, ...],
@@ -179,11 +162,10 @@ def _news(lease: Lease) -> str:
         return f"{name} is waiting for the lease service"
     if status.phase == api.FULFILLED:
         return f"{name} has {status.name} with {', '.join(status.topology.networks)}"
-    shown = find_condition(status.conditions, "Fulfilled")
     place = (
         f"number {status.queue_position} in the queue" if status.queue_position else status.phase
     )
-    return f"{name} is {place}" + (f": {shown.message}" if shown else "")
+    return f"{name} is {place}: {lease.fulfillment.message}".removesuffix(": ")
 
 
 async def _beat(client: Client, key: Key, ttl: float) -> None:
@@ -240,4 +222,4 @@ def _pass_on(process: Process, number: int) -> None:
 
 def _say(text: str) -> None:
     with suppress(OSError):  # the terminal may have hung up
-        click.echo(printable(text), err=True)
+        click.echo(k8score.printable(text), err=True)

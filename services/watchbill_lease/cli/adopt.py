@@ -1,38 +1,12 @@
 """Finds a running vsphere-capacity-manager. It has no election to keep it out of our way."""
 
-from k8score import Client, Key, Model, Object, builtin
+from k8score import Client, Key, Object
+from k8score.builtin import Deployment, Pod, PodSpec
 
 _ORIGINAL = "vsphere-capacity-manager"
 
 
-class _Container(Model):
-    image: str = ""
-
-
-class _PodSpec(Model):
-    containers: tuple[_Container, ...] = ()
-
-
-class _Template(Model):
-    spec: _PodSpec = _PodSpec()
-
-
-class _DeploymentSpec(Model):
-    replicas: int = 1
-    template: _Template = _Template()
-
-
-class _Deployment(Object):
-    resource = builtin.DEPLOYMENT
-    spec: _DeploymentSpec = _DeploymentSpec()
-
-
-class _Pod(Object):
-    resource = builtin.POD
-    spec: _PodSpec = _PodSpec()
-
-
-def _is_original(obj: Object, spec: _PodSpec) -> bool:
+def _is_original(obj: Object, spec: PodSpec) -> bool:
     # The chart's templates/takeover.yaml makes the same test.
     if obj.metadata.labels.get("app.kubernetes.io/part-of") == "watchbill":
         return False
@@ -43,14 +17,16 @@ def _is_original(obj: Object, spec: _PodSpec) -> bool:
 
 async def original_running(client: Client, release: Key) -> str | None:
     danger = "and beside it this service would double-book networks"
-    for deployment in await client.list(_Deployment):
-        if deployment.spec.replicas and _is_original(deployment, deployment.spec.template.spec):
+    for deployment in await client.list(Deployment):
+        if deployment.spec.replicas != 0 and _is_original(
+            deployment, deployment.spec.template.spec
+        ):
             namespace, name = deployment.key
             return (
                 f"the original controller still runs as {deployment.key}, {danger}. "
                 f"Stop it first: kubectl -n {namespace} scale deployment {name} --replicas=0"
             )
-    for pod in await client.list(_Pod, fields="status.phase!=Succeeded,status.phase!=Failed"):
+    for pod in await client.list(Pod, fields="status.phase!=Succeeded,status.phase!=Failed"):
         if _is_original(pod, pod.spec):
             return f"the original's Pod {pod.key} still runs, {danger}. Wait until it is gone"
     return None

@@ -2,27 +2,17 @@
 
 import ipaddress
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 import msgspec
 from msgspec.structs import replace
 
-from k8score import (
-    Client,
-    Cluster,
-    Conflict,
-    Error,
-    Key,
-    ObjectMeta,
-    async_command,
-    cluster_options,
-    merge_patch,
-)
+from k8score import Client, Cluster, Conflict, Error, Key, ObjectMeta, merge_patch
 from watchbill_lease.api import MULTI_TENANT, NETWORK_TYPE_LABEL, Network, Pool, PoolSpec
-from watchbill_lease.cli.snapshot import namespace_of, snapshot
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
 
-_ATTEMPTS = 10
 _pool_option = click.option("--pool", required=True, help="The Pool's name.")
 _vlan_option = click.option("--vlan", required=True, help="The V of the port group ci-vlan-V.")
 
@@ -39,28 +29,21 @@ async def _edit(
             raise Error(f"there is no pool in the namespace {namespace}")
         for pool, changes in [(pool, change(pool.spec) != pool.spec) for pool in pools]:
             if changes:
-                await _write(client, pool, change)
+                await client.retry_on_conflict(pool, partial(_write, client, change))
             click.echo(f"pool {pool.metadata.name}: {done if changes else 'unchanged'}")
 
 
-async def _write(client: Client, pool: Pool, change: Callable[[PoolSpec], PoolSpec]) -> None:
-    for _ in range(_ATTEMPTS):
-        old, new = msgspec.to_builtins(pool.spec), msgspec.to_builtins(change(pool.spec))
-        # The original's CRD requires `exclude`, so a cleared flag is written and not removed.
-        patch = {k: False if v is None else v for k, v in merge_patch(old, new).items()}
-        try:
-            await client.patch(pool, {"spec": patch})
-            return
-        except Conflict:
-            pool = await client.get(Pool, pool.key)
-    raise Error(f"the pool {pool.metadata.name} keeps changing; try again")
+async def _write(client: Client, change: Callable[[PoolSpec], PoolSpec], pool: Pool) -> None:
+    old, new = msgspec.to_builtins(pool.spec), msgspec.to_builtins(change(pool.spec))
+    # The original's CRD requires `exclude`, so a cleared flag is written and not removed.
+    patch = {k: False if v is None else v for k, v in merge_patch(old, new).items()}
+    await client.patch(pool, {"spec": patch})
 
 
 def _switch(name: str, done: str, help: str, **fields: bool) -> click.Command:
     @click.command(name, help=help)
     @_pool_option
-    @cluster_options
-    @async_command
+    @cluster_verb
     async def command(cluster: Cluster, pool: str) -> None:
         await _edit(cluster, pool, lambda spec: replace(spec, **fields), done)
 
@@ -71,8 +54,7 @@ def _switch(name: str, done: str, help: str, **fields: bool) -> click.Command:
 @_pool_option
 @click.option("--cpu", type=click.IntRange(0), help="vCPUs, before overcommit.")
 @click.option("--memory", type=click.IntRange(0), help="GB.")
-@cluster_options
-@async_command
+@cluster_verb
 async def set_capacity(cluster: Cluster, pool: str, cpu: int | None, memory: int | None) -> None:
     """Set a pool's vCPUs or memory."""
     given = {
@@ -92,8 +74,7 @@ def _without(spec: PoolSpec, vlan: str) -> tuple[str, ...]:
 @click.option(
     "--pool", help="Only this Pool. [default: all that are neither cordoned nor excluded]"
 )
-@cluster_options
-@async_command
+@cluster_verb
 async def add_vlan(cluster: Cluster, vlan: str, pool: str | None) -> None:
     """List a port group in pools."""
 
@@ -111,8 +92,7 @@ async def add_vlan(cluster: Cluster, vlan: str, pool: str | None) -> None:
 @click.command()
 @_vlan_option
 @click.option("--pool", help="Only this Pool. [default: all]")
-@cluster_options
-@async_command
+@cluster_verb
 async def drop_vlan(cluster: Cluster, vlan: str, pool: str | None) -> None:
     """Take a port group out of pools. Its current holder keeps it."""
 
@@ -155,16 +135,15 @@ def split(parent: Network, subnets: int) -> list[Network]:
 @click.command()
 @click.option("--network", required=True, help="The Network's name.")
 @click.option("--subnets", required=True, type=click.IntRange(1, 1000), help="How many to create.")
-@cluster_options
-@async_command
+@cluster_verb
 async def split_network(cluster: Cluster, network: str, subnets: int) -> None:
     """Carve multi-tenant Networks out of one that no lease holds."""
     async with cluster.connect() as client:
         parent = await client.get(Network, Key(namespace_of(cluster, client), network))
         parts = split(parent, subnets)
         if parent.type != MULTI_TENANT:
-            ledger = (await snapshot(client, parent.metadata.namespace)).ledger
-            if holders := ledger.holders.get(network):
+            holdings = (await snapshot(client, parent.metadata.namespace)).holdings
+            if holders := holdings.holders.get(network):
                 raise Error(f"the lease {min(holders)} has {network} to itself; wait until it goes")
             retyped: dict[str, Any] = {"labels": {NETWORK_TYPE_LABEL: MULTI_TENANT}}
             await client.patch(parent, {"metadata": retyped})

@@ -1,7 +1,8 @@
-"""Verbs that show networks, jobs and leases, and why one waits."""
+"""The verbs that list networks, jobs and leases, and say why a lease waits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -9,34 +10,44 @@ import click
 from k8score import (
     Cluster,
     Error,
-    async_command,
-    cluster_options,
-    find_condition,
     output_option,
     print_json,
     print_table,
     printable,
 )
 from watchbill_lease.api import NETWORK_TYPES, PENDING, Lease
-from watchbill_lease.cli.snapshot import read
+from watchbill_lease.cli.snapshot import cluster_verb, read
 from watchbill_lease.decisions.reasons import obstacle, why_waiting
+from watchbill_lease.decisions.state import NamespaceState
+
+Rows = list[dict[str, Any]]
 
 format_option = click.option(
     "--format", type=click.Choice(["plain", "rich", "json"]), help="The original's spelling of -o."
 )
 
 
-def print_rows(rows: Sequence[dict[str, Any]], *formats: str | None, empty: str) -> None:
-    if "json" in formats:
-        print_json(rows)
-    elif not rows:
-        click.echo(empty, err=True)
-    else:
-        cells = [[", ".join(c) if isinstance(c, list) else c for c in row.values()] for row in rows]
-        print_table(list(rows[0]), cells)
+def print_rows(rows: Rows) -> None:
+    cells = [[", ".join(c) if isinstance(c, list) else c for c in row.values()] for row in rows]
+    print_table(list(rows[0]), cells)
 
 
-@click.command()
+def _listing(empty: str, rows_of: Callable[..., Rows]) -> click.Command:
+    """Makes a verb of a function from the namespace's state to a table's rows."""
+
+    @wraps(rows_of, updated=())
+    async def verb(cluster: Cluster, output: str, format: str | None, **filters: Any) -> None:
+        rows = rows_of(await read(cluster), **filters)
+        if "json" in (output, format):
+            print_json(rows)
+        elif rows:
+            print_rows(rows)
+        else:
+            click.echo(empty, err=True)
+
+    return click.command(format_option(output_option(cluster_verb(verb))))
+
+
 @click.option(
     "--networkType",
     "--network-type",
@@ -44,24 +55,19 @@ def print_rows(rows: Sequence[dict[str, Any]], *formats: str | None, empty: str)
     type=click.Choice(NETWORK_TYPES),
     help="Only those of this type.",
 )
-@format_option
-@output_option
-@cluster_options
-@async_command
-async def networks(cluster: Cluster, type: str | None, output: str, format: str | None) -> None:
+@partial(_listing, "No networks.")
+def networks(state: NamespaceState, type: str | None) -> Rows:
     """List the networks and their holders."""
-    scheduler = await read(cluster)
-    rows = [
+    return [
         {
             "name": name,
             "type": network.type,
             "cidr": network.spec.machine_network_cidr,
-            "holders": sorted(scheduler.ledger.holders.get(name, ())),
+            "holders": sorted(state.holdings.holders.get(name, ())),
         }
-        for name, network in sorted(scheduler.inventory.networks.items())
+        for name, network in sorted(state.inventory.networks.items())
         if type in (None, network.type)
     ]
-    print_rows(rows, output, format, empty="No networks.")
 
 
 def _job_name(lease: Lease) -> str:
@@ -69,36 +75,26 @@ def _job_name(lease: Lease) -> str:
     return metadata.labels.get("job-name") or metadata.annotations.get("prow-job-name", "")
 
 
-@click.command()
-@format_option
-@output_option
-@cluster_options
-@async_command
-async def jobs(cluster: Cluster, output: str, format: str | None) -> None:
+@partial(_listing, "No leases.")
+def jobs(state: NamespaceState) -> Rows:
     """Count the leases of each job name and type."""
     counts = Counter(
         (_job_name(lease), lease.metadata.annotations.get("prow-job-type", ""))
-        for lease in (await read(cluster)).leases.values()
+        for lease in state.leases.values()
     )
-    rows = [{"job": job, "type": type, "leases": n} for (job, type), n in counts.most_common()]
-    print_rows(rows, output, format, empty="No leases.")
+    return [{"job": job, "type": type, "leases": n} for (job, type), n in counts.most_common()]
 
 
-@click.command()
-@format_option
-@output_option
-@cluster_options
-@async_command
-async def leases(cluster: Cluster, output: str, format: str | None) -> None:
+@partial(_listing, "No leases.")
+def leases(state: NamespaceState) -> Rows:
     """List the leases, one row for each boskos id."""
-    scheduler = await read(cluster)
     by_id: dict[str, list[Lease]] = {}
-    for name, lease in sorted(scheduler.leases.items()):
+    for name, lease in sorted(state.leases.items()):
         by_id.setdefault(lease.job or name, []).append(lease)
     rows = []
     for id, group in sorted(by_id.items()):
         names = [lease.metadata.name for lease in group]
-        grants = list(filter(None, map(scheduler.ledger.grants.get, names)))
+        grants = list(filter(None, map(state.holdings.grants.get, names)))
         rows.append(
             {
                 "id": id,
@@ -111,39 +107,37 @@ async def leases(cluster: Cluster, output: str, format: str | None) -> None:
                 "networks": sorted({network for grant in grants for network in grant.networks}),
             }
         )
-    print_rows(rows, output, format, empty="No leases.")
+    return rows
 
 
 @click.command()
 @click.argument("name")
 @output_option
-@cluster_options
-@async_command
+@cluster_verb
 async def explain(cluster: Cluster, name: str, output: str) -> None:
     """Say, pool by pool, why a lease does not fit."""
-    scheduler = await read(cluster)
-    if not (lease := scheduler.leases.get(name)):
+    state = await read(cluster)
+    if not (lease := state.leases.get(name)):
         raise Error(f"there is no lease {name} in this namespace")
-    demand, room = scheduler.demand(lease), scheduler.room()
-    grant = scheduler.ledger.grants.get(name)
+    demand, free = state.demand(lease), state.free()
+    grant = state.holdings.grants.get(name)
     position = None
     if grant:
         summary = f"holds {', '.join(grant.pools)} with {', '.join(grant.networks)}"
-    elif name in scheduler.queue.by_name:
-        position = scheduler.queue.position(name)
-        summary = f"number {position} in the queue; {why_waiting(scheduler, name).message}"
+    elif name in state.queue.by_name:
+        position = state.queue.position(name)
+        summary = f"number {position} in the queue; {why_waiting(state, name).message}"
     else:
-        shown = find_condition(lease.status.conditions, "Fulfilled") if lease.status else None
-        summary = shown.message if shown else "it is not in the queue"
+        summary = lease.fulfillment.message or "it is not in the queue"
     rows = [
         {
             "pool": offer.name,
-            "free vcpus": room.vcpus(offer),
-            "free memory": room.memory(offer),
-            "free networks": len(room.usable(demand, offer, room.shared(demand, lease.job))),
-            "verdict": obstacle(room, demand, lease.job, offer) or "has room",
+            "free vcpus": free.vcpus(offer),
+            "free memory": free.memory(offer),
+            "free networks": len(free.usable(demand, offer, free.shared(demand, lease.job))),
+            "verdict": obstacle(free, demand, lease.job, offer) or "has room",
         }
-        for offer in scheduler.inventory.offers.values()
+        for offer in state.inventory.offers.values()
         if not grant
     ]
     phase = lease.phase or PENDING
@@ -153,4 +147,7 @@ async def explain(cluster: Cluster, name: str, output: str) -> None:
     click.echo(printable(f"{name} is {phase}: {summary}"))
     if rows:
         click.echo()
-        print_rows(rows, empty="")
+        print_rows(rows)
+
+
+COMMANDS = (leases, jobs, networks, explain)

@@ -1,16 +1,22 @@
-"""Reads one namespace into the same books that the service keeps."""
+"""Reads one namespace into the same state that the service keeps."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 import click
 
-from k8score import Client, Cluster
+from k8score import Client, Cluster, async_command, cluster_options
 from watchbill_lease.api import GATED, Lease, Network, Pool
 from watchbill_lease.decisions.inventory import Inventory, cooldown_until
-from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.state import NamespaceState
 
 PLUGIN_NAMESPACE = "vsphere-infra-helpers"
+
+
+def cluster_verb(run: Callable[..., Any]) -> Callable[..., Any]:
+    return cluster_options(async_command(run))
 
 
 def namespace_of(cluster: Cluster, client: Client) -> str:
@@ -18,7 +24,7 @@ def namespace_of(cluster: Cluster, client: Client) -> str:
     return cluster.namespace or click.get_current_context().obj or client.namespace
 
 
-async def snapshot(client: Client, namespace: str) -> Scheduler:
+async def snapshot(client: Client, namespace: str) -> NamespaceState:
     pools, networks, leases = await asyncio.gather(
         client.list(Pool, namespace), client.list(Network, namespace), client.list(Lease, namespace)
     )
@@ -28,14 +34,14 @@ async def snapshot(client: Client, namespace: str) -> Scheduler:
         for condition in (pool.status.conditions if pool.status else ())
         if (condition.type, condition.status) == (GATED, "True")
     }
-    scheduler = Scheduler(Inventory(pools, networks, gated))
+    state = NamespaceState(Inventory(pools, networks, gated))
     for network in networks:
         if (until := cooldown_until(network)) and until > datetime.now(UTC):
-            scheduler.cool(network.metadata.name, until)
-    scheduler.load(leases)
-    return scheduler
+            state.set_cooldown(network.metadata.name, until)
+    state.load(leases)
+    return state
 
 
-async def read(cluster: Cluster) -> Scheduler:
+async def read(cluster: Cluster) -> NamespaceState:
     async with cluster.connect() as client:
         return await snapshot(client, namespace_of(cluster, client))

@@ -4,46 +4,38 @@ from typing import Any
 
 import click
 
-from k8score import (
-    Client,
-    Cluster,
-    async_command,
-    cluster_options,
-    output_option,
-    print_json,
-    print_table,
-)
+from k8score import Client, Cluster, output_option, print_json, print_table
 from watchbill_lease.api import NETWORK_TYPES, Pool
-from watchbill_lease.cli.listings import format_option
-from watchbill_lease.cli.snapshot import namespace_of, snapshot
+from watchbill_lease.cli.listings import Rows, format_option
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.reasons import why_waiting
-from watchbill_lease.decisions.state import Scheduler
-from watchbill_lease.decisions.turns import FRONT
+from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.usage import usage_of, used_share
 
-Report = dict[str, list[dict[str, Any]]]
+Overview = dict[str, Rows]
 
 _ORDERS = {"name": "pool", "capacity": "vcpusFreePercent", "leases": "leases"}
 
 
-async def report(client: Client, namespace: str) -> Report:
+async def report(client: Client, namespace: str) -> Overview:
     """Covers every namespace that has pools, if `namespace` is empty."""
     pools = await client.list(Pool, namespace)
-    whole: Report = {"pools": [], "types": [], "waiting": []}
+    whole: Overview = {"pools": [], "types": [], "waiting": []}
     for name in [namespace] if namespace else sorted({pool.metadata.namespace for pool in pools}):
-        scheduler = await snapshot(client, name)
-        parts = (_pools(scheduler), _types(scheduler), _waiting(scheduler))
+        state = await snapshot(client, name)
+        parts = (_pools(state), _types(state), _waiting(state))
         for rows, part in zip(whole.values(), parts, strict=True):
             rows += [{"namespace": name, **row} for row in part]
     return whole
 
 
-def _pools(scheduler: Scheduler) -> list[dict[str, Any]]:
+def _pools(state: NamespaceState) -> Rows:
     def percent(available: int, total: int) -> int:
         return round(100 - 100 * used_share(available, total)) if total else 0
 
-    room = scheduler.room()
-    usages = {offer: usage_of(offer, room) for offer in scheduler.inventory.offers.values()}
+    free = state.free()
+    usages = {offer: usage_of(offer, free) for offer in state.inventory.offers.values()}
     return [
         {
             "pool": offer.name,
@@ -59,32 +51,32 @@ def _pools(scheduler: Scheduler) -> list[dict[str, Any]]:
     ]
 
 
-def _types(scheduler: Scheduler) -> list[dict[str, Any]]:
-    ledger, rows = scheduler.ledger, []
+def _types(state: NamespaceState) -> Rows:
+    holdings, rows = state.holdings, []
     for type in NETWORK_TYPES:
-        names = {name for name, lease in scheduler.leases.items() if lease.network_type == type}
-        nets = [net for net in scheduler.inventory.nets.values() if net.type == type]
+        names = {name for name, lease in state.leases.items() if lease.network_type == type}
+        nets = [net for net in state.inventory.nets.values() if net.type == type]
         if names or nets:
             rows.append(
                 {
                     "type": type,
                     "networks": len(nets),
-                    "networksHeld": sum(net.port_group in ledger.holders for net in nets),
-                    "leases": len(names & ledger.grants.keys()),
-                    "pending": len(names & scheduler.queue.by_name.keys()),
+                    "networksHeld": sum(net.port_group in holdings.holders for net in nets),
+                    "leases": len(names & holdings.grants.keys()),
+                    "pending": len(names & state.queue.by_name.keys()),
                 }
             )
     return rows
 
 
-def _waiting(scheduler: Scheduler) -> list[dict[str, Any]]:
+def _waiting(state: NamespaceState) -> Rows:
     return [
-        {"position": position, "lease": it.name, "why": why_waiting(scheduler, it.name).message}
-        for position, it in enumerate(scheduler.queue.in_order[:FRONT], 1)
+        {"position": position, "lease": it.name, "why": why_waiting(state, it.name).message}
+        for position, it in enumerate(state.queue.in_order[:FRONT], 1)
     ]
 
 
-def show(report: Report) -> None:
+def show(report: Overview) -> None:
     several = len({row["namespace"] for rows in report.values() for row in rows}) > 1
 
     def name(row: dict[str, Any], key: str) -> str:
@@ -132,8 +124,7 @@ def show(report: Report) -> None:
 )
 @format_option
 @output_option
-@cluster_options
-@async_command
+@cluster_verb
 async def status(
     cluster: Cluster, include_excluded: bool, sort: str, output: str, format: str | None
 ) -> None:

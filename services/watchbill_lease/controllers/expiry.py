@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from k8score import ApiError, Key, Manager, NotFound, now, parse_duration
+from k8score import ApiError, Key, Manager, NotFound, Watch, now, parse_duration
 from watchbill_lease.api import FULFILLED, HEARTBEAT, Lease
 from watchbill_lease.controllers import metrics
 
@@ -19,8 +19,9 @@ _OUTAGE_SECONDS = 1.5  # this long without an answer is an outage
 _SHOWN_PRECISION = timedelta(seconds=2)
 
 
-class _Beat(NamedTuple):
+class _Heartbeat(NamedTuple):
     sign: tuple[str, str | None, bool]
+    """The lease's uid, its annotation and whether it is granted. Any change restarts the ttl."""
     heard: float
 
 
@@ -28,9 +29,12 @@ class Expiry:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._leases = manager.cache(Lease)
-        self._beats: dict[Key, _Beat] = {}
+        self._beats: dict[Key, _Heartbeat] = {}
         self._listening_since = self._answered_at = 0.0
         self._needed = asyncio.Event()
+        with_ttl = Watch(self._leases, lambda lease: [lease.key] if lease.spec.ttl else [])
+        manager.keyed_controller("expiry", self._reconcile, watches=[with_ttl], workers=4)
+        manager.task(self._listen)
 
     def expires_at(self, lease: Lease, phase: str) -> datetime | None:
         if (left := self._seconds_left(lease, phase)) is None:
@@ -39,7 +43,7 @@ class Expiry:
         shown = lease.status.expires_at if lease.status else None
         return shown if shown and abs(shown - due) <= _SHOWN_PRECISION else due
 
-    async def reconcile(self, key: Key) -> float | None:
+    async def _reconcile(self, key: Key) -> float | None:
         if not (lease := self._leases.get(key)) or key in self._leases.unreadable:
             self._beats.pop(key, None)
             return None
@@ -54,7 +58,7 @@ class Expiry:
         metrics.EXPIRED.labels(lease.metadata.namespace).inc()
         return None
 
-    async def listen(self) -> None:
+    async def _listen(self) -> None:
         """Notices outages, for as long as any lease can expire."""
         while True:
             while not self._beats:
@@ -88,6 +92,6 @@ class Expiry:
         sign = (lease.metadata.uid, heartbeat, phase == FULFILLED)
         beat = self._beats.get(lease.key)
         if not beat or beat.sign != sign:
-            beat = self._beats[lease.key] = _Beat(sign, time.monotonic())
+            beat = self._beats[lease.key] = _Heartbeat(sign, time.monotonic())
             self._needed.set()
         return max(beat.heard, self._listening_since) + ttl - time.monotonic()

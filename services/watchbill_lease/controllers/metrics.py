@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 from prometheus_client import Counter, Histogram, Metric
 
-from k8score import Gauges, find_condition
+from k8score import Gauges
 from watchbill_lease.api import FULFILLED, PENDING, Lease
-from watchbill_lease.controllers.gates import Verdict
-from watchbill_lease.controllers.state import Books
+from watchbill_lease.controllers.state import ClusterState
+from watchbill_lease.decisions.gates import GateStatus
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import Room
+from watchbill_lease.decisions.placement import FreeCapacity
 from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
-from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.usage import usage_of, used_share
 
 _BY_TYPE = ["namespace", "networkType"]
@@ -64,21 +64,21 @@ def count_wait(lease: Lease, reason: str) -> None:
     _DELAYS.labels(lease.metadata.namespace, lease.network_type).inc(reason == DELAYED)
 
 
-def collect(books: Books) -> Iterator[Metric]:
+def collect(cluster: ClusterState) -> Iterator[Metric]:
     gauges = Gauges(_GAUGES)
-    for namespace in books.schedulers:
-        scheduler = books.scheduler(namespace)
-        room = scheduler.room()
-        for offer in scheduler.inventory.offers.values():
-            _add_pool(gauges, offer, room, books.gates.verdict(offer.pool))
-        _add_leases(gauges, namespace, scheduler)
+    for namespace in cluster.namespaces:
+        state = cluster.of(namespace)
+        free = state.free()
+        for offer in state.inventory.offers.values():
+            _add_pool(gauges, offer, free, cluster.gates.status(offer.pool))
+        _add_leases(gauges, namespace, state)
     yield from gauges
     for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS):
         yield from metric.collect()
 
 
-def _add_pool(gauges: Gauges, offer: Offer, room: Room, verdict: Verdict) -> None:
-    spec, usage = offer.pool.spec, usage_of(offer, room)
+def _add_pool(gauges: Gauges, offer: Offer, free: FreeCapacity, gates: GateStatus) -> None:
+    spec, usage = offer.pool.spec, usage_of(offer, free)
     labels = {"namespace": offer.pool.metadata.namespace, "pool": offer.name}
     for name, value in {
         "pool_cpus_available": usage.vcpus,
@@ -94,26 +94,26 @@ def _add_pool(gauges: Gauges, offer: Offer, room: Room, verdict: Verdict) -> Non
         "pool_excluded": spec.exclude,
         "leases_in_use": usage.leases,
         "watchbill_lease_pool_overdrawn": usage.overdrawn,
-        "watchbill_lease_pool_gated": bool(verdict.closed),
-        "watchbill_lease_pool_gate_unknown": verdict.condition.reason == "GateUnknown",
+        "watchbill_lease_pool_gated": bool(gates.closed),
+        "watchbill_lease_pool_gate_unknown": gates.condition.reason == "GateUnknown",
     }.items():
         gauges.set(name, value, **labels)
     for type in {net.type for net in offer.networks.values()}:
-        typed = usage_of(offer, room, type)
+        typed = usage_of(offer, free, type)
         gauges.set("pool_networks_available_by_type", typed.networks, **labels, networkType=type)
         gauges.set("pool_networks_total_by_type", typed.networks_total, **labels, networkType=type)
     for net in offer.networks.values():
-        holders = len(room.ledger.holders.get(net.name, ()))
+        holders = len(free.holdings.holders.get(net.name, ()))
         gauges.set("network_lease_count", holders, **labels, network=net.name, networkType=net.type)
 
 
-def _add_leases(gauges: Gauges, namespace: str, scheduler: Scheduler) -> None:
-    ledger = scheduler.ledger
+def _add_leases(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
+    holdings = state.holdings
     phases: Tally[tuple[str, str]] = Tally()
     reasons = Tally(dict.fromkeys((DELAYED, NO_POOL, UNSCHEDULABLE), 0))
-    for name, lease in scheduler.leases.items():
+    for name, lease in state.leases.items():
         phases[lease.network_type, lease.phase or PENDING] += 1
-        grant = ledger.grants.get(name)
+        grant = holdings.grants.get(name)
         gauges.set(
             "lease_age_seconds",
             _age(lease),
@@ -122,14 +122,13 @@ def _add_leases(gauges: Gauges, namespace: str, scheduler: Scheduler) -> None:
             lease=name,
             pool=grant.pools[0] if grant and grant.pools else "",
         )
-        if name in scheduler.queue.by_name:
-            shown = find_condition(lease.status.conditions, "Fulfilled") if lease.status else None
-            reasons[shown.reason if shown else "Unknown"] += 1
+        if name in state.queue.by_name:
+            reasons[lease.fulfillment.reason] += 1
     for (type, phase), count in phases.items():
         gauges.set("leases_counts", count, namespace=namespace, networkType=type, phase=phase)
     for reason, count in reasons.items():
         gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
-    double_booked = sum(bool(ledger.rivals(name)) for name in ledger.grants)
+    double_booked = sum(bool(holdings.rivals(name)) for name in holdings.grants)
     gauges.set("watchbill_lease_double_booked", double_booked, namespace=namespace)
 
 

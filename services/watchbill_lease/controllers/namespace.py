@@ -17,7 +17,7 @@ def _job_namespace(lease: Lease) -> list[Key]:
     return [Key("", name)] if name else []
 
 
-def add_pruning(manager: Manager) -> None:
+def namespace_controller(manager: Manager) -> None:
     leases = manager.cache(Lease)
     leases_of = leases.index(_job_namespace)
     # Optional, so that leases are still served if we may not list namespaces.
@@ -29,12 +29,12 @@ def add_pruning(manager: Manager) -> None:
         if not namespaces.available:
             log.warning("not pruning, because namespaces cannot be listed")
             return 60
-        doomed = [lease for lease in leases_of[key] if not lease.deleting]
+        orphans = [lease for lease in leases_of[key] if not lease.deleting]
         try:
             # Our cache may simply not have heard of a new namespace yet.
             await manager.client.get(Namespace, key)
         except NotFound:
-            for lease in doomed:
+            for lease in orphans:
                 await manager.client.delete(lease, if_unchanged=True)
                 log.info("pruned the lease %s", lease.key)
             return None

@@ -37,7 +37,7 @@ class Demand(NamedTuple):
             tolerations=spec.tolerations,
         )
 
-    def fault(self) -> str:
+    def problem(self) -> str:
         """What is wrong with a request that was stored before admission checked it."""
         least = {
             "vcpus": (self.vcpus, 0),
@@ -66,7 +66,7 @@ class Demand(NamedTuple):
                 return f"tainted with {taint.key}"
         return ""
 
-    def reluctance(self, offer: Offer) -> int:
+    def untolerated(self, offer: Offer) -> int:
         """How many PreferNoSchedule taints of a matching pool are not tolerated."""
         return sum(not self._tolerates(taint) for taint in offer.pool.spec.taints)
 

@@ -1,4 +1,4 @@
-"""Who holds what. A lease's own record is the truth; the ledger only sums those up."""
+"""Who holds what. A lease's own record is the truth; Holdings only sums those up."""
 
 from collections import Counter
 from contextlib import suppress
@@ -73,7 +73,7 @@ def _announced(
     return pools, groups
 
 
-class Ledger:
+class Holdings:
     """The grants of one namespace by lease name, with running totals."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class Ledger:
         self.holders: dict[str, set[str]] = {}
         """Leases by the name of a Network, and by the id of a port group."""
 
-    def book(self, lease: str, grant: Grant | None) -> None:
+    def record(self, lease: str, grant: Grant | None) -> None:
         """Replaces whatever the lease held."""
         if old := self.grants.pop(lease, None):
             self._count(old, -1)
@@ -101,15 +101,10 @@ class Ledger:
 
     def rivals(self, lease: str) -> list[str]:
         """The leases of other jobs that hold one of this lease's networks."""
-        grant = self.grants[lease]
-        return sorted(
-            {
-                other
-                for claim in grant.claims
-                for other in self.holders[claim]
-                if other != lease and not (grant.job and self.grants[other].job == grant.job)
-            }
-        )
+        if not (grant := self.grants.get(lease)):
+            return []
+        holders = {other for claim in grant.claims for other in self.holders[claim]}
+        return sorted(holders - self.of_job.get(grant.job, {lease}))
 
     def shareable(self, job: str) -> list[str]:
         """The Networks that another lease of this job may be given too."""

@@ -16,7 +16,7 @@ _RATIO = re.compile(r"\+?([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9]
 class Net(NamedTuple):
     name: str
     port_group: str
-    """The physical thing, as `port_group_id` names it."""
+    """What is really lent, as `port_group_id` names it."""
     vlan: str
     datacenter: str
     type: str
@@ -56,6 +56,12 @@ def cooldown_until(network: Network) -> datetime | None:
     except (KeyError, ValueError):
         return None
     return until if until.tzinfo else None
+
+
+def changes_inventory(old: Pool | Network, new: Pool | Network) -> bool:
+    """Leaves out status and annotations, which we write ourselves and placement does not read."""
+    a, b = ((o.spec, o.metadata.labels, o.metadata.finalizers, o.deleting) for o in (old, new))
+    return a != b
 
 
 class Inventory:

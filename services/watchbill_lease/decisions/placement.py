@@ -5,57 +5,58 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from watchbill_lease.decisions.demand import Demand
-from watchbill_lease.decisions.grants import Grant, Ledger
+from watchbill_lease.decisions.grants import Grant, Holdings
 from watchbill_lease.decisions.inventory import Inventory, Net, Offer
-from watchbill_lease.decisions.search import Costs, Placement, SearchTooLong, search
+from watchbill_lease.decisions.search import Costs, SearchTooLong, search
 
 
-class Room:
+class FreeCapacity:
     """What is free right now, less what is being kept for leases further up the queue."""
 
-    def __init__(self, inventory: Inventory, ledger: Ledger, cooling: Iterable[str] = ()) -> None:
+    def __init__(
+        self, inventory: Inventory, holdings: Holdings, cooling: Iterable[str] = ()
+    ) -> None:
         self.inventory = inventory
-        self.ledger = ledger
+        self.holdings = holdings
         self._kept_vcpus: Counter[str] = Counter()
         self._kept_memory: Counter[str] = Counter()
         self._withheld = {inventory.nets[n].port_group for n in cooling if n in inventory.nets}
         self._ceilings: dict[tuple[str, ...], tuple[int, int]] = {}
 
     def vcpus(self, offer: Offer) -> int:
-        used = self.ledger.vcpus.get(offer.name, 0) + self._kept_vcpus.get(offer.name, 0)
+        used = self.holdings.vcpus.get(offer.name, 0) + self._kept_vcpus.get(offer.name, 0)
         return max(offer.vcpus - used, 0)
 
     def memory(self, offer: Offer) -> int:
-        used = self.ledger.memory.get(offer.name, 0) + self._kept_memory.get(offer.name, 0)
+        used = self.holdings.memory.get(offer.name, 0) + self._kept_memory.get(offer.name, 0)
         return max(offer.memory - used, 0)
 
-    def free(self, nets: Iterable[Net]) -> Iterator[Net]:
-        held, withheld = self.ledger.holders, self._withheld
+    def among(self, nets: Iterable[Net]) -> Iterator[Net]:
+        """Those of `nets` that are free."""
+        held, withheld = self.holdings.holders, self._withheld
         return (
             net
             for net in nets
-            if net.port_group not in held
-            and net.name not in held
-            and net.port_group not in withheld
+            if not (net.port_group in held or net.name in held or net.port_group in withheld)
         )
 
     def usable(self, demand: Demand, offer: Offer, shared: Sequence[str]) -> dict[Net, int]:
         return dict(self._cheapest_first(demand, offer, shared))
 
     def _cheapest_first(
-        self, demand: Demand, offer: Offer, shared: Sequence[str], spin: int = 0
+        self, demand: Demand, offer: Offer, shared: Sequence[str], offset: int = 0
     ) -> Costs:
-        """The job's own Networks come first. `spin` varies the pick among the free ones."""
+        """The job's own Networks come first. `offset` varies the pick among the free ones."""
         listed = (offer.networks.get(name) for name in shared)
         yield from ((net, 0) for net in listed if net and net.grantable)
         for cost, type in enumerate(demand.types, 1):
             if nets := offer.grantable.get(type):
-                start = spin % len(nets)
+                start = offset % len(nets)
                 turned = (nets[index] for index in range(start - len(nets), start))
-                yield from ((net, cost) for net in self.free(turned))
+                yield from ((net, cost) for net in self.among(turned))
 
     def shared(self, demand: Demand, job: str) -> list[str]:
-        return self.ledger.shareable(job) if demand.vcpus or demand.memory else []
+        return self.holdings.shareable(job) if demand.vcpus or demand.memory else []
 
     def could_hold(self, demand: Demand) -> bool:
         """A quick test that is never wrong when it says no, for a lease that shares nothing."""
@@ -72,7 +73,7 @@ class Room:
         vcpus, memory = self._ceilings[demand.types]
         return demand.vcpus <= vcpus and demand.memory <= memory
 
-    def place(self, demand: Demand, job: str = "", spin: int = 0) -> Grant | None:
+    def place(self, demand: Demand, job: str = "", offset: int = 0) -> Grant | None:
         """The best grant that fits, if one does. Raises SearchTooLong."""
         offers = [
             offer
@@ -81,13 +82,20 @@ class Room:
             and self.memory(offer) >= demand.memory
             and not (offer.closed or demand.mismatch(offer))
         ]
-        offers.sort(key=lambda offer: (demand.reluctance(offer), -self._score(offer)))
+        offers.sort(key=lambda offer: (demand.untolerated(offer), -self._score(offer)))
         shared = self.shared(demand, job)
-        found = search(demand, offers, lambda it: self._cheapest_first(demand, it, shared, spin))
-        return _grant(demand, job, found) if found else None
+        found = search(demand, offers, lambda it: self._cheapest_first(demand, it, shared, offset))
+        return found and Grant(
+            pools=tuple(offer.name for offer in found.offers),
+            networks=tuple(net.name for net in found.nets),
+            port_groups=tuple(net.port_group for net in found.nets),
+            vcpus=demand.vcpus,
+            memory=demand.memory,
+            job=job,
+        )
 
     def keep_for(self, demand: Demand, job: str = "") -> bool:
-        """Sets aside what a waiter needs where it is nearest to fitting, if it ever can fit.
+        """Keeps what a waiter needs where it is nearest to fitting, if it ever can fit.
 
         Later leases get only what is left over there. So the waiter's shortfall never grows, it
         is served once today's holders have gone, and other pools work on meanwhile.
@@ -137,7 +145,7 @@ def is_big_enough(offer: Offer, demand: Demand) -> bool:
 def is_whole(grant: Grant, demand: Demand, inventory: Inventory) -> bool:
     """Whether a grant that no job was told of yet gives the lease all that it asks for."""
     return (
-        not demand.fault()
+        not demand.problem()
         and (grant.vcpus, grant.memory) == (demand.vcpus, demand.memory)
         and len(grant.pools) == demand.pools
         and all(
@@ -158,14 +166,3 @@ def granted_nets(offer: Offer, networks: Collection[str]) -> list[Net]:
 
 def _lacking(wanted: int, free: int) -> float:
     return max(wanted - free, 0) / max(wanted, 1)
-
-
-def _grant(demand: Demand, job: str, found: Placement) -> Grant:
-    return Grant(
-        pools=tuple(offer.name for offer in found.offers),
-        networks=tuple(net.name for net in found.nets),
-        port_groups=tuple(net.port_group for net in found.nets),
-        vcpus=demand.vcpus,
-        memory=demand.memory,
-        job=job,
-    )

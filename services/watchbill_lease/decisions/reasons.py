@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import Room, is_big_enough, of_types
+from watchbill_lease.decisions.placement import FreeCapacity, is_big_enough, of_types
+from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.search import MOST_STEPS, SearchTooLong, can_span
-from watchbill_lease.decisions.state import Scheduler
-from watchbill_lease.decisions.turns import FRONT
+from watchbill_lease.decisions.state import NamespaceState
 
 DELAYED, NO_POOL, UNSCHEDULABLE = "LeaseDelayed", "NoAvailablePool", "Unschedulable"
 _SHOWN_CAUSES = 5
@@ -20,29 +20,29 @@ class Wait(NamedTuple):
     position: int | None = None
 
 
-def why_waiting(scheduler: Scheduler, name: str) -> Wait:
+def why_waiting(state: NamespaceState, name: str) -> Wait:
     """Past the front of the queue the answer ignores usage, so that a release rewrites few."""
-    waiter, position = scheduler.queue.by_name[name], scheduler.queue.position(name)
+    waiter, position = state.queue.by_name[name], state.queue.position(name)
     if position > FRONT:
-        known = scheduler.standing_explanations
+        known = state.reasons_behind
         if waiter.demand not in known:
-            if len(known) > 2 * len(scheduler.queue.by_demand):
+            if len(known) > 2 * len(state.queue.by_demand):
                 known.clear()  # most are for demands that have gone
-            known[waiter.demand] = _explain(scheduler, waiter.demand, "", in_front=False)
+            known[waiter.demand] = _explain(state, waiter.demand, "", in_front=False)
         return Wait(*known[waiter.demand])
-    case = (waiter.demand, waiter.job if waiter.job in scheduler.ledger.of_job else "")
-    if case not in scheduler.explanations:
-        scheduler.explanations[case] = _explain(scheduler, *case, in_front=True)
-    return Wait(*scheduler.explanations[case], position)
+    case = (waiter.demand, waiter.job if waiter.job in state.holdings.of_job else "")
+    if case not in state.reasons_in_front:
+        state.reasons_in_front[case] = _explain(state, *case, in_front=True)
+    return Wait(*state.reasons_in_front[case], position)
 
 
-def _explain(scheduler: Scheduler, demand: Demand, job: str, *, in_front: bool) -> tuple[str, str]:
-    offers, room = list(scheduler.inventory.offers.values()), scheduler.room()
-    if never := demand.fault() or _no_match(demand, offers):
+def _explain(state: NamespaceState, demand: Demand, job: str, *, in_front: bool) -> tuple[str, str]:
+    offers, free = list(state.inventory.offers.values()), state.free()
+    if never := demand.problem() or _no_match(demand, offers):
         return UNSCHEDULABLE, never
     needs = f"needs {demand.describe()}"
     causes = [
-        obstacle(room, demand, job, offer) if in_front else _standing_cause(demand, offer)
+        obstacle(free, demand, job, offer) if in_front else _lasting_cause(demand, offer)
         for offer in offers
         if not demand.mismatch(offer)
     ]
@@ -51,29 +51,29 @@ def _explain(scheduler: Scheduler, demand: Demand, job: str, *, in_front: bool) 
     if not in_front:
         return DELAYED, f"{needs}; at least {FRONT} leases are ahead"
     try:
-        if room.place(demand, job):
-            first = scheduler.queue.in_order[0].name
+        if free.place(demand, job):
+            first = state.queue.in_order[0].name
             return DELAYED, f"{needs}; what is free is kept for those ahead, from {first}"
     except SearchTooLong:
         return NO_POOL, f"{needs}; found no set of pools in {MOST_STEPS} steps"
     return NO_POOL, f"{needs}; the pools with room share no free VLANs on the vCenters asked for"
 
 
-def obstacle(room: Room, demand: Demand, job: str, offer: Offer) -> str:
+def obstacle(free: FreeCapacity, demand: Demand, job: str, offer: Offer) -> str:
     """Why this one pool cannot take the lease now; empty if it can."""
-    if cause := demand.mismatch(offer) or _standing_cause(demand, offer):
+    if cause := demand.mismatch(offer) or _lasting_cause(demand, offer):
         return cause
-    vlans = {net.vlan for net in room.usable(demand, offer, room.shared(demand, job))}
+    vlans = {net.vlan for net in free.usable(demand, offer, free.shared(demand, job))}
     lacking = {
-        "vCPUs": room.vcpus(offer) < demand.vcpus,
-        "memory": room.memory(offer) < demand.memory,
+        "vCPUs": free.vcpus(offer) < demand.vcpus,
+        "memory": free.memory(offer) < demand.memory,
         "networks": len(vlans) < demand.networks,
     }
     short = " and ".join(name for name, lacks in lacking.items() if lacks)
     return f"short of free {short}" if short else ""
 
 
-def _standing_cause(demand: Demand, offer: Offer) -> str:
+def _lasting_cause(demand: Demand, offer: Offer) -> str:
     """A cause that no release would remove."""
     if not is_big_enough(offer, demand):
         return "too small"

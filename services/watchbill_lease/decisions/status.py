@@ -1,12 +1,10 @@
-"""What is written to a lease: its metadata and its status."""
+"""The status of a Lease and of a Pool."""
 
 from datetime import datetime
-from typing import Any
 
-import msgspec
 from msgspec.structs import asdict, replace
 
-from k8score import Object, find_condition, set_conditions
+from k8score import Condition, find_condition, set_conditions
 from watchbill_lease import api
 from watchbill_lease.api import FailureDomain, Lease, LeaseCondition, LeaseStatus, Topology
 from watchbill_lease.decisions.exports import render_exports
@@ -14,6 +12,7 @@ from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.inventory import Inventory, Offer
 from watchbill_lease.decisions.placement import granted_nets
 from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE, Wait
+from watchbill_lease.decisions.usage import Usage
 
 DOUBLE_BOOKED = "DoubleBooked"
 _SEVERITY = {DELAYED: "Info", NO_POOL: "Warning", UNSCHEDULABLE: "Error"}
@@ -31,42 +30,6 @@ _PLACEHOLDERS = LeaseStatus(
         networks=("/pending/network/pending",),
     ),
 )
-
-
-def record(lease: Lease, grant: Grant | None, inventory: Inventory) -> dict[str, Any]:
-    """The one patch that makes a lease record exactly this grant, or none. Empty if it does."""
-    current = lease.metadata
-    metadata: dict[str, Any] = {}
-    if api.LEASE_FINALIZER not in current.finalizers:
-        metadata["finalizers"] = [*current.finalizers, api.LEASE_FINALIZER]
-    annotation = msgspec.json.encode(grant).decode() if grant else None
-    if current.annotations.get(api.GRANT) != annotation:
-        metadata["annotations"] = {api.GRANT: annotation}
-    ours = {
-        (o.kind, o.name): o for o in current.owner_references if o.api_version == api.API_VERSION
-    }
-    others = [owner for owner in current.owner_references if owner.api_version != api.API_VERSION]
-    owners = []
-    for kind, name, obj in _granted_objects(grant, inventory) if grant else ():
-        # The garbage collector strips an owner that is going away; adding it back would loop.
-        live = obj.as_owner(controller=False) if obj and not obj.deleting else None
-        if owner := live or ours.get((kind, name)):
-            owners.append(owner)
-    if set(owners) != set(ours.values()):
-        metadata["ownerReferences"] = owners + others
-    patch: dict[str, Any] = {"metadata": metadata} if metadata else {}
-    # Jobs tell their main lease from a network-only one by whether spec.vcpus is present.
-    if zeros := {name: None for name in ("vcpus", "memory") if getattr(lease.spec, name) == 0}:
-        patch["spec"] = zeros
-    return patch
-
-
-def _granted_objects(grant: Grant, inventory: Inventory) -> list[tuple[str, str, Object | None]]:
-    offers = inventory.offers
-    return [
-        *(("Pool", name, offers[name].pool if name in offers else None) for name in grant.pools),
-        *(("Network", name, inventory.networks.get(name)) for name in grant.networks),
-    ]
 
 
 def fulfilled_status(lease: Lease, grant: Grant, inventory: Inventory, at: datetime) -> LeaseStatus:
@@ -101,20 +64,33 @@ def with_rivals(status: LeaseStatus, rivals: list[str], at: datetime) -> LeaseSt
     """Reports an inherited double booking. A lease that never had one gets no such condition."""
     if not rivals and not find_condition(status.conditions, DOUBLE_BOOKED):
         return status
-    condition = LeaseCondition(type=DOUBLE_BOOKED, status="False")
+    condition = LeaseCondition.of(DOUBLE_BOOKED, bool(rivals))
     if rivals:
-        condition = LeaseCondition(
-            type=DOUBLE_BOOKED,
-            status="True",
-            reason="NetworkHeldByAnotherJob",
-            severity="Error",
-            message=rivalry(rivals),
-        )
+        reason, message = "NetworkHeldByAnotherJob", rivalry(rivals)
+        condition = replace(condition, reason=reason, message=message, severity="Error")
     return replace(status, conditions=set_conditions(status.conditions, condition, at=at))
 
 
 def rivalry(rivals: list[str]) -> str:
     return f"a network of this lease is also held by {', '.join(rivals[:5])} of another job"
+
+
+def pool_status(pool: api.Pool, usage: Usage, gated: Condition, at: datetime) -> api.PoolStatus:
+    overdrawn = Condition.of(api.OVERDRAWN, False, "WithinCapacity")
+    if usage.overdrawn:
+        message = f"its leases leave {usage.vcpus} vCPUs and {usage.memory} GB; none is revoked"
+        overdrawn = Condition.of(api.OVERDRAWN, True, "LeasesExceedCapacity", message)
+    old = pool.status.conditions if pool.status else ()
+    new = [overdrawn, gated] if pool.spec.health_gates else [overdrawn]
+    return api.PoolStatus(
+        vcpus_available=usage.vcpus,
+        memory_available=usage.memory,
+        network_available=usage.networks,
+        datastore_available=0,
+        lease_count=usage.leases,
+        initialized=True,
+        conditions=set_conditions(old, *new, at=at, ours=[api.GATED]),
+    )
 
 
 def job_link(lease: Lease) -> str:
@@ -146,19 +122,16 @@ def _domain(offer: Offer, port_groups: list[str]) -> FailureDomain:
 def _conditions(
     lease: Lease, phase: str, wait: Wait | None, at: datetime
 ) -> tuple[LeaseCondition, ...]:
-    def flag(type: str, holds: bool) -> LeaseCondition:
-        return LeaseCondition(type=type, status="True" if holds else "False")
-
-    fulfilled = flag("Fulfilled", not wait)
+    fulfilled = LeaseCondition.of("Fulfilled", not wait)
     if wait:
         fulfilled = replace(
             fulfilled, reason=wait.reason, message=wait.message, severity=_SEVERITY[wait.reason]
         )
     return set_conditions(
         lease.status.conditions if lease.status else (),
-        flag("Delayed", wait is not None and wait.reason == DELAYED),
+        LeaseCondition.of("Delayed", wait is not None and wait.reason == DELAYED),
         fulfilled,
-        flag("Partial", False),
-        flag("Pending", phase == api.PENDING),
+        LeaseCondition.of("Partial", False),
+        LeaseCondition.of("Pending", phase == api.PENDING),
         at=at,
     )

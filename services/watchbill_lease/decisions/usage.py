@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from watchbill_lease.api import Pool, PoolStatus
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import Room
+from watchbill_lease.decisions.placement import FreeCapacity
 
 
 class Usage(NamedTuple):
@@ -25,15 +25,15 @@ class Usage(NamedTuple):
         return shown == (self.vcpus, self.memory, self.networks, self.leases)
 
 
-def usage_of(offer: Offer, room: Room, network_type: str | None = None) -> Usage:
-    ledger = room.ledger
+def usage_of(offer: Offer, free: FreeCapacity, network_type: str | None = None) -> Usage:
+    holdings = free.holdings
     nets = [net for net in offer.networks.values() if network_type in (None, net.type)]
     return Usage(
-        vcpus=offer.vcpus - ledger.vcpus[offer.name],
-        memory=offer.memory - ledger.memory[offer.name],
-        networks=len({net.port_group for net in room.free(nets) if net.grantable}),
+        vcpus=offer.vcpus - holdings.vcpus[offer.name],
+        memory=offer.memory - holdings.memory[offer.name],
+        networks=len({net.port_group for net in free.among(nets) if net.grantable}),
         networks_total=len({net.port_group for net in nets}),
-        leases=len(ledger.on_pool.get(offer.name, ())),
+        leases=len(holdings.on_pool.get(offer.name, ())),
     )
 
 

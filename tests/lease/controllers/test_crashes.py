@@ -227,7 +227,7 @@ async def test_a_frozen_leader_cannot_double_book(lab, start, proxy, release, la
         old.process.send_signal(signal.SIGCONT)
 
         assert await old.process.wait() == 1
-        assert old.logged("lost the leader Lease")
+        assert old.logged("lost the Lease")
         await lab.waiting(loser)
         assert list(await lab.grants()) == [winner]
         await new.stop()

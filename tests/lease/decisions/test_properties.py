@@ -1,4 +1,4 @@
-"""Properties of placement and of the scheduler, with no server."""
+"""Properties of placement and of the state, with no server."""
 
 import json
 from collections import Counter
@@ -15,11 +15,11 @@ from tests.lease.objects import PREFIX, lease, network, pool
 from watchbill_lease.api import GRANT, Lease, Network, Pool
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.exports import parse_exports, render_exports
-from watchbill_lease.decisions.grants import Ledger
+from watchbill_lease.decisions.grants import Holdings
 from watchbill_lease.decisions.inventory import Inventory
-from watchbill_lease.decisions.placement import Room, is_whole
+from watchbill_lease.decisions.placement import FreeCapacity, is_whole
 from watchbill_lease.decisions.reasons import why_waiting
-from watchbill_lease.decisions.state import Scheduler
+from watchbill_lease.decisions.state import NamespaceState
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -87,7 +87,7 @@ def can_be_served(demand, offers, among=None):
     ).map(lambda fields: Demand(memory=0, **fields)),
 )
 def test_the_search_finds_a_placement_whenever_brute_force_does(stock, demand):
-    grant = Room(stock, Ledger()).place(demand)
+    grant = FreeCapacity(stock, Holdings()).place(demand)
     candidates = combinations(stock.offers.values(), demand.pools)
     assert bool(grant) == any(can_be_served(demand, offers) for offers in candidates)
     if grant:
@@ -100,12 +100,10 @@ def test_the_search_finds_a_placement_whenever_brute_force_does(stock, demand):
 def test_a_hopeless_search_is_cut_short_and_says_so():
     # Each pool lacks one VLAN, so any 10 have 20 in common and never 21.
     pools = [pool(f"p{n}", set(range(30)) - {n}) for n in range(30)]
-    scheduler = Scheduler(inventory(pools, map(network, range(30))))
-    scheduler.load(
-        [typed(Lease, lease("hard", pools=10, networks=21)), typed(Lease, lease("easy"))]
-    )
-    assert "no set of pools in 20000 steps" in why_waiting(scheduler, "hard").message
-    assert scheduler.decide(NOW) == ["easy"]
+    state = NamespaceState(inventory(pools, map(network, range(30))))
+    state.load([typed(Lease, lease("hard", pools=10, networks=21)), typed(Lease, lease("easy"))])
+    assert "no set of pools in 20000 steps" in why_waiting(state, "hard").message
+    assert state.decide(NOW) == ["easy"]
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"])))
@@ -115,9 +113,9 @@ def test_exports_read_back_as_written(text):
 
 
 def test_a_stored_negative_request_makes_no_room():
-    scheduler = Scheduler(inventory([pool("p", [1, 2], vcpus=24)], map(network, [1, 2])))
+    state = NamespaceState(inventory([pool("p", [1, 2], vcpus=24)], map(network, [1, 2])))
     owners = [{"apiVersion": Pool.resource.api_version, "kind": "Pool", "name": "p", "uid": "u"}]
-    scheduler.load(
+    state.load(
         [
             typed(Lease, lease("holder", vcpus=-24), ownerReferences=owners),
             typed(Lease, lease("waiter", memory=-1)),
@@ -125,28 +123,28 @@ def test_a_stored_negative_request_makes_no_room():
             typed(Lease, lease("b")),
         ]
     )
-    assert scheduler.decide(NOW) == ["a"]
-    assert "spec.memory is -1" in why_waiting(scheduler, "waiter").message
+    assert state.decide(NOW) == ["a"]
+    assert "spec.memory is -1" in why_waiting(state, "waiter").message
 
 
 def test_the_reason_behind_the_front_follows_the_inventory():
-    scheduler = Scheduler(inventory([pool("p", [1], noSchedule=True)], [network(1)]))
-    scheduler.load([typed(Lease, lease(f"l{n}")) for n in range(21)])
-    assert why_waiting(scheduler, "l20").message.endswith("1 pool is cordoned")
-    scheduler.restock(inventory([pool("p", [1])], [network(1)]))
-    assert why_waiting(scheduler, "l20").message.endswith("at least 20 leases are ahead")
+    state = NamespaceState(inventory([pool("p", [1], noSchedule=True)], [network(1)]))
+    state.load([typed(Lease, lease(f"l{n}")) for n in range(21)])
+    assert why_waiting(state, "l20").message.endswith("1 pool is cordoned")
+    state.set_inventory(inventory([pool("p", [1])], [network(1)]))
+    assert why_waiting(state, "l20").message.endswith("at least 20 leases are ahead")
 
 
 def test_networks_are_kept_for_a_waiter_that_needs_several():
     stock = inventory([pool("a", [1, 2]), pool("b", [1, 2])], map(network, [1, 2]))
-    scheduler = Scheduler(stock)
-    scheduler.load([typed(Lease, lease("holder"))])
-    assert scheduler.decide(NOW) == ["holder"]
-    scheduler.observe("pair", typed(Lease, lease("pair", networks=2, required_pool="a")))
-    scheduler.observe("single", typed(Lease, lease("single", required_pool="b")))
-    assert scheduler.decide(NOW) == []
-    scheduler.observe("holder", None)
-    assert scheduler.decide(NOW) == ["pair"]
+    state = NamespaceState(stock)
+    state.load([typed(Lease, lease("holder"))])
+    assert state.decide(NOW) == ["holder"]
+    state.observe("pair", typed(Lease, lease("pair", networks=2, required_pool="a")))
+    state.observe("single", typed(Lease, lease("single", required_pool="b")))
+    assert state.decide(NOW) == []
+    state.observe("holder", None)
+    assert state.decide(NOW) == ["pair"]
 
 
 STOCK = inventory(
@@ -160,7 +158,7 @@ STOCK = inventory(
 
 
 class Crashes(RuleBasedStateMachine):
-    """The scheduler against a store whose writes land late or never, and whose watch lags."""
+    """The state against a store whose writes land late or never, and whose watch lags."""
 
     def __init__(self):
         super().__init__()
@@ -168,7 +166,7 @@ class Crashes(RuleBasedStateMachine):
         self.stored = {}
         self.unseen = []
         self.in_flight = []
-        self.scheduler = Scheduler(STOCK)
+        self.state = NamespaceState(STOCK)
 
     def write(self, name, obj, **metadata):
         version = str(next(self.versions))
@@ -206,11 +204,11 @@ class Crashes(RuleBasedStateMachine):
     @rule(events=st.integers(0, 4))
     def observe_and_decide(self, events):
         for name, obj in self.unseen[:events]:
-            self.scheduler.observe(name, obj)
+            self.state.observe(name, obj)
         del self.unseen[:events]
-        for name in self.scheduler.decide(NOW):
-            reservation = self.scheduler.reservations[name]
-            reservation.may_land = True
+        for name in self.state.decide(NOW):
+            reservation = self.state.reservations[name]
+            reservation.unconfirmed = True
             self.in_flight.append((name, reservation.version, reservation.grant))
 
     @precondition(lambda self: self.in_flight)
@@ -224,7 +222,7 @@ class Crashes(RuleBasedStateMachine):
 
     @rule()
     def restock(self):
-        self.scheduler.restock(STOCK)
+        self.state.set_inventory(STOCK)
 
     @rule()
     def take_over(self):
@@ -233,8 +231,8 @@ class Crashes(RuleBasedStateMachine):
             if GRANT not in obj.metadata.annotations:
                 self.write(name, obj)  # the fence
         self.unseen.clear()
-        self.scheduler = Scheduler(STOCK)
-        self.scheduler.load(self.stored.values())
+        self.state = NamespaceState(STOCK)
+        self.state.load(self.stored.values())
 
     @invariant()
     def stored_grants_never_collide(self):
@@ -248,18 +246,18 @@ class Crashes(RuleBasedStateMachine):
 
     @invariant()
     def running_totals_equal_a_recount(self):
-        ledger, recount = self.scheduler.ledger, Ledger()
-        for name, grant in ledger.grants.items():
-            recount.book(name, grant)
-        assert vars(ledger) == vars(recount)
+        holdings, recount = self.state.holdings, Holdings()
+        for name, grant in holdings.grants.items():
+            recount.record(name, grant)
+        assert vars(holdings) == vars(recount)
 
     def teardown(self):
         """No starvation: as holders leave, everyone who could ever fit is served."""
         self.take_over()
-        scheduler = self.scheduler
-        while scheduler.decide(NOW) or scheduler.ledger.grants:
-            scheduler.observe(next(iter(scheduler.ledger.grants)), None)
-        assert not any(scheduler.room().place(waiter.demand) for waiter in scheduler.queue.in_order)
+        state = self.state
+        while state.decide(NOW) or state.holdings.grants:
+            state.observe(next(iter(state.holdings.grants)), None)
+        assert not any(state.free().place(waiter.demand) for waiter in state.queue.in_order)
 
 
 TestCrashes = Crashes.TestCase
