@@ -70,6 +70,8 @@ def _panel(panel: dict[str, Any]) -> dict[str, Any]:
         "title": panel["title"],
         "description": panel.get("description", ""),
         "datasource": _SOURCE,
+        # A rate needs two samples, and OTLP sends one a minute however often it is scraped.
+        "interval": "1m",
         "fieldConfig": {
             "defaults": {
                 "unit": panel.get("unit", "short"),

@@ -1,10 +1,10 @@
 """A runtime for Kubernetes controllers. Only the names exported here are public."""
 
 from k8score import builtin
-from k8score.adoption import adopt_command
+from k8score.adoption import adopt_command, wait_for_takeover
 from k8score.cache import Cache, Index, Unreadable
 from k8score.children import covers, keep_child
-from k8score.client import Client, connect, merge_patch
+from k8score.client import Client, connect
 from k8score.commands import (
     Cluster,
     async_command,
@@ -37,7 +37,7 @@ from k8score.errors import (
     first_cause,
 )
 from k8score.events import Events
-from k8score.fencing import fence, fence_once
+from k8score.fencing import Fence, fence, fence_once
 from k8score.finalizers import add_finalizer, remove_finalizer
 from k8score.flags import (
     ADDRESS,
@@ -52,10 +52,10 @@ from k8score.logs import printable
 from k8score.manager import Manager, Settings
 from k8score.manifests import Manifest, read_manifests, unknown_fields, without_nulls
 from k8score.metrics import Buckets, Gauges
+from k8score.models import Model, merge_patch
 from k8score.objects import (
     Column,
     Key,
-    Model,
     Object,
     ObjectMeta,
     OwnerReference,
@@ -68,6 +68,7 @@ from k8score.reviews import User, authenticate, authorize
 from k8score.schedules import Cron, Every, Schedule, parse_schedule
 from k8score.selectors import Requirement, Selector, check_label
 from k8score.servers import forward
+from k8score.set_aside import SetAside, find_set_aside
 from k8score.terms import Term
 from k8score.tracing import mark_failed, working_on
 from k8score.units import format_duration, parse_duration, parse_quantity
@@ -91,6 +92,7 @@ __all__ = [
     "Error",
     "Events",
     "Every",
+    "Fence",
     "Gauges",
     "GoCommand",
     "Index",
@@ -108,6 +110,7 @@ __all__ = [
     "Scale",
     "Schedule",
     "Selector",
+    "SetAside",
     "Settings",
     "Term",
     "Terminal",
@@ -133,6 +136,7 @@ __all__ = [
     "fence_once",
     "find_condition",
     "find_credentials",
+    "find_set_aside",
     "first_cause",
     "format_duration",
     "forward",
@@ -161,6 +165,7 @@ __all__ = [
     "set_conditions",
     "status_command",
     "unknown_fields",
+    "wait_for_takeover",
     "without_nulls",
     "working_on",
     "zap_flags",

@@ -1,5 +1,7 @@
 """The `adopt` command, which hands the original's CRDs over to a Helm release."""
 
+import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 
 import click
@@ -8,8 +10,11 @@ import msgspec
 from k8score.builtin import CUSTOM_RESOURCE_DEFINITION
 from k8score.client import MERGE_PATCH, Client
 from k8score.commands import Cluster, async_command, cluster_options
-from k8score.errors import Error, NotFound
+from k8score.errors import ApiError, Error, NotFound
+from k8score.manager import Manager
 from k8score.objects import Key, Object
+
+log = logging.getLogger(__name__)
 
 _RELEASE, _RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 
@@ -47,6 +52,34 @@ def adopt_command(
             )
 
     return adopt
+
+
+def wait_for_takeover(
+    manager: Manager, obstacle: Callable[[Client], Awaitable[str | None]]
+) -> None:
+    """Keeps a new leader from working while `obstacle` returns a text, which /readyz then shows.
+
+    Call it before any other `before_leading`. A chart's own guard needs Helm's `lookup`, which
+    finds nothing under `helm template`. Without the rights to look, the leader warns and goes on.
+    """
+    remedy: str | None = None
+
+    async def wait() -> None:
+        nonlocal remedy
+        while True:
+            try:
+                found = await obstacle(manager.client)
+            except ApiError as error:
+                log.warning("cannot look for the original controller: %s", error)
+                found = None if error.status == 403 else str(error)
+            if found and found != remedy:
+                log.error("not taking over: %s", found)
+            if not (remedy := found):
+                return
+            await asyncio.sleep(2)
+
+    manager.readiness(lambda: remedy)
+    manager.before_leading(wait)
 
 
 async def _hand_over(client: Client, name: str, release: Key) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 
 from msgspec import field
 
-from k8score.objects import Model, Object, ObjectMeta, Resource
+from k8score.models import Model
+from k8score.objects import Object, ObjectMeta, Resource
 from k8score.selectors import Selector
 
 CONFIG_MAP = Resource("v1", "ConfigMap", "configmaps")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from k8score.objects import Key, ObjectMeta, T
+from k8score.objects import Key, Object, ObjectMeta, T, metadata_of
 from k8score.selectors import Selector
 
 V = TypeVar("V", bound=Hashable)
@@ -14,6 +14,10 @@ class Unreadable(NamedTuple):
 
     metadata: ObjectMeta
     error: str
+
+    def as_object(self, kind: type[Object]) -> Object:
+        """Its metadata as an object of `kind`'s resource, for Events, patches and finalizers."""
+        return metadata_of(kind)(metadata=self.metadata)
 
 
 class Index(Generic[V, T]):

@@ -10,7 +10,8 @@ import msgspec
 from k8score.errors import AlreadyOwned, Conflict
 from k8score.manager import Manager
 from k8score.manifests import without_nulls
-from k8score.objects import Key, Model, Object, T
+from k8score.models import Model, as_written
+from k8score.objects import Key, Object, T
 from k8score.units import parse_quantity
 
 _APPLIED = "watchbill.dev/applied"
@@ -38,7 +39,7 @@ async def keep_child(
     Raises AlreadyOwned if the object exists and `owner` does not control it. `ours(live)` replaces
     that test, and `update(live)` replaces the server-side apply to a child that exists.
     """
-    wanted = without_nulls(msgspec.json.decode(msgspec.json.encode(body)))
+    wanted = without_nulls(as_written(body))
     metadata = wanted["metadata"]
     if owner:
         metadata.setdefault("namespace", owner.metadata.namespace)

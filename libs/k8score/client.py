@@ -1,6 +1,7 @@
 """The API client. It has no PUT: with partial types, that would erase what they leave out."""
 
 import builtins
+import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -9,10 +10,15 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from cachetools import LRUCache
 
+from k8score.cache import Unreadable
 from k8score.credentials import Credentials, find_credentials
 from k8score.errors import UNDECODABLE, ApiError, Conflict, NotFound
-from k8score.objects import Key, Model, Object, Resource, T, api_root
+from k8score.logs import printable
+from k8score.models import Model, as_written, encode, status_patch
+from k8score.objects import Key, Object, Resource, T, api_root, metadata_of
 from k8score.transport import Transport
+
+log = logging.getLogger(__name__)
 
 MERGE_PATCH = "application/merge-patch+json"
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
@@ -31,17 +37,6 @@ class Page(Model):
     metadata: _ListMeta = _ListMeta()
     # Decoded one by one, so that an ill-typed item cannot fail the whole list.
     items: list[msgspec.Raw] | None = None
-
-
-def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """The JSON merge patch that turns `old` into `new`; empty if they are equal."""
-    patch: dict[str, Any] = {key: None for key in old if key not in new and old[key] is not None}
-    for key, value in new.items():
-        before = old.get(key)
-        if value != before:
-            both_maps = isinstance(value, Mapping) and isinstance(before, Mapping)
-            patch[key] = merge_patch(old[key], value) if both_maps else value
-    return patch
 
 
 class Client:
@@ -72,7 +67,7 @@ class Client:
         content_type: str = "application/json",
     ) -> bytes:
         """Any call that has no method of its own, such as an eviction or a Pod's log."""
-        encoded = None if body is None else msgspec.json.encode(body)
+        encoded = None if body is None else encode(body)
         return await self._transport.request(
             method, path, params, encoded, {"Content-Type": content_type}
         )
@@ -94,11 +89,30 @@ class Client:
         return self._decode(kind, await self.request("GET", kind.resource.path(*key)))
 
     async def list(
-        self, kind: type[T], namespace: str = "", *, labels: str = "", fields: str = ""
+        self,
+        kind: type[T],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        unreadable: Callable[[Unreadable], None] | None = None,
     ) -> builtins.list[T]:
-        """Every match, read in pages. With no namespace, those of all namespaces."""
-        pages = self.pages(kind.resource, namespace, labels=labels, fields=fields)
-        return [_decode(kind, item) async for page in pages for item in page.items or ()]
+        """Every match, read in pages. With no namespace, those of all namespaces.
+
+        An object that does not fit `kind` is left out. It is given to `unreadable`, or else logged.
+        """
+        found = []
+        async for page in self.pages(kind.resource, namespace, labels=labels, fields=fields):
+            for item in page.items or ():
+                try:
+                    found.append(_decode(kind, item))
+                except ApiError as error:
+                    bare = _decode(metadata_of(kind), item)
+                    if unreadable:
+                        unreadable(Unreadable(bare.metadata, str(error.__cause__)))
+                    else:
+                        log.warning("leaving out %s: %s", bare.key, printable(str(error)))
+        return found
 
     async def pages(
         self,
@@ -155,13 +169,30 @@ class Client:
         None removes a key, and a list is replaced whole.
         """
         precondition = {"resourceVersion": obj.metadata.resource_version}
-        payload = await self.request(
-            "PATCH",
-            obj.resource.path(*obj.key, subresource),
-            body={**changes, "metadata": {**changes.get("metadata", {}), **precondition}},
-            content_type=MERGE_PATCH,
-        )
+        body = {**changes, "metadata": {**changes.get("metadata", {}), **precondition}}
+        path = obj.resource.path(*obj.key, subresource)
+        try:
+            payload = await self.request("PATCH", path, body=body, content_type=MERGE_PATCH)
+        except ApiError as error:
+            if error.status == 500 and error.reason == "InternalError" and not error._repeated:
+                error.refused = await self._fails_in_admission(obj, path, body)
+            raise
         return self._decode(type(obj), payload)
+
+    async def _fails_in_admission(self, obj: Object, path: str, body: object) -> bool:
+        """A webhook that is down gives a 500, and so does etcd for a write that may yet land.
+
+        It was the webhook if a dry run, which writes nothing, fails too while etcd answers reads.
+        """
+        try:
+            trial = {"dryRun": "All"}
+            await self.request("PATCH", path, params=trial, body=body, content_type=MERGE_PATCH)
+        except ApiError as error:
+            with suppress(ApiError):
+                stored = await self.get(metadata_of(type(obj)), obj.key)
+                unchanged = stored.metadata.resource_version == obj.metadata.resource_version
+                return unchanged and (error.status, error.reason) == (500, "InternalError")
+        return False
 
     async def patch_blindly(
         self,
@@ -185,14 +216,14 @@ class Client:
 
         If it is equal already, this writes nothing and returns `obj` itself.
         """
-        changes = _status_changes(obj, status)
+        changes = status_patch(obj, status)
         uid = obj.metadata.uid
         if not changes or self._pruned.get(uid) == (obj.metadata.resource_version, changes):
             return obj
         obj = await self.patch(obj, {"status": changes}, "status")
         self._pruned.pop(uid, None)
         # An older CRD drops some of our fields. Sending them again would never help.
-        if dropped := _status_changes(obj, status):
+        if dropped := status_patch(obj, status):
             self._pruned[uid] = (obj.metadata.resource_version, dropped)
         return obj
 
@@ -278,10 +309,4 @@ def _decode(kind: type[T], payload: bytes | msgspec.Raw) -> T:
 
 def _manifest(kind: type[Object], body: Mapping[str, Any] | Model) -> dict[str, Any]:
     resource = kind.resource
-    return {"apiVersion": resource.api_version, "kind": resource.kind, **msgspec.to_builtins(body)}
-
-
-def _status_changes(obj: Object, wanted: Model) -> dict[str, Any]:
-    if (status := getattr(obj, "status", None)) == wanted:
-        return {}
-    return merge_patch(msgspec.to_builtins(status) or {}, msgspec.to_builtins(wanted))
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **as_written(body)}

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from msgspec.structs import replace
 
 from k8score.crds import schema
-from k8score.objects import Model
+from k8score.models import Model
 
 _LONGEST_MESSAGE = 32768  # metav1.Condition's limit
 

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic
 
@@ -12,9 +14,12 @@ from k8score.cache import Cache
 from k8score.errors import Conflict, Error, Terminal, first_cause
 from k8score.objects import Key, Object, T
 from k8score.queue import WorkQueue
+from k8score.slots import when_slow
 from k8score.tracing import mark_failed, working_on
 
 log = logging.getLogger(__name__)
+
+_MOST_SLOW = 64
 
 Handler = Callable[[Key], Awaitable[float | None]]
 
@@ -64,6 +69,7 @@ class Controller:
         self._watches: list[Callable[[], list[Key]]] = []
         self._started = self._draining = False
         self._idle: set[asyncio.Task[None]] = set()
+        self._slow = Counter[str]()  # by namespace: the reconciles that wait for a slow call
         self._metrics = metrics.ControllerMetrics(name, workers)
 
     def enqueue(self, key: Key, after: float = 0) -> None:
@@ -94,7 +100,7 @@ class Controller:
         self._started = True
         async with asyncio.TaskGroup() as tasks:
             for _ in range(self._workers):
-                tasks.create_task(self._work())
+                tasks.create_task(self._work(tasks))
 
     def _drain(self) -> None:
         """Lets `_run` end once the reconciles under way have."""
@@ -102,14 +108,30 @@ class Controller:
         for worker in self._idle:
             worker.cancel()
 
-    async def _work(self) -> None:
+    async def _work(self, tasks: asyncio.TaskGroup) -> None:
         worker = asyncio.current_task()
         assert worker
+        relieved = False
+
+        def hand_over() -> None:
+            """Another worker takes this one's place, so that a call that hangs delays nobody."""
+            nonlocal relieved
+            if self._workers > 1 and not (relieved or self._draining or worker in self._idle):
+                with suppress(RuntimeError):  # the group is shutting down
+                    tasks.create_task(self._work(tasks))
+                    relieved = True
+                    self._slow[key.namespace] += 1
+
+        when_slow.set(hand_over)
         # A TaskGroup or timeout that fails just as it is cancelled reports only the failure.
-        while not (self._draining or worker.cancelling()):
+        while not (relieved or self._draining or worker.cancelling()):
             self._idle.add(worker)
             key = await self._queue.get()
             self._idle.remove(worker)
+            if self._slow and self._slow[key.namespace] >= _MOST_SLOW:
+                self._queue.done(key)
+                self._queue.add_after(key, 1)
+                continue
             started = time.perf_counter()
             try:
                 with working_on(f"reconcile {self._name}", controller=self._name, object=str(key)):
@@ -117,6 +139,8 @@ class Controller:
             finally:
                 self._metrics.seconds.observe(time.perf_counter() - started)
                 self._queue.done(key)
+                if relieved:
+                    self._slow -= Counter([key.namespace])
             if self._queue:
                 await asyncio.sleep(0)  # a backlog of no-ops must not starve the watches
 

@@ -31,7 +31,7 @@ class ManifestError(Error):
 class ApiError(Error):
     """A call to the API server failed. `status` is 0 if no answer came.
 
-    `refused` is true only if the request certainly changed nothing.
+    `refused` is true only if the request changed nothing, and never will.
     """
 
     def __init__(self, message: str, status: int = 0, reason: str = "") -> None:
@@ -39,6 +39,7 @@ class ApiError(Error):
         self.status = status
         self.reason = reason
         self.refused = 400 <= status < 500
+        self._repeated = False  # after an attempt that may have landed
 
 
 class NotFound(ApiError):

@@ -2,9 +2,11 @@
 
 import socket
 import ssl
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -17,13 +19,16 @@ from k8score.client import Client
 from k8score.conditions import Condition, set_conditions
 from k8score.controller import Controller, Handler, Watch, owner_keys
 from k8score.election import Election
-from k8score.errors import AlreadyOwned, Conflict, Error, Terminal
+from k8score.errors import AlreadyOwned, ApiError, Conflict, Error, Terminal
 from k8score.events import Events
 from k8score.informer import Informer
 from k8score.metrics import Export
 from k8score.objects import Key, Object, T, now
 from k8score.servers import Server, forward
+from k8score.set_aside import SetAside
 from k8score.terms import ElectionTiming
+
+_UNREADABLE, _WRITE_FAILS = "Unreadable", "WriteFails"
 
 Task = Callable[[], Coroutine[Any, Any, None]]
 
@@ -55,22 +60,26 @@ class Manager:
         self.settings = settings
         self.client = client
         self.events = Events(client, settings.name)
+        self.set_aside = SetAside(self.events)
+        """Reports the objects that are not being served."""
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         """Unique to this process, which leads at most once: so it also names the term."""
         self.leading = False
         """True while this replica's controllers run."""
         self.addresses: dict[str, str] = {}
         """Where other replicas reach each of our servers, once these listen."""
-        self._started = False
+        self._started = self._preparing = False
         self._election: Election | None = None
         self._informers: dict[tuple[type, str, str, str], Informer[Any]] = {}
         self._controllers: list[Controller] = []
         self._preparations: list[Callable[[], Awaitable[None]]] = []
-        self._leader_tasks: list[Task] = []
+        self._leader_tasks: list[Task] = [self._report_unreadable, self.set_aside._remind]
         self._replica_tasks: list[Task] = []
         self._readiness_checks: list[Callable[[], str | None]] = []
         self._servers: list[Server] = []
         self._exports = [Export(REGISTRY.collect, None, every_replica=True)]
+        self.export(self.set_aside._collect)
+        self._listening = False
         self._metrics_tls: ssl.SSLContext | None = None
         self._metrics_guards: list[Middleware] = []
 
@@ -97,7 +106,10 @@ class Manager:
                 late = f"the cache of {kind.resource.name} was asked for after the start"
                 raise RuntimeError(f"{late}, so it would stay empty: ask for it in setup")
             self._informers[identity] = Informer(self.client, Cache(*identity), optional=optional)
-            self._informers[identity].cache.subscribe(self.events._forget_deleted)
+            cache = self._informers[identity].cache
+            cache.subscribe(self.set_aside._forget_deleted)
+            cache.subscribe(self.events._forget_deleted)
+            cache.subscribe_unreadable(partial(self._note_unreadable, cache))
         informer = self._informers[identity]
         informer.optional &= optional
         informer.watch_seconds = watch_timeout or informer.watch_seconds
@@ -115,6 +127,7 @@ class Manager:
         gone: Callable[[Key], Awaitable[None]] | None = None,
         condition: str | None = None,
         failed: Callable[[T, Error], Awaitable[None]] | None = None,
+        unreadable: Callable[[Object], Awaitable[float | None]] | None = None,
         workers: int = 16,
         timeout: float = 60,
     ) -> Controller:
@@ -127,23 +140,45 @@ class Manager:
 
         `gone(key)` runs instead for an object that no longer exists, unless a namesake has come
         by then: so keep what you remember of an object with its uid.
+        `unreadable(obj)` runs instead for one that does not fit its type, and gets only its
+        metadata. Use it to remove your finalizer, or such an object can never be deleted.
+
+        With more than one worker, a reconcile that waits over a second for one API call no longer
+        counts towards `workers`.
         """
+        failing_since: dict[Key, float] = {}
 
         async def handle(key: Key) -> float | None:
-            if unreadable := cache.unreadable.get(key):
-                self.events._unreadable(cache.kind.resource, unreadable)
-                return None
-            if (obj := cache.get(key)) is None:
-                if gone:
-                    await gone(key)
-                return None
+            obj: Object | None = cache.get(key)
+            started, since = time.monotonic(), failing_since.pop(key, None)
+            try:
+                if bad := cache.unreadable.get(key):
+                    self.events._unreadable(cache.kind.resource, bad)
+                    obj = bad.as_object(cache.kind)
+                    delay = await unreadable(obj) if unreadable else None
+                elif found := cache.get(key):
+                    delay = await attempt(found)
+                else:
+                    delay = None
+                    if gone:
+                        await gone(key)
+            except Error as error:
+                failing_since[key] = since = since or started
+                if obj and _is_about_the_object(error) and time.monotonic() - since > 1:
+                    self.set_aside.add(obj, _WRITE_FAILS, str(error))
+                raise
+            if since:
+                self.set_aside.discard(cache.kind, key, _WRITE_FAILS)
+            return delay
+
+        async def attempt(obj: T) -> float | None:
             try:
                 return await reconcile(obj)
             except Error as error:
                 if failed and not isinstance(error, Conflict):
                     await failed(obj, error)
                 elif isinstance(error, Terminal | AlreadyOwned):
-                    await self._report(cache.get(key) or obj, error, condition)
+                    await self._report(cache.get(obj.key) or obj, error, condition)
                 raise
 
         own = Watch(cache, lambda obj: [obj.key], changed)
@@ -221,8 +256,25 @@ class Manager:
         self._exports.append(Export(collect, text, every_replica))
 
     def secure_metrics(self, tls: ssl.SSLContext, guard: Middleware) -> None:
-        """Serves /metrics over HTTPS, to the requests that `guard` lets through."""
+        """Serves /metrics over HTTPS, to the requests that `guard` lets through.
+
+        It raises RuntimeError after the start. The service does not start if one of its own
+        servers has the address of the metrics.
+        """
+        if self._listening or self._started:
+            raise RuntimeError("the metrics are being served already: secure them in setup")
         self._metrics_tls, self._metrics_guards = tls, [guard]
+
+    def _note_unreadable(self, cache: Cache[Any], key: Key) -> None:
+        if not (bad := cache.unreadable.get(key)):
+            self.set_aside.discard(cache.kind, key, _UNREADABLE)
+        elif self.leading:
+            self.set_aside.add(bad.as_object(cache.kind), _UNREADABLE, bad.error)
+
+    async def _report_unreadable(self) -> None:
+        for informer in self._informers.values():
+            for key in informer.cache.unreadable:
+                self._note_unreadable(informer.cache, key)
 
     def _cached(self, kind: type[T], key: Key) -> T | None:
         caches = (it.cache for it in self._informers.values() if it.cache.kind is kind)
@@ -244,3 +296,9 @@ class Manager:
                 return
             await self.client.patch(obj, {"status": {"conditions": new}}, "status")
         self.events.warning(obj, error.reason, str(error))
+
+
+def _is_about_the_object(error: Error) -> bool:
+    """An outage, throttling or a conflict says nothing about the object that met it."""
+    timed_out = isinstance(error.__cause__, TimeoutError)
+    return isinstance(error, ApiError) and (error.status in (400, 403, 413, 422, 500) or timed_out)

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import msgspec.inspect as types
 
+from k8score import admission
 from k8score.documents import LARGEST_FILE, decode_text, numbered_documents
 from k8score.errors import ManifestError
 from k8score.objects import T
@@ -49,6 +50,16 @@ class Manifest:
         except msgspec.ValidationError as error:
             problems.append(str(error).replace("`$.", "`"))
         if problems:
+            raise ManifestError(f"{self.source}: {'; '.join(problems[:20])}")
+        return obj
+
+    def admit(self, kind: type[T]) -> T:
+        """Like `decode`, but also raises ManifestError for what the kind's CRD would refuse.
+
+        Checking a CRD's CEL rules needs the package cel-expr-python.
+        """
+        obj = self.decode(kind)
+        if problems := admission.problems(self.body, kind):
             raise ManifestError(f"{self.source}: {'; '.join(problems[:20])}")
         return obj
 

@@ -3,24 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from functools import cache, lru_cache
+from typing import ClassVar, NamedTuple, TypeVar
 from urllib.parse import quote
 
-import msgspec
-
-
-class _KeywordOnly(msgspec.StructMeta):
-    # Unlike the other Struct options, kw_only is not inherited.
-    def __new__(cls, name: str, bases: Any, namespace: Any, /, **options: Any) -> Any:
-        return super().__new__(cls, name, bases, namespace, **{"kw_only": True, **options})
-
-
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(msgspec.field,))
-class Model(
-    msgspec.Struct, metaclass=_KeywordOnly, frozen=True, rename="camel", omit_defaults=True
-):
-    """A part of an object. Fields are camelCase on the wire, where defaults are left out."""
+from k8score.models import Model
 
 
 class Key(NamedTuple):
@@ -154,6 +141,12 @@ class Object(Model):
 
 
 T = TypeVar("T", bound=Object)
+
+
+@cache
+def metadata_of(kind: type[Object]) -> type[Object]:
+    """The same kind with nothing but metadata, into which every stored object decodes."""
+    return type(kind.__name__, (Object,), {"resource": kind.resource})
 
 
 def now() -> datetime:

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+import socket
 import threading
 import time
 from collections import defaultdict
@@ -12,7 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 from opentelemetry.sdk.metrics import export
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
@@ -27,12 +28,11 @@ _STARTED = time.time_ns()
 
 async def run(service: str, instance: str, collect: Callable[[], Iterable[Metric]]) -> None:
     defaults = Resource({"service.name": service, "service.instance.id": instance})
-    configured = {
-        name: value
-        for name, value in Resource.create().attributes.items()
-        if not str(value).startswith("unknown_service")
-    }
-    resource = defaults.merge(Resource(configured))
+    configured = dict(OTELResourceDetector().detect().attributes)
+    # Replicas that were given one instance id would overwrite each other's series.
+    if (given := configured.get("service.instance.id")) and socket.gethostname() not in str(given):
+        configured["service.instance.id"] = f"{given}/{instance}"
+    resource = Resource.create().merge(defaults).merge(Resource(configured))
     with ExitStack() as cleanup:
         if spans := _exporter("TRACES", "trace_exporter", "OTLPSpanExporter"):
             provider = TracerProvider(resource=resource, shutdown_on_exit=False)
@@ -92,7 +92,8 @@ def _convert(family: Metric, at: int) -> Iterator[export.Metric]:
             export.NumberDataPoint(sample.labels, _STARTED, at, sample.value)
         )
     for name, points in by_name.items():
-        is_counter = family.type == "counter"
+        # An exporter adds _total to the name of a counter that lacks it, and to no gauge's.
+        is_counter = family.type == "counter" and name.endswith("_total")
         data = export.Sum(points, cumulative, True) if is_counter else export.Gauge(points)
         yield export.Metric(name, family.documentation, "", data)
 

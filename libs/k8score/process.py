@@ -63,6 +63,7 @@ async def _serve(
         metrics.AT_WORK.set_function(lambda: manager.leading)
         if pending := setup(manager):
             await pending
+        manager._listening = True
         for server in _servers(manager):
             if address := await stack.enter_async_context(server.listening()):
                 manager.addresses[server.name] = address
@@ -125,13 +126,16 @@ async def _work(manager: Manager, drained: asyncio.Event) -> None:
         if election and not won:
             log.info("standing by")
             await election.acquire()
+            manager._preparing = True
             group.create_task(election.hold())
             # Our watches may not have delivered the last leader's final writes yet.
             for informer in informers:
                 informer.refresh()
             await _synced(manager)
+        manager._preparing = True
         for prepare in manager._preparations:
             await prepare()
+        manager._preparing = False
         log.info("leading")
         manager.leading = True
         try:
@@ -162,7 +166,8 @@ def _trouble(manager: Manager) -> str:
             return informer.failure or f"still listing {informer.cache.kind.resource.name}"
     if manager._election and manager._election.term.failure:
         return manager._election.term.failure
-    return next(filter(None, (check() for check in manager._readiness_checks)), "")
+    preparing = "elected, but not serving yet" if manager._preparing else ""
+    return next(filter(None, (check() for check in manager._readiness_checks)), preparing)
 
 
 def _servers(manager: Manager) -> list[Server]:
@@ -191,6 +196,9 @@ def _servers(manager: Manager) -> list[Server]:
     if not (scraped := next((s for s in manager._servers if s.address == address), None)):
         app = web.Application(middlewares=manager._metrics_guards)
         servers.append(scraped := Server("metrics", app, address, manager._metrics_tls))
+    elif manager._metrics_tls and address != "0":
+        shared = f"the server {scraped.name} has the address of the metrics, {address}"
+        raise Error(f"{shared}, so they cannot be secured: give them another")
     scraped.app.router.add_get("/metrics", scrape)
     return servers
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from k8score.client import Client
-from k8score.objects import Model
+from k8score.models import Model
 
 
 class User(Model):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from k8score.objects import Model
+from k8score.models import Model
 
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")

@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
+from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from k8score import metrics
-from k8score.credentials import Access, Credentials
+from k8score.access import Access
+from k8score.credentials import Credentials
 from k8score.errors import ApiError, api_error
+from k8score.slots import Slots
 from k8score.tracing import span
 
 CONCURRENCY = 32
@@ -26,17 +29,14 @@ class Transport:
         self._credentials = credentials
         self._refreshing = asyncio.Lock()
         # The limit is ours and not the connector's, so that a watch never waits for a connection.
-        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._slots = Slots(CONCURRENCY)
         self._host = ""
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=REQUEST_SECONDS),
-            headers={"User-Agent": agent, "Accept-Encoding": "identity"},
-        )
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
+        self._agent = agent
 
     async def close(self) -> None:
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
     async def request(
         self,
@@ -52,27 +52,30 @@ class Transport:
             while True:
                 attempt += 1
                 access = await self.fresh_access()
-                async with self._slots:
+                end = await self._slots.take()
+                try:
                     if method != "GET":
                         self.before_write()
-                    try:
-                        reply = await self._send(access, method, path, params, body, headers)
-                        payload = await reply.read()  # frees the connection, or closes it
-                    except _NETWORK_ERRORS as failure:
-                        raise self._no_answer(method, failure) from failure
+                    reply = await self._send(access, method, path, params, body, headers)
+                    payload = await reply.read()  # frees the connection, or closes it
+                except _NETWORK_ERRORS as failure:
+                    raise self._no_answer(method, failure) from failure
+                finally:
+                    end()
                 if reply.status < 300:
                     return payload
                 if reply.status == 401 and not reauthenticated:
                     reauthenticated = True
                     await self._refresh(access)
                     continue
-                may_have_landed |= reply.status >= 500
                 repeatable = reply.status == 429 or (reply.status >= 500 and method != "POST")
                 delay = reply.headers.get("Retry-After", "")
                 if not (repeatable and delay.isdecimal() and attempt <= _RETRIES):
                     error = api_error(payload, reply.status)
                     error.refused &= not may_have_landed
+                    error._repeated = may_have_landed
                     raise error
+                may_have_landed |= reply.status >= 500
                 await asyncio.sleep(min(int(delay), REQUEST_SECONDS))
 
     async def lines(
@@ -113,26 +116,39 @@ class Transport:
         headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout | None = None,
     ) -> aiohttp.ClientResponse:
-        if access.authorization:
-            headers = {**headers, "Authorization": access.authorization}
-        reply = await self._session.request(
+        login = [("Authorization", access.authorization)] if access.authorization else []
+        session = self._sessions.get(access.proxy) or self._open(access.proxy)
+        reply = await session.request(
             method,
             URL(access.server + path, encoded=True),
             params=params,
             data=body,
-            headers=headers,
+            headers=[*headers.items(), *login, *access.impersonation],
             ssl=access.tls,
             server_hostname=access.server_name,
-            proxy=access.proxy,
             allow_redirects=False,
-            timeout=timeout or self._session.timeout,
+            timeout=timeout or session.timeout,
         )
         metrics.requests(reply.status, method, self._host).inc()
         return reply
 
+    def _open(self, proxy: str | None) -> aiohttp.ClientSession:
+        pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 60}
+        is_socks = proxy and proxy.startswith("socks")
+        self._sessions[proxy] = session = aiohttp.ClientSession(
+            connector=_socks(URL(proxy or ""), pool) if is_socks else aiohttp.TCPConnector(**pool),
+            proxy=None if is_socks else proxy,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=REQUEST_SECONDS),
+            headers={"User-Agent": self._agent, "Accept-Encoding": "identity"},
+        )
+        return session
+
     def _no_answer(self, method: str, failure: Exception) -> ApiError:
         metrics.requests("<error>", method, self._host).inc()
         cause = str(failure) or "timed out"
+        if isinstance(failure, aiohttp.ClientHttpProxyError):  # its text has the proxy's password
+            cause = f"the proxy answered {failure.status}"
         return ApiError(f"no answer from the API server at {self._host}: {cause}")
 
     async def fresh_access(self) -> Access:
@@ -145,4 +161,24 @@ class Transport:
         async with self._refreshing:
             if self.access is stale:
                 self.access = await self._credentials()
-                self._host = URL(self.access.server).raw_authority
+                self._host = URL(self.access.server).with_user(None).raw_authority
+
+
+def _socks(proxy: URL, pool: dict[str, Any]) -> aiohttp.TCPConnector:
+    import aiohttp_socks
+
+    class Connector(aiohttp_socks.ProxyConnector):
+        async def connect(self, *arguments: Any, **options: Any) -> Any:
+            try:
+                return await super().connect(*arguments, **options)
+            except (
+                aiohttp_socks.ProxyError,
+                aiohttp_socks.ProxyConnectionError,
+                EOFError,
+            ) as error:
+                raise ConnectionError(f"the SOCKS proxy failed: {error}") from error
+            except aiohttp_socks.ProxyTimeoutError as error:
+                raise TimeoutError from error
+
+    login: dict[str, Any] = {"username": proxy.user, "password": proxy.password}
+    return Connector(proxy.host or "", proxy.port or 1080, rdns=True, **login | pool)

@@ -2,6 +2,7 @@
 
 import asyncio
 from types import ModuleType
+from typing import Any
 
 import click
 
@@ -23,9 +24,10 @@ async def main(cluster: k8score.Cluster, output: str) -> int:
         results = await asyncio.gather(
             *(_report(client, service, cluster.namespace or "") for service in SERVICES)
         )
+        aside = await _set_aside(client, cluster.namespace or "")
     reports = {name: it for name, it in zip(SERVICES, results, strict=True) if it is not None}
     if output == "json":
-        k8score.print_json(reports)
+        k8score.print_json(reports | ({"setAside": aside} if aside else {}))
     elif not reports:
         click.echo("No Watchbill service is installed in this cluster.")
     else:
@@ -35,12 +37,23 @@ async def main(cluster: k8score.Cluster, output: str) -> int:
                 click.echo(k8score.printable(f"cannot be read: {report['error']}"))
             else:
                 _status(service).show(report)
+        if aside:
+            click.secho("\n== set aside ==", bold=True, fg="yellow")
+            k8score.print_table(list(aside[0]), [list(row.values()) for row in aside])
     return int(any("error" in report for report in reports.values()))
 
 
 def _status(service: str) -> ModuleType:
     moved = hasattr(load(service, "cli"), "__path__")
     return load(service, "cli.status" if moved else "status")
+
+
+async def _set_aside(client: k8score.Client, namespace: str) -> list[dict[str, Any]]:
+    try:
+        return await k8score.find_set_aside(client, namespace)
+    except k8score.ApiError as error:
+        click.echo(f"Objects that are set aside cannot be shown: {error}", err=True)
+        return []
 
 
 async def _report(client: k8score.Client, service: str, namespace: str) -> dict[str, object] | None:

@@ -16,3 +16,10 @@ groups:
         annotations:
           summary: The {{ $labels.controller }} controller keeps failing.
           action: Look for errors in the leader's log; each names the object and the cause.
+      - alert: WatchbillSetsObjectsAside
+        expr: sum by (resource, reason) (watchbill_set_aside_objects{job="watchbill-lease"}) > 0
+        for: 5m
+        labels: {severity: warning, service: lease}
+        annotations:
+          summary: The lease service cannot serve {{ $value }} {{ $labels.resource }} ({{ $labels.reason }}).
+          action: Run `watchbill status`, which names each object and the cause, such as a webhook that is down.

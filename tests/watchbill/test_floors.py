@@ -1,0 +1,29 @@
+"""What import-linter cannot see of the floors, because k8score exports everything at its top."""
+
+import ast
+from pathlib import Path
+
+SERVICES = Path(__file__).parents[2] / "services"
+IMPURE = {"Client", "Manager", "connect", "now", "k8score.now", "datetime.now"}
+
+
+def test_decisions_use_no_client_and_no_clock():
+    def names(node):
+        if isinstance(node, ast.ImportFrom) and node.module == "k8score":
+            return {it.name for it in node.names}
+        return {ast.unparse(node)} if isinstance(node, ast.Attribute) else set()
+
+    files = list(SERVICES.glob("*/decisions/**/*.py"))
+    found = {
+        (file.name, name)
+        for file in files
+        for node in ast.walk(ast.parse(file.read_text()))
+        for name in names(node) & IMPURE
+    }
+    assert files
+    assert found == set()
+
+
+def test_no_service_has_more_than_eight_modules_at_its_top():
+    counts = {it.name: len(list(it.glob("[a-z]*.py"))) for it in SERVICES.glob("watchbill_*")}
+    assert {name: count for name, count in counts.items() if count > 8} == {}
