@@ -60,7 +60,7 @@ def _schema(name: str, default: Any) -> dict[str, Any]:
         properties = {key: _schema(key, value) for key, value in default.items()}
         return {"type": "object", "additionalProperties": False, "properties": properties}
     if default is None:
-        return {}
+        return {"type": ["boolean", "null"]} if name == "openshift" else {}
     if name in _CHOICES:
         return {"enum": _CHOICES[name]}
     if name == "tag":  # `--set` turns a tag of digits into a number

@@ -31,7 +31,9 @@ extraEnv: []
 resources:
   requests: {cpu: 20m, memory: 96Mi}
   limits: {memory: 384Mi}
-# On OpenShift, which assigns the ids itself, set the three numbers to null.
+# Whether this is OpenShift, which assigns user and group ids itself. null asks the cluster; under
+# `helm template` that needs --api-versions security.openshift.io/v1, which Argo CD passes.
+openshift: null
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -46,6 +48,12 @@ affinity: {}
 priorityClassName: ""
 podDisruptionBudget:
   enabled: true
+networkPolicy:
+  enabled: false
+  # The peers that may reach port 8080, such as your Prometheus. With none, only the replicas may.
+  from: []
+  # Egress rules. With none, egress is not restricted. If you give any, include the API server.
+  egress: []
 # These two need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false

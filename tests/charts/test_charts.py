@@ -56,3 +56,52 @@ async def test_monitoring_objects_come_when_asked_for(service, plane):
 async def test_a_misspelt_value_is_refused(service, plane):
     with pytest.raises(LocalKubeError, match="specifications of the schema"):
         await rendered(plane, service, replicaCuont=3)
+
+
+def with_every_integer(values, number):
+    if isinstance(values, dict):
+        return {key: with_every_integer(value, number) for key, value in values.items()}
+    return number if type(values) is int else values
+
+
+async def test_a_million_is_spelt_out(service, plane, tmp_path):
+    chart = ROOT / "charts" / service
+    values = with_every_integer(yaml.safe_load((chart / "values.yaml").read_text()), 10**6)
+    values |= {"extraArgs": ["--more", 10**6], "crds": {"install": False}}
+    values["image"]["tag"] = 20270101
+    if service == "canary":
+        values["history"]["postgres"]["secretName"] = "database"
+        values["properties"] = {"http.timeout": 10**6}
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    text = await helm(plane, "template", service, chart, "--values", tmp_path / "values.yaml")
+    assert ":20270101" in text
+    assert "e+0" not in text
+
+
+async def test_openshift_gets_no_ids_of_ours(service, plane):
+    async def pod(*flags):
+        text = await helm(plane, "template", service, ROOT / "charts" / service, *flags)
+        [found] = [
+            it for it in yaml.load_all(text, yaml.CSafeLoader) if it and "Depl" in it["kind"]
+        ]
+        return found["spec"]["template"]["spec"]
+
+    openshift = ("--api-versions=security.openshift.io/v1", "--set=crds.install=false")
+    spec = await pod(*openshift)
+    assert spec["securityContext"].keys() - {"sysctls"} == {"runAsNonRoot", "seccompProfile"}
+    makes_pods = service in ("storage", "monitoring")
+    assert ("--openshift=true" in spec["containers"][0]["args"]) == makes_pods
+    spec = await pod(*openshift, "--set=podSecurityContext.fsGroup=7")
+    assert spec["securityContext"]["fsGroup"] == 7
+
+
+async def test_the_network_policy_is_accepted_and_selects_our_pods(service, plane, kube):
+    prometheus = {"namespaceSelector": {"matchLabels": {"team": "monitoring"}}}
+    wanted = {"enabled": True, "from": [prometheus], "egress": [{"ports": [{"port": 6443}]}]}
+    objects = await rendered(plane, service, networkPolicy=wanted, crds={"install": False})
+    del objects["NetworkPolicy"]["metadata"]["namespace"]
+    spec = (await kube.create(objects["NetworkPolicy"], fieldValidation="Strict"))["spec"]
+    assert spec["podSelector"] == objects["Deployment"]["spec"]["selector"]
+    assert spec["ingress"][0] == {"from": [{"podSelector": spec["podSelector"]}]}
+    assert spec["ingress"][1]["from"] == [prometheus]
+    assert spec["policyTypes"] == ["Ingress", "Egress"]

@@ -20,7 +20,7 @@
 - {{ printf "--metric-labels-allowlist=%s" (join "," .Values.metricLabelsAllowlist) | quote }}
 - {{ printf "--prometheus=%s" .Values.prometheusURL | quote }}
 {{- range $key, $value := .Values.properties }}
-- {{ printf "--property=%s=%v" $key $value | quote }}
+- {{ printf "--property=%s=%s" $key (include "watchbill.text" $value) | quote }}
 {{- end }}
 {{- end }}
 

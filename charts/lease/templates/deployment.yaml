@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   {{- include "watchbill.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicaCount }}
+  replicas: {{ int64 .Values.replicaCount }}
   {{- include "service.deployment" . | nindent 2 }}
   selector:
     matchLabels:
@@ -17,7 +17,7 @@ spec:
     spec:
       serviceAccountName: {{ include "watchbill.name" . }}
       enableServiceLinks: false
-      securityContext: {{ toJson .Values.podSecurityContext }}
+      securityContext: {{ include "watchbill.podSecurityContext" . }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
@@ -44,7 +44,7 @@ spec:
             {{- end }}
             {{- include "service.args" . | nindent 12 }}
             {{- range .Values.extraArgs }}
-            - {{ quote . }}
+            - {{ include "watchbill.text" . | quote }}
             {{- end }}
           env:
             # Where the standbys reach this Pod while it leads.

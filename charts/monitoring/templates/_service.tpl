@@ -9,8 +9,9 @@
 - --feature-gates=VerticalPodAutoscaler={{ .verticalPodAutoscaler }}
 - --alertmanager={{ .alertmanager }}
 {{- end }}
-- --max-parallel-reconcile={{ .Values.maxParallelReconcile }}
-- --worker-count={{ .Values.workerCount }}
+- --max-parallel-reconcile={{ int64 .Values.maxParallelReconcile }}
+- --worker-count={{ int64 .Values.workerCount }}
+- --openshift={{ include "watchbill.openshift" . }}
 - --overwrite-registry={{ .Values.overwriteRegistry }}
 - --prometheus-image={{ .Values.prometheusImage }}
 - --kube-state-metrics-image={{ .Values.kubeStateMetricsImage }}

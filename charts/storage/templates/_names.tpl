@@ -9,7 +9,7 @@
 {{- end }}
 
 {{- define "watchbill.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ include "watchbill.text" (.Values.image.tag | default .Chart.AppVersion) }}
 {{- end }}
 
 {{- define "watchbill.selector" -}}
@@ -29,4 +29,25 @@ name: {{ include "watchbill.name" . }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "watchbill.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Helm reads the numbers in a values file as floats, and would print a million as 1e+06. */}}
+{{- define "watchbill.text" -}}
+{{- if kindIs "float64" . }}{{ toJson . }}{{ else }}{{ . }}{{ end }}
+{{- end }}
+
+{{- define "watchbill.openshift" -}}
+{{- if kindIs "bool" .Values.openshift }}{{ .Values.openshift }}
+{{- else }}{{ .Capabilities.APIVersions.Has "security.openshift.io/v1" }}{{ end }}
+{{- end }}
+
+{{/* OpenShift assigns the ids itself, so there ours are left out. Ids that you chose stay. */}}
+{{- define "watchbill.podSecurityContext" -}}
+{{- $context := deepCopy .Values.podSecurityContext }}
+{{- if eq (include "watchbill.openshift" .) "true" }}
+{{- range list "runAsUser" "runAsGroup" "fsGroup" }}
+{{- if eq (int64 (get $context .)) 65532 }}{{ $_ := unset $context . }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toJson $context }}
 {{- end }}

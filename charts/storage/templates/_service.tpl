@@ -4,13 +4,14 @@
 - --container-image={{ include "watchbill.image" . }}
 - --controller-url=http://{{ include "watchbill.name" . }}.{{ .Release.Namespace }}.svc:8082
 - {{ printf "--receiver-auth=%s" .Values.receiverAuth | quote }}
+- --openshift={{ include "watchbill.openshift" . }}
 - --node-conditions={{ .Values.nodeConditions }}
 {{- with .Values.controller }}
 {{- range .monitoringStorageClasses }}
-- {{ printf "--monitoring-storage-class=%v" . | quote }}
+- {{ printf "--monitoring-storage-class=%s" (include "watchbill.text" .) | quote }}
 {{- end }}
 - {{ printf "--node-selector=%s" .nodeSelector | quote }}
-- --probe-period={{ .probePeriod }}
+- --probe-period={{ int64 .probePeriod }}
 - --create-probe-threshold={{ .createProbeThreshold }}
 {{- end }}
 {{- end }}

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from k8score import bool_option
 from watchbill_monitoring.decisions.stack import Options
 
 DEFAULTS = Options()
@@ -30,6 +31,7 @@ def rendering_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--prometheus-image", default=DEFAULTS.prometheus_image, help="For every stack."
         ),
+        bool_option("--openshift", help="Leave the Pods' user and group to the platform."),
         click.option("--overwrite-registry", default="", help="Replaces every image's registry."),
         click.option(
             "--alertmanager",

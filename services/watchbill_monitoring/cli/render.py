@@ -1,7 +1,6 @@
 """`watchbill monitoring render`: the stacks for the objects in files, with no cluster."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import click
@@ -11,8 +10,6 @@ from msgspec.structs import replace
 import k8score
 from k8score import Error, Key, Manifest, ManifestError, Object
 from watchbill_monitoring.api.cluster_monitor import (
-    NAME_PATTERN,
-    NAME_RULE,
     ClusterMonitor,
     Customization,
 )
@@ -23,6 +20,7 @@ from watchbill_monitoring.decisions.kubeconfigs import Access, access_from
 from watchbill_monitoring.decisions.manifests import render_parts
 from watchbill_monitoring.decisions.sources import cluster_stack, monitor_stack, templated
 from watchbill_monitoring.decisions.stack import API_FOLDER, Options, Stack, tls_files
+from watchbill_monitoring.decisions.validation.syntax import InvalidContent
 
 T = TypeVar("T", bound=Object)
 
@@ -49,13 +47,11 @@ async def render(files: tuple[str, ...], **flags: Any) -> None:
 
 def preview(manifests: Sequence[Manifest], options: Options) -> list[dict[str, Any]]:
     """Every object but the Secrets and the autoscalers, which need a live cluster."""
-    secrets = {
-        secret.key: secret.data | {key: text.encode() for key, text in secret.string_data.items()}
-        for secret in _all(manifests, _Secret)
-    }
-    custom = next(
-        (it.spec.user_cluster.monitoring for it in _all(manifests, Configuration)), Customization()
-    )
+    secrets = {_loosely(it, _Secret).key: it for it in manifests if it.is_a(_Secret)}
+    configuration = next((it for it in manifests if it.is_a(Configuration)), None)
+    custom = Customization()
+    if configuration:
+        custom = _loosely(configuration, Configuration).spec.user_cluster.monitoring
     bodies = []
     for manifest in manifests:
         if manifest.is_a(_Secret) or manifest.is_a(Configuration) or manifest.is_a(Seed):
@@ -63,7 +59,7 @@ def preview(manifests: Sequence[Manifest], options: Options) -> list[dict[str, A
         obj = (
             _loosely(manifest, Cluster)
             if manifest.is_a(Cluster)
-            else manifest.decode(ClusterMonitor)
+            else manifest.admit(ClusterMonitor)
         )
         try:
             if isinstance(obj, Cluster):
@@ -71,11 +67,17 @@ def preview(manifests: Sequence[Manifest], options: Options) -> list[dict[str, A
             else:
                 stack = _of_monitor(obj, secrets, options)
             parts = render_parts(stack, options, render_files(stack), lambda kind, name: None)
+        except ManifestError:
+            raise
         except (Error, ValueError) as error:
-            raise ManifestError(f"{manifest.source}: {error}") from error
+            # A Cluster's custom content comes from the configuration, which may be another file.
+            is_custom = isinstance(error, InvalidContent) and isinstance(obj, Cluster)
+            source = configuration if is_custom and configuration else manifest
+            raise ManifestError(f"{source.source}: {error}") from error
         bodies += [part.body for part in parts]
     if not bodies:
-        raise ManifestError("found no ClusterMonitor and no Kubermatic Cluster")
+        files = ", ".join(dict.fromkeys(it.source.partition(":")[0] for it in manifests))
+        raise ManifestError(f"{files}: found no ClusterMonitor and no Kubermatic Cluster")
     return bodies
 
 
@@ -89,22 +91,19 @@ def _of_cluster(cluster: Cluster, custom: Customization, options: Options) -> St
     return templated(cluster_stack(cluster, custom, options, {}), cluster)
 
 
-def _of_monitor(
-    monitor: ClusterMonitor, secrets: dict[Key, dict[str, bytes]], options: Options
-) -> Stack:
-    if not re.fullmatch(NAME_PATTERN, monitor.metadata.name):
-        raise Error(NAME_RULE)
+def _of_monitor(monitor: ClusterMonitor, secrets: dict[Key, Manifest], options: Options) -> Stack:
     source, namespace = monitor.spec.kubeconfig, monitor.metadata.namespace
     url = source.server or "https://server-from-the-kubeconfig.invalid"
     access = Access(url, {"tls_config": tls_files(API_FOLDER, "tls")}, {})
-    if data := secrets.get(Key(namespace, source.secret_name)):
-        access = access_from(data, source)
+    if manifest := secrets.get(Key(namespace, source.secret_name)):
+        secret = _loosely(manifest, _Secret)
+        data = secret.data | {key: text.encode() for key, text in secret.string_data.items()}
+        try:
+            access = access_from(data, source) if data else access
+        except Error as error:
+            raise ManifestError(f"{manifest.source}: {error}") from error
     placed = replace(monitor, metadata=replace(monitor.metadata, namespace=namespace or "default"))
     return monitor_stack(placed, access, options)
-
-
-def _all(manifests: Sequence[Manifest], kind: type[T]) -> Iterator[T]:
-    return (_loosely(manifest, kind) for manifest in manifests if manifest.is_a(kind))
 
 
 def _loosely(manifest: Manifest, kind: type[T]) -> T:

@@ -22,6 +22,7 @@ class Options:
     worker_count: int = 4
     max_parallel_reconcile: int = 10
     overwrite_registry: str = ""
+    openshift: bool = False
     vertical_pod_autoscaler: bool = False
     alertmanager: str = "alertmanager.monitoring.svc.cluster.local:9093"
     prometheus_image: str = "quay.io/prometheus/prometheus:v2.51.1"

@@ -76,7 +76,7 @@ def kube_state_metrics(stack: Stack, options: Options, sized: Resources, only_no
         "livenessProbe": _probe("/healthz", 8080, 0, 10, 15, 3),
         "readinessProbe": _probe("/", 8080, 0, 10, 15, 3),
         "resources": sized,
-        "securityContext": _HARDENED | {"runAsUser": 65534, "runAsGroup": 65534},
+        "securityContext": _HARDENED | _ids(options, runAsUser=65534, runAsGroup=65534),
         "volumeMounts": [*_mounts(stack, KUBE_STATE_METRICS), {"name": "tmp", "mountPath": "/tmp"}],
     }
     selector = {"app": KUBE_STATE_METRICS} | (
@@ -89,7 +89,7 @@ def kube_state_metrics(stack: Stack, options: Options, sized: Resources, only_no
         labels={},
         annotations={_EVICTABLE: "tmp", "prometheus.io/scrape": "true"},
         volumes=[{"name": "tmp", "emptyDir": {}}],
-        pod={"securityContext": {"fsGroup": 65534}, "containers": [container]},
+        pod={"securityContext": _ids(options, fsGroup=65534), "containers": [container]},
     )
 
 
@@ -121,7 +121,7 @@ def prometheus(stack: Stack, options: Options, sized: Resources, config_revision
     }
     pod: Body = {
         "serviceAccountName": stack.name(PROMETHEUS),
-        "securityContext": {"runAsNonRoot": True, "runAsUser": 1000, "fsGroup": 2000},
+        "securityContext": {"runAsNonRoot": True, **_ids(options, runAsUser=1000, fsGroup=2000)},
         "terminationGracePeriodSeconds": 60 if stack.volume_claim else 0,
         "containers": [container],
     }
@@ -150,6 +150,10 @@ def prometheus(stack: Stack, options: Options, sized: Resources, config_revision
             spec["storageClassName"] = claim.storage_class_name
         body["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": spec}]
     return body
+
+
+def _ids(options: Options, **ids: int) -> Body:
+    return {} if options.openshift else ids
 
 
 def _reloader(options: Options, config: Body) -> Body:

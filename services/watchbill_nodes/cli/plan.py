@@ -45,6 +45,7 @@ def read_templates(paths: Iterable[str]) -> dict[str, NodeTemplate]:
             name = template.metadata.name
             if problem := Role(template).problem:
                 raise ManifestError(f"{manifest.source}: {problem}")
+            manifest.admit(NodeTemplate)
             if name in templates:
                 raise ManifestError(f"{manifest.source}: the NodeTemplate {name} is given twice")
             templates[name] = template

@@ -18,7 +18,7 @@ from watchbill_storage.api.report import Report, find_report
 from watchbill_storage.controllers.diagnosis import diagnose, is_bound
 from watchbill_storage.decisions import manifests
 from watchbill_storage.decisions.status import retention
-from watchbill_storage.decisions.suites import Suite
+from watchbill_storage.decisions.suites import Options, Suite
 
 _POLL = 0.2
 _OURS = "app.kubernetes.io/name=watchbill-storage"
@@ -115,7 +115,8 @@ async def _installed_image(client: Client) -> str:
 
 async def _pod_spec(client: Client, suite: Suite, name: str | None, image: str) -> manifests.Body:
     node = await client.get(Node, Key("", name)) if name else Node(metadata=ObjectMeta(name="any"))
-    spec = manifests.pod_spec(suite, node, image, destination="")
+    openshift = bool(await client.resources("security.openshift.io/v1"))
+    spec = manifests.pod_spec(suite, node, Options(image, controller_url="", openshift=openshift))
     return spec if name else spec | {"affinity": None}
 
 

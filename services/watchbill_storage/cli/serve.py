@@ -36,6 +36,7 @@ def _url(text: str) -> str:
     default="token",
     help="`none` also takes the reports of pie's own probe Pods.",
 )
+@k8score.bool_option("--openshift", help="Leave the probe Pods' user and group to the platform.")
 @k8score.bool_option("--node-conditions", help="Let PieProbes publish StorageProbeFailed.")
 @click.option(
     "--monitoring-storage-class", multiple=True, help="Probe this class without a PieProbe."

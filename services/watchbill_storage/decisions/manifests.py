@@ -22,7 +22,7 @@ VOLUME = "genericvol"
 RUN_SECONDS = 120
 """A probe gives up on its I/O and on the receiver well within this."""
 _HOSTNAME = "kubernetes.io/hostname"
-_USER = 1001
+_USER, _IDS = 1001, ("runAsUser", "runAsGroup", "fsGroup")
 
 
 def claim(suite: Suite, subject: Subject) -> Body:
@@ -31,7 +31,7 @@ def claim(suite: Suite, subject: Subject) -> Body:
 
 def cron_job(suite: Suite, node: Node | None, options: Options, *, suspend: bool) -> Body:
     subject = suite.subject(node.metadata.name if node else "")
-    pod = pod_spec(suite, node, options.container_image, options.controller_url)
+    pod = pod_spec(suite, node, options)
     if subject.kind == "mount":
         pod["volumes"][0] = {
             "name": VOLUME,
@@ -60,11 +60,11 @@ def cron_job(suite: Suite, node: Node | None, options: Options, *, suspend: bool
     }
 
 
-def pod_spec(suite: Suite, node: Node | None, image: str, destination: str) -> Body:
+def pod_spec(suite: Suite, node: Node | None, options: Options) -> Body:
     """A Pod with a new volume. Without a Node, it only starts. None removes a field in a patch."""
     container: Body = {
         "name": "probe",
-        "image": image,
+        "image": options.container_image,
         "args": ["storage", "provision-probe"],
         "resources": suite.spec.resources,
         "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -84,9 +84,7 @@ def pod_spec(suite: Suite, node: Node | None, image: str, destination: str) -> B
         "enableServiceLinks": False,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "fsGroup": _USER,
+            **dict.fromkeys(_IDS, None if options.openshift else _USER),
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "affinity": affinity if selector.node_selector_terms else None,
@@ -96,7 +94,7 @@ def pod_spec(suite: Suite, node: Node | None, image: str, destination: str) -> B
         "volumes": volumes,
     }
     if node:
-        _add_the_test(spec, suite.subject(node.metadata.name), destination)
+        _add_the_test(spec, suite.subject(node.metadata.name), options.controller_url)
     return spec
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from k8score import Condition, set_conditions
 from watchbill_storage.api.kinds import StorageClass
 from watchbill_storage.api.pie_probe import HEALTHY, READY, Failure, PieProbeStatus, Skip
@@ -42,9 +44,9 @@ class Tally:
         if skip:
             self.skipped[node] = skip
         elif result and result.failures:
-            self.failing[node] = Failure(
-                node=node, stage=result.stage, message=result.message, since=result.failing_since
-            )
+            failure = Failure(stage=result.stage, message=result.message)
+            # The copy leaves the provision probe's empty name out of the status.
+            self.failing[node] = replace(failure, node=node, since=result.failing_since)
         elif result and result.time > stale_before:
             self.passing.add(node)
         else:
@@ -137,7 +139,7 @@ def status_of(
         not_probed=len(tally.skipped),
         failures=tuple(failures),
         skipped=tuple(
-            Skip(node=node, reason=tally.skipped[node])
+            replace(Skip(), node=node, reason=tally.skipped[node])
             for node in heapq.nsmallest(_LISTED, tally.skipped)
         ),
     )

@@ -20,6 +20,7 @@ class Options:
     receiver_bind_address: str = ":8082"
     receiver_auth: str = "token"
     node_conditions: bool = False
+    openshift: bool = False
     monitoring_storage_class: tuple[str, ...] = ()
     node_selector: Selector = field(default_factory=Selector)
     probe_period: int = 1

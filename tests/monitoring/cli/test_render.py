@@ -13,6 +13,7 @@ from tests.monitoring.samples import (
     EVERYTHING,
     GOOD,
     PLAIN,
+    configuration,
     files,
     rendered,
     rule,
@@ -119,3 +120,42 @@ def test_render_prints_no_secret(tmp_path):
     output = CliRunner().invoke(main, ["render", "-f", str(tmp_path / "f")]).output
     assert len(list(yaml.safe_load_all(output))) == 7
     assert ("a.example/k8s/c-1" in output, "t0ken" in output) == (True, False)
+
+
+def render(tmp_path, *flags, **files):
+    for name, objects in files.items():
+        (tmp_path / name).write_text(yaml.safe_dump_all(objects))
+    named = [f"--filename={tmp_path / name}" for name in files]
+    return CliRunner().invoke(main, ["render", *named, *flags]).output
+
+
+@pytest.mark.parametrize(
+    ("obj", "complaint"),
+    [
+        (monitor("a", retention="forever"), "spec.retention: 'forever' does not match"),
+        (monitor("a", retention="1h\n"), "spec.retention"),
+        (monitor("a", alertmanagers=["no-port"]), "spec.alertmanagers[0]"),
+        (monitor("a", prometheus={"replicas": -1}), "spec.prometheus.replicas"),
+        (monitor("a", prometheus={"hostAntiAffinity": "maybe"}), "hostAntiAffinity"),
+        (monitor("a", etcd={"endpoints": [], "secretName": "s"}), "spec.etcd.endpoints"),
+        (monitor("a" * 42), "at most 41 characters"),
+    ],
+    ids=range(7),
+)
+def test_render_refuses_what_the_crd_refuses(obj, complaint, tmp_path):
+    output = render(tmp_path, mine=[obj])
+    assert (f"{tmp_path / 'mine'}:1" in output, complaint in output) == (True, True), output
+
+
+def test_an_error_names_the_file_that_has_it(tmp_path):
+    secret = manifest("v1/Secret", "admin", stringData={"value": "not a kubeconfig"})
+    assert "/secret:1" in render(tmp_path, monitor=[monitor("a")], secret=[secret])
+    bad = configuration(customRules="groups: [")
+    assert "/configuration:1" in render(tmp_path, cluster=[PLAIN], configuration=[bad])
+    assert "/secret: found no" in render(tmp_path, secret=[secret])
+
+
+def test_a_stack_on_openshift_names_no_user_or_group(tmp_path):
+    output = render(tmp_path, "--openshift", mine=[monitor("a"), PLAIN])
+    assert output.count("kind: StatefulSet") == 2
+    assert not re.search("runAsUser|runAsGroup|fsGroup", output)
