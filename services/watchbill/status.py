@@ -1,7 +1,6 @@
 """`watchbill status`: one screen for whichever services are installed."""
 
 import asyncio
-from types import ModuleType
 from typing import Any
 
 import click
@@ -36,16 +35,11 @@ async def main(cluster: k8score.Cluster, output: str) -> int:
             if "error" in report:
                 click.echo(k8score.printable(f"cannot be read: {report['error']}"))
             else:
-                _status(service).show(report)
+                load(service, "cli.status").show(report)
         if aside:
             click.secho("\n== set aside ==", bold=True, fg="yellow")
             k8score.print_table(list(aside[0]), [list(row.values()) for row in aside])
     return int(any("error" in report for report in reports.values()))
-
-
-def _status(service: str) -> ModuleType:
-    moved = hasattr(load(service, "cli"), "__path__")
-    return load(service, "cli.status" if moved else "status")
 
 
 async def _set_aside(client: k8score.Client, namespace: str) -> list[dict[str, Any]]:
@@ -58,7 +52,7 @@ async def _set_aside(client: k8score.Client, namespace: str) -> list[dict[str, A
 
 async def _report(client: k8score.Client, service: str, namespace: str) -> dict[str, object] | None:
     try:
-        report: dict[str, object] = await _status(service).report(client, namespace)
+        report: dict[str, object] = await load(service, "cli.status").report(client, namespace)
     except k8score.NotFound:
         return None
     except k8score.ApiError as error:
