@@ -1,8 +1,23 @@
 admissionPolicies:
   # Lets only this release change a Node's membership, and keeps reserved keys out of templates.
   enabled: true
-# The right to list and evict Pods, which only spec.scaleDown needs.
+# The right to list and evict Pods, for spec.scaleDown and for planned moves.
 allowEvictions: true
+# Change no Node, as during a restore.
+paused: false
+repair:
+  # Lets templates repair Nodes, and grants the rights for that.
+  enabled: false
+  # How many Nodes of the whole cluster may be repaired at once.
+  maxAtOnce: 1
+  redfish:
+    # A Secret in this namespace with `username` and `password`. It may have `ca.crt`, or
+    # `insecure: "true"` to accept any certificate and plain HTTP.
+    secretName: ""
+    # The networks and name patterns that may be sent that password, such as 192.0.2.0/24.
+    addresses: []
+  # The API groups of the remediation templates, such as self-node-remediation.medik8s.io.
+  remediationGroups: []
 metrics:
   # HTTPS, for tokens that are bound to the chart's metrics-reader ClusterRole.
   secure: false

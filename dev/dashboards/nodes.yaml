@@ -20,6 +20,14 @@ panels:
     queries:
       "{{nodetemplate}}": 'nyallocator_current_nodes{nodetemplate=~"$nodetemplate"}'
       "{{nodetemplate}} desired": 'nyallocator_desired_nodes{nodetemplate=~"$nodetemplate"}'
+      "{{nodetemplate}} ready": 'watchbill_nodes_ready{nodetemplate=~"$nodetemplate"}'
+  - title: Nodes in repair, and in quarantine
+    queries: {"{{step}}": 'sum by (step) (watchbill_nodes_in_repair)'}
+  - title: Time to repair
+    unit: s
+    queries:
+      median: 'histogram_quantile(0.5, sum by (le) (increase(watchbill_nodes_repair_seconds_bucket[1d])))'
+      oldest under way: 'max(watchbill_nodes_oldest_repair_seconds)'
   - title: Spares that each role could take
     description: One spare may count for several roles.
     queries: {"{{nodetemplate}}": 'nyallocator_spare_nodes{nodetemplate=~"$nodetemplate"}'}

@@ -71,7 +71,7 @@ def wait_for_takeover(
                 found = await obstacle(manager.client)
             except ApiError as error:
                 log.warning("cannot look for the original controller: %s", error)
-                found = None if error.status == 403 else str(error)
+                found = None if error.status in (403, 404) else str(error)
             if found and found != remedy:
                 log.error("not taking over: %s", found)
             if not (remedy := found):

@@ -12,7 +12,8 @@ from typing import IO
 
 from localkube.errors import LocalKubeError
 
-CONTROL_PLANE = ("etcd=3.4.16", "kubernetes-server=1.34.3", "openssl=3")
+_KUBERNETES = os.environ.get("LOCALKUBE_VERSION") or "1.34.3"
+CONTROL_PLANE = ("etcd=3.4.16", f"kubernetes-server={_KUBERNETES}", "openssl=3")
 KUBECTL = ("kubernetes-client=1.34.3",)
 HELM = ("kubernetes-helm=4.2.0",)
 

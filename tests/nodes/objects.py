@@ -1,8 +1,10 @@
 """Nodes and NodeTemplates for tests, and a cluster's worth of questions about them."""
 
 import asyncio
+import sys
 from datetime import UTC, datetime, timedelta
 
+from localkube.processes import output_of
 from tests.harness import until
 
 NODE, TEMPLATE = "v1/Node", "nyallocator.cybozu.io/v1/NodeTemplate"
@@ -148,3 +150,9 @@ class Fleet:
             return not left
 
         await until(gone)
+
+
+async def watchbill(plane, *arguments):
+    return await output_of(
+        [sys.executable, "-m", "watchbill", "nodes", *arguments, f"--kubeconfig={plane.kubeconfig}"]
+    )

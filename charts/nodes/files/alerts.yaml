@@ -41,4 +41,32 @@ groups:
         labels: {severity: info}
         annotations:
           summary: An unhealthy member of {{ $labels.nodetemplate }} was replaced within the last hour.
-          action: Find it with `watchbill nodes status`. Drain and repair it, then taint it as a spare and uncordon it.
+          action: Find it with `watchbill nodes status`. Unless its template repairs it, mend it and run `watchbill nodes return`.
+      - alert: NodeQuarantined
+        expr: max(watchbill_nodes_in_repair{step="Quarantined"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A Node could not be repaired, and waits for a person.
+          action: "`watchbill nodes status -o json` has its history. Mend it, then run `watchbill nodes return`."
+      - alert: NodeRepairSlow
+        expr: max(watchbill_nodes_oldest_repair_seconds) > 7200
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A Node has been in repair, or waiting for it, for over two hours.
+          action: "`watchbill nodes status` shows its step and what it waits for."
+      - alert: NodeSparesLow
+        expr: max by (nodetemplate) (nyallocator_spare_nodes) == 0 and on (nodetemplate) watchbill_nodes_unhealthy
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The role {{ $labels.nodetemplate }} replaces unhealthy members, and has no spare left.
+          action: Add a spare that matches, or return a Node that has been mended.
+      - alert: NodeMoveStopped
+        expr: max by (nodetemplate) (watchbill_nodes_move_stopped) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A planned move of {{ $labels.nodetemplate }} has stopped, because a new member fell ill.
+          action: Its Moved condition names the Node. Go on with --resume, or give up with --cancel.

@@ -1,6 +1,14 @@
 {{/* What sets this service apart. The shared templates include these. */}}
 
 {{- define "service.args" -}}
+- --paused={{ .Values.paused | default false }}
+{{- with include "nodes.repair" . | fromYaml }}
+- --max-repairs={{ int64 .maxAtOnce }}
+- {{ printf "--redfish-secret=%s" .redfish.secretName | quote }}
+{{- range .redfish.addresses }}
+- {{ printf "--redfish-addresses=%s" . | quote }}
+{{- end }}
+{{- end }}
 - --metrics-secure={{ .Values.metrics.secure }}
 {{- if .Values.metrics.certificateSecret }}
 - --metrics-cert-path=/etc/metrics-tls
@@ -17,7 +25,26 @@
 - apiGroups: [nyallocator.cybozu.io]
   resources: [nodetemplates/status]
   verbs: [patch]
-{{- if .Values.allowEvictions }}
+# To wait while nyallocator's policy would deny every allocation.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [list]
+{{- with include "nodes.repair" . | fromYaml }}
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list]
+{{- with .remediationGroups }}
+- apiGroups: {{ toJson . }}
+  resources: ["*"]
+  verbs: [get, create, patch, delete]
+{{- if contains "cluster.x-k8s.io" (join " " .) }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machines]
+  verbs: [list]
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if or .Values.allowEvictions (include "nodes.repair" .) }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]
@@ -64,4 +91,9 @@ tlsConfig: {{ .Values.metrics.tlsConfig | default (dict "insecureSkipVerify" tru
 
 {{- define "nodes.user" -}}
 system:serviceaccount:{{ .Release.Namespace }}:{{ include "watchbill.name" . }}
+{{- end }}
+
+{{/* The values under repair, or nothing if that is off. */}}
+{{- define "nodes.repair" }}
+{{- if (.Values.repair).enabled }}{{ toYaml .Values.repair }}{{ end }}
 {{- end }}

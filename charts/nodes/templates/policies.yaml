@@ -47,7 +47,32 @@ spec:
     - expression: object.spec.?template.?spec.?taints.orValue([]).all(taint, taint.key != '{{ . }}')
       message: the taint {{ . }} is reserved, and cannot be in spec.template
     {{- end }}
-{{- range list $membership $reserved }}
+{{- $selector := printf "%s-warn-of-selector-edits" (include "watchbill.clusterName" .) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $selector }}
+  labels:
+    {{- include "watchbill.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nyallocator.cybozu.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodetemplates]
+  validations:
+    # A policy cannot list Nodes, so it gives the number at stake and the way to the exact one.
+    - expression: >-
+        object.spec.selector == oldObject.spec.selector ||
+        oldObject.?status.?currentNodes.orValue(0) == 0
+      messageExpression: >-
+        'the new selector affects up to ' + string(oldObject.status.currentNodes) +
+        ' members: each that no longer matches is put out of management. ' +
+        '`watchbill nodes plan -f FILE` names them beforehand'
+{{- range list $membership $reserved $selector }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -57,6 +82,6 @@ metadata:
     {{- include "watchbill.labels" $ | nindent 4 }}
 spec:
   policyName: {{ . }}
-  validationActions: [Deny]
+  validationActions: [{{ eq . $selector | ternary "Warn" "Deny" }}]
 {{- end }}
 {{- end }}

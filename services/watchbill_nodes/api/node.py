@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 
+from msgspec import field
 from msgspec.structs import force_setattr, replace
 
 from k8score import Model, Object, builtin
@@ -31,8 +32,13 @@ class NodeCondition(Model, gc=False):
         force_setattr(self, "status", _shared(self.status))
 
 
+class NodeInfo(Model, gc=False):
+    system_uuid: str = field(default="", name="systemUUID")
+
+
 class NodeStatus(Model):
     conditions: tuple[NodeCondition, ...] = ()
+    node_info: NodeInfo = NodeInfo()
 
 
 class Node(Object):
@@ -70,10 +76,21 @@ class Node(Object):
             return "terminating"
         if self.spec.unschedulable:
             return "cordoned"
+        return "not ready" if self.reports_not_ready else ""
+
+    @property
+    def is_ready(self) -> bool:
+        return self._readiness() == "True"
+
+    @property
+    def reports_not_ready(self) -> bool:
+        return self._readiness() not in (None, "True")
+
+    def _readiness(self) -> str | None:
         for condition in self.status.conditions:
-            if condition.type == "Ready" and condition.status != "True":
-                return "not ready"
-        return ""
+            if condition.type == "Ready":
+                return condition.status
+        return None
 
     def edited(
         self,
@@ -89,7 +106,8 @@ class Node(Object):
             labels=_merged(self.metadata.labels, labels),
             annotations=_merged(self.metadata.annotations, annotations),
         )
-        spec = NodeSpec(
+        spec = replace(
+            self.spec,
             taints=self.spec.taints if taints is None else tuple(taints),
             unschedulable=self.spec.unschedulable if cordoned is None else cordoned,
         )

@@ -1,5 +1,6 @@
 """NodeTemplates, as nyallocator defined them, and our additions."""
 
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import field
@@ -22,7 +23,24 @@ EPOCH = "watchbill.dev/epoch"
 RELEASING = "watchbill.dev/releasing"
 REPLACES = "watchbill.dev/replaces"
 REPLACED = "watchbill.dev/replaced"
-BOOKKEEPING = frozenset({APPLIED, EPOCH, RELEASING, REPLACES, REPLACED})
+REPAIR = "watchbill.dev/repair"
+"""The annotation holds the round, and the label of the same name its step."""
+REPAIRS = "watchbill.dev/repairs"
+MOVED = "watchbill.dev/moved"
+RETIRE = "watchbill.dev/retire"
+BOOKKEEPING = frozenset(
+    {APPLIED, EPOCH, RELEASING, REPLACES, REPLACED, REPAIR, REPAIRS, MOVED, RETIRE}
+)
+# Ours on a NodeTemplate.
+MOVE = "watchbill.dev/move"
+
+# What operators set on Nodes.
+EXEMPT_UNTIL = "watchbill.dev/exempt-until"
+BMC_ADDRESS = "watchbill.dev/redfish-address"
+SERIAL_LABEL = "node-restriction.kubernetes.io/serial-number"
+"""A kubelet cannot set a label with this prefix."""
+
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
 _Duration = Annotated[str, schema(maxLength=64, pattern=r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$")]
 
@@ -61,6 +79,43 @@ class Symptom(Model):
     """How long the condition must have had this status. The default is 5m."""
 
 
+class TemplateReference(Model):
+    api_version: Annotated[str, schema(pattern=r"^[a-z0-9.-]+/[a-z0-9]+$")]
+    kind: Annotated[str, schema(pattern=r"^[A-Za-z0-9]+Template$")]
+    name: Annotated[str, schema(minLength=1)]
+    namespace: str = ""
+
+
+class Redfish(Model):
+    """It has no fields: the address is on the Node, and the credentials are the service's."""
+
+
+class Way(Model):
+    redfish: Redfish | None = None
+    """Switch the machine off and on again through its management controller."""
+    template: TemplateReference | None = None
+    """Create an object from this remediation template, for a remediator to act on."""
+    timeout: _Duration = "15m"
+    """How long the Node may take to become healthy this way. The default is 15m."""
+
+    rules = (rule("has(self.redfish) != has(self.template)", "needs one of redfish and template"),)
+
+
+class Repair(Model):
+    ways: Annotated[tuple[Way, ...], schema(minItems=1, maxItems=8)]
+    """They are tried in this order."""
+    drain_timeout: _Duration = "10m"
+    """How long its Pods get to leave. The default is 10m."""
+    probation: _Duration = "10m"
+    """How long it must be Ready and have none of the conditions. The default is 10m."""
+    max_rounds: Annotated[int, schema(minimum=1)] = 3
+    """A Node that falls ill again after this many rounds in 30 days is quarantined. Default 3."""
+    in_place: bool = False
+    """With no spare left, repair the member without replacing it."""
+    dry_run: bool = False
+    """Only say what would be done."""
+
+
 class Remediation(Model):
     conditions: Annotated[tuple[Symptom, ...], schema(minItems=1, maxItems=32)]
     """A member that matches any of these is unhealthy, and a spare that does is passed over."""
@@ -74,6 +129,10 @@ class Remediation(Model):
     """With more unhealthy members than this number or percentage, none is replaced. Default 1."""
     min_interval: _Duration = "10m"
     """The least time between two replacements. The default is 10m."""
+    paused: bool = False
+    """Replace nobody, and begin no step of a repair."""
+    repair: Repair | None = None
+    """Drain and repair a replaced Node, and return it to the spares. Off unless set."""
 
 
 class NodeTemplateSpec(Model):
@@ -85,6 +144,8 @@ class NodeTemplateSpec(Model):
     """Higher is served first."""
     dry_run: bool = False
     """Write to no Node, and show the changes in status.plan."""
+    paused: bool = False
+    """Change no Node of this role, not even when the template is deleted."""
     template: Template = Template()
     """What every member is given."""
     topology_key: str = ZONE_LABEL
@@ -112,6 +173,12 @@ class NodeTemplateStatus(Model):
     current_nodes: int
     """Members that match the selector, whatever their health."""
     reconcile_info: ReconcileInfo
+    ready_nodes: int | None = None
+    """Those of them that are Ready."""
+    last_replacement_time: datetime | None = None
+    """When an unhealthy member was last replaced. minInterval counts from it."""
+    outage_end_time: datetime | None = None
+    """When the last outage ended. A member that is still unhealthy gets its time from then."""
     conditions: Conditions = ()
     plan: tuple[PlannedChange, ...] = ()
     """In a dry run, the first 100 changes that would be made."""
@@ -134,6 +201,7 @@ class NodeTemplate(Object):
             Column("desired", ".spec.nodes", "integer"),
             Column("sufficient", _condition("Sufficient", "status")),
             Column("reason", _condition("Sufficient", "reason")),
+            Column("ready", ".status.readyNodes", "integer"),
             Column("health", _condition("MembersHealthy", "reason")),
             Column("scale-down", _condition("ScaledDown", "reason")),
             Column("priority", ".spec.priority", "integer", wide=True),

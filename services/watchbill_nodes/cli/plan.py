@@ -10,13 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 import k8score
-from k8score import Client, ManifestError, NotFound, printable, read_manifests
+from k8score import Client, Error, ManifestError, NotFound, printable, read_manifests
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import NodeTemplate
-from watchbill_nodes.decisions import status
+from watchbill_nodes.api.records import Cause, Move
+from watchbill_nodes.decisions import moves, status
 from watchbill_nodes.decisions.changes import Action, Change, released
-from watchbill_nodes.decisions.planning import RolePlan, Snapshot, plan
+from watchbill_nodes.decisions.planning import plan
+from watchbill_nodes.decisions.plans import RolePlan, Snapshot
 from watchbill_nodes.decisions.role import Role
+from watchbill_nodes.decisions.spares import Spares
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -25,14 +28,19 @@ _COLOURS = {"+": "green", "-": "red"}
 @click.option(
     "-f", "--filename", multiple=True, help="NodeTemplates to try out; - is standard input."
 )
+@click.option("--rollout", metavar="TEMPLATE", help="Also show what a rollout would move.")
+@click.option("--rebalance", metavar="TEMPLATE", help="Also show what a rebalance would move.")
 @k8score.output_option
 @k8score.cluster_options
 @k8score.async_command
-async def command(cluster: k8score.Cluster, filename: tuple[str, ...], output: str) -> None:
+async def command(
+    cluster: k8score.Cluster, filename: tuple[str, ...], output: str, **moved: str | None
+) -> None:
     """Show what would change on each Node, and why. Nothing is written."""
     proposed = read_templates(filename)
+    tried = {name: Move(cause=Cause(cause), id="new") for cause, name in moved.items() if name}
     async with cluster.connect() as client:
-        result = await preview(client, proposed)
+        result = await preview(client, proposed, tried)
     (k8score.print_json if output == "json" else show)(result)
 
 
@@ -52,23 +60,49 @@ def read_templates(paths: Iterable[str]) -> dict[str, NodeTemplate]:
     return templates
 
 
-async def preview(client: Client, proposed: dict[str, NodeTemplate]) -> dict[str, Any]:
+async def preview(
+    client: Client, proposed: dict[str, NodeTemplate], tried: dict[str, Move]
+) -> dict[str, Any]:
     """`proposed` templates join those of the cluster, and replace their namesakes."""
     templates: dict[str, NodeTemplate] = {}
     with suppress(NotFound):  # a plan is of use before the service is installed, too
         templates = {it.metadata.name: it for it in await client.list(NodeTemplate)}
-    snapshot = Snapshot((templates | proposed).values(), await client.list(Node), datetime.now(UTC))
-    planned = plan(snapshot)
+    templates, nodes = templates | proposed, await client.list(Node)
+    if unknown := tried.keys() - templates.keys():
+        raise Error(f"there is no NodeTemplate named {min(unknown)}")
+    planned = plan(Snapshot(templates.values(), nodes, datetime.now(UTC)))
+    # Whether a repair may begin depends on the service's flags, which are not known here.
+    others = [it for it in planned.labelling if it.action == Action.LABEL]
+    spares = Spares(planned.spares, [part.role for part in planned.roles.values()])
     return {
-        "templates": [_template(part) for part in planned.roles.values()],
-        "spareLabels": [msgspec.to_builtins(change.shown()) for change in planned.labelling],
+        "templates": [
+            _template(part) | {"moves": _moves(part, tried.get(name), nodes, spares)}
+            for name, part in planned.roles.items()
+        ],
+        "spareLabels": [msgspec.to_builtins(change.shown()) for change in others],
     }
+
+
+def _moves(part: RolePlan, tried: Move | None, nodes: list[Node], spares: Spares) -> list[Any]:
+    role = part.role
+    if role.problem or not (move := tried or Move.of(role.template)):
+        return []
+    members = [node for node in nodes if node.member_of == role.name]
+    return [
+        {"cause": move.cause.value, "node": old.name, "by": new.name if new else None}
+        for old, new in moves.steps(move, members, spares.suiting(role), role)
+    ]
 
 
 def _template(part: RolePlan) -> dict[str, Any]:
     role = part.role
     conditions = status.evaluate(part, [], {}).conditions
     notes = [role.problem] if role.problem else []
+    if expelled := sum(change.action == Action.EXPEL for change in part.changes):
+        count = f"{expelled} of its {expelled + part.current} members"
+        notes.append(f"{count} do not match the selector, and would be put out of management")
+    if part.paused:
+        notes.append("it is paused, so nothing is applied")
     if part.missing:
         cause = f"{part.behind} comes first" if part.behind else "no more spares match"
         notes.append(f"{part.missing} short: {cause}")
@@ -80,6 +114,7 @@ def _template(part: RolePlan) -> dict[str, Any]:
         "name": role.name,
         "current": part.current,
         "desired": role.spec.nodes,
+        "paused": part.paused,
         "dryRun": role.spec.dry_run,
         "notes": notes,
         "changes": [_change(change, role) for change in part.changes],
@@ -96,13 +131,17 @@ def _change(change: Change, role: Role) -> Any:
 
 def show(preview: dict[str, Any]) -> None:
     for template in preview["templates"]:
-        if template["changes"] or template["notes"]:
+        planned = [
+            f"the {it['cause']} replaces {it['node']} by {it['by'] or 'a spare yet to come'}"
+            for it in template["moves"]
+        ]
+        if template["changes"] or template["notes"] or planned:
             dry = " (dry run: not applied)" if template["dryRun"] else ""
             title = f"{template['name']}: {template['current']} of {template['desired']} Nodes{dry}"
-            _show_part(title, template["changes"], template["notes"])
+            _show_part(title, template["changes"], template["notes"] + planned)
     if preview["spareLabels"]:
         _show_part("Spares", preview["spareLabels"], [])
-    real = [template["changes"] for template in preview["templates"] if not template["dryRun"]]
+    real = [it["changes"] for it in preview["templates"] if not (it["dryRun"] or it["paused"])]
     count = sum(map(len, [*real, preview["spareLabels"]]))
     click.echo(f"{count or 'No'} {'Node' if count <= 1 else 'Nodes'} would change.")
 

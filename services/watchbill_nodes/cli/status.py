@@ -10,8 +10,10 @@ import msgspec
 from k8score import Client, print_table, status_command
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import ZONE_LABEL, NodeTemplate
+from watchbill_nodes.api.records import Round
 from watchbill_nodes.decisions import remediation
-from watchbill_nodes.decisions.planning import RolePlan, Snapshot, plan
+from watchbill_nodes.decisions.planning import plan
+from watchbill_nodes.decisions.plans import RolePlan, Snapshot
 from watchbill_nodes.decisions.spread import zone_of
 
 _REPLACEMENTS_SHOWN = 20
@@ -27,6 +29,18 @@ async def report(client: Client, namespace: str) -> dict[str, Any]:
         "spares": [
             {"zone": zone, "state": state, "count": count}
             for (zone, state), count in sorted(spares.items())
+        ],
+        "repairs": [
+            {
+                "node": node.name,
+                "template": round.template,
+                "step": round.step.value,
+                "since": remediation.clock(round.since),
+                "note": round.note,
+                "history": list(round.history),
+            }
+            for node in sorted(nodes, key=lambda it: it.name)
+            if (round := Round.of(node))
         ],
         "replacements": [
             {
@@ -55,6 +69,7 @@ def _role(part: RolePlan) -> dict[str, Any]:
         "name": part.role.name,
         "priority": template.spec.priority,
         "current": part.current,
+        "ready": part.ready,
         "desired": template.spec.nodes,
         "spares": part.spares,
         "topologyKey": template.spec.topology_key,
@@ -68,12 +83,13 @@ def show(report: dict[str, Any]) -> None:
     roles = report["roles"]
     tables: dict[str, tuple[list[str], list[list[object]]]] = {
         "Roles": (
-            ["name", "priority", "nodes", "spares", "by zone", "unhealthy"],
+            ["name", "priority", "nodes", "ready", "spares", "by zone", "unhealthy"],
             [
                 [
                     role["name"],
                     role["priority"],
                     f"{role['current']}/{role['desired']}",
+                    role["ready"],
                     role["spares"],
                     " ".join(f"{zone or '(none)'}={n}" for zone, n in role["zones"].items()),
                     remediation.listed(role["unhealthy"]),
@@ -85,6 +101,10 @@ def show(report: dict[str, Any]) -> None:
         "Needs attention": (
             ["role", "reason", "message"],
             [[role["name"], *note.values()] for role in roles for note in role["notes"]],
+        ),
+        "In repair": (
+            ["node", "role", "step", "since", "why"],
+            [list(row.values())[:5] for row in report["repairs"]],
         ),
         "Replaced": (
             ["role", "node", "by", "why", "at"],
@@ -101,4 +121,4 @@ def show(report: dict[str, Any]) -> None:
             click.echo("\nNo spares are left.")
 
 
-command = status_command(report, show, "Show the roles by zone, the spares, and what was replaced.")
+command = status_command(report, show, "Show the roles by zone, the spares, and the repairs.")

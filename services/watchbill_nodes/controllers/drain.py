@@ -1,22 +1,29 @@
-"""Empties the Nodes that are being released, through the Eviction API so that budgets hold."""
+"""Empties the Nodes that leave a role, through the Eviction API so that budgets hold."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 
-from k8score import ApiError, Conflict, Key, Manager, NotFound
+from k8score import ApiError, Conflict, Key, Manager, NotFound, now
 from k8score.builtin import Pod
+from watchbill_nodes.api.node import Node
 
 _POLL_SECONDS = 2
 _EVICTION_SECONDS = 5  # the client would sit out every Retry-After, and nobody would learn why
 
 
-def _must_leave(pod: Pod) -> bool:
+def must_leave(pod: Pod) -> bool:
     """As for `kubectl drain`, static Pods and those of DaemonSets belong to the Node."""
     return not (
         pod.status.phase in ("Succeeded", "Failed")
         or "kubernetes.io/config.mirror" in pod.metadata.annotations
         or any(it.controller and it.kind == "DaemonSet" for it in pod.metadata.owner_references)
     )
+
+
+def _is_overdue(pod: Pod) -> bool:
+    """A deletion's time already includes the Pod's grace period."""
+    deleted = pod.metadata.deletion_timestamp
+    return bool(deleted and now() > deleted)
 
 
 class Drains:
@@ -26,6 +33,7 @@ class Drains:
         self.drained: set[str] = set()
         self.blocked: dict[str, str] = {}
         self._client = manager.client
+        self._nodes = manager.cache(Node)
         self._changed = changed
         self._drains: dict[str, object] = {}  # tells a drain from an earlier one of the same Node
         self._controller = manager.keyed_controller("drain", self._drain, workers=4)
@@ -50,7 +58,10 @@ class Drains:
         except ApiError as error:
             self._record(name, drain, f"cannot list its Pods: {error}")
             raise
-        pods = list(filter(_must_leave, pods))
+        pods = list(filter(must_leave, pods))
+        if (node := self._nodes.get(key)) and node.reports_not_ready:
+            # With no kubelet to confirm it, a Pod never finishes terminating.
+            pods = [pod for pod in pods if not _is_overdue(pod)]
         refusals = await asyncio.gather(
             *(self._evict(pod) for pod in pods if not pod.deleting and self._is_on(name, drain))
         )

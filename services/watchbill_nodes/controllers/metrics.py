@@ -2,17 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from prometheus_client import Counter, Metric
+from prometheus_client import Counter, Histogram, Metric
 
-from k8score import Cache, Gauges
-from watchbill_nodes.api.node_template import NodeTemplate
-from watchbill_nodes.decisions import status
+from k8score import Cache, Gauges, now
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import REPAIR, NodeTemplate
+from watchbill_nodes.api.records import Round, Step
+from watchbill_nodes.decisions import moves, status
 from watchbill_nodes.decisions.changes import Action
 from watchbill_nodes.decisions.status import RoleStatus
 
 CHANGES = Counter("watchbill_nodes_changes", "Writes to Nodes", ["action"], registry=None)
 for _action in Action:
     CHANGES.labels(_action)
+REPAIR_SECONDS = Histogram(
+    "watchbill_nodes_repair_seconds",
+    "Time from a Node's replacement to the end of its probation",
+    buckets=(300, 900, 1800, 3600, 7200, 14400, 86400),
+    registry=None,
+)
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _GAUGES = {
@@ -23,6 +31,10 @@ _GAUGES = {
     "nyallocator_reconcile_success": "1 unless the template is faulty or a write fails",
     "nyallocator_annotations": "1 for each annotation of the template",
     "watchbill_nodes_members": "Members by the value of the template's topology key",
+    "watchbill_nodes_ready": "Members that are Ready",
+    "watchbill_nodes_in_repair": "Nodes in each step of the round",
+    "watchbill_nodes_oldest_repair_seconds": "The age of the oldest round that is not quarantined",
+    "watchbill_nodes_move_stopped": "1 if a planned move has stopped at a member that fell ill",
     "watchbill_nodes_missing": "Members that the template lacks, and why",
     "watchbill_nodes_releasing": "Surplus members that are being drained",
     "watchbill_nodes_eviction_blocked": "1 while an eviction is refused",
@@ -33,7 +45,10 @@ _GAUGES = {
 
 
 def collect(
-    templates: Cache[NodeTemplate], statuses: Iterable[RoleStatus], spares: Mapping[str, int]
+    templates: Cache[NodeTemplate],
+    nodes: Iterable[Node],
+    statuses: Iterable[RoleStatus],
+    spares: Mapping[str, int],
 ) -> Iterator[Metric]:
     """`spares` are counted by why they are unfit."""
     gauges = Gauges(_GAUGES)
@@ -43,7 +58,17 @@ def collect(
             _add_template(gauges, template, found)
     for unfit in ("", "cordoned", "not ready", "terminating"):
         gauges.set("watchbill_nodes_spares", spares.get(unfit, 0), state=unfit or "available")
+    rounds = [
+        it for node in nodes if REPAIR in node.metadata.annotations and (it := Round.of(node))
+    ]
+    for step in Step:
+        gauges.set(
+            "watchbill_nodes_in_repair", sum(it.step == step for it in rounds), step=step.value
+        )
+    ages = [(now() - it.started).total_seconds() for it in rounds if it.step != Step.QUARANTINED]
+    gauges.set("watchbill_nodes_oldest_repair_seconds", max(ages, default=0))
     yield from gauges
+    yield from REPAIR_SECONDS.collect()
     yield from CHANGES.collect()
 
 
@@ -54,6 +79,8 @@ def _add_template(gauges: Gauges, template: NodeTemplate, found: RoleStatus) -> 
     part, conditions = found
     desired, sufficient = part.role.spec.nodes, conditions[status.SUFFICIENT]
     add("nyallocator_current_nodes", part.current)
+    add("watchbill_nodes_ready", part.ready)
+    add("watchbill_nodes_move_stopped", bool(part.move and part.move.reason == moves.STOPPED))
     add("nyallocator_desired_nodes", desired)
     add("nyallocator_spare_nodes", part.spares)
     add("nyallocator_sufficient_nodes", sufficient.status == "True")

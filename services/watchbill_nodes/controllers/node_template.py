@@ -1,11 +1,14 @@
-"""The one controller that plans: it reads the caches, writes to Nodes, and to statuses."""
+"""The one controller that plans: it takes a snapshot, writes to Nodes, and writes statuses."""
 
-import asyncio
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from msgspec import structs
 
 from k8score import (
     ApiError,
@@ -15,19 +18,28 @@ from k8score import (
     NotFound,
     Watch,
     add_finalizer,
-    fence,
     now,
     remove_finalizer,
 )
 from watchbill_nodes.api.node import Node, node_changed
-from watchbill_nodes.api.node_template import FINALIZER, SPARE_LABEL, NodeTemplate
+from watchbill_nodes.api.node_template import (
+    APPLIED,
+    FINALIZER,
+    MOVE,
+    OUT_LABEL,
+    SPARE_LABEL,
+    NodeTemplate,
+)
+from watchbill_nodes.api.records import Move
 from watchbill_nodes.controllers import metrics
+from watchbill_nodes.controllers.background import Background
 from watchbill_nodes.controllers.drain import Drains
-from watchbill_nodes.controllers.writer import Writer
-from watchbill_nodes.decisions import remediation, status
+from watchbill_nodes.controllers.state import State
+from watchbill_nodes.controllers.writer import WRITE_FAILS, Writer
+from watchbill_nodes.decisions import moves, remediation, status
 from watchbill_nodes.decisions.changes import Action, Change
-from watchbill_nodes.decisions.fencing import undecided
-from watchbill_nodes.decisions.planning import Plan, RolePlan, Snapshot, plan
+from watchbill_nodes.decisions.planning import plan
+from watchbill_nodes.decisions.plans import Plan, RolePlan
 from watchbill_nodes.decisions.status import RoleStatus
 
 log = logging.getLogger(__name__)
@@ -43,170 +55,218 @@ _EVENTS = {
     Action.RETIRE: "Replaced",
     Action.CORDON: "Draining",
     Action.RELEASE: "Released",
+    Action.REPAIR: "Repairing",
 }
-_ROUTINE = {"Allocating", "Draining", "DryRun", remediation.REPLACING}
+_ROUTINE = {"Allocating", "Draining", "DryRun", remediation.REPLACING, moves.MOVING}
 
 
 def _concerns_us(node: Node) -> list[Key]:
-    ours = node.member_of is not None or node.tainted_spare or SPARE_LABEL in node.metadata.labels
-    return [_ALL] if ours else []
+    labels = node.metadata.labels
+    ours = node.member_of is not None or node.tainted_spare or SPARE_LABEL in labels
+    return [_ALL] if ours or OUT_LABEL in labels or APPLIED in node.metadata.annotations else []
 
 
 class NodeTemplateController:
-    def __init__(self, manager: Manager) -> None:
+    def __init__(self, manager: Manager, *, paused: bool, max_repairs: int) -> None:
+        self.last_plan: Plan | None = None
+        """Without its changes, which hold copies of Nodes."""
+        self.drains = Drains(manager, self._wake)
         self._manager = manager
-        self._templates = manager.cache(NodeTemplate)
-        self._nodes = manager.cache(Node)
-        self._writer = Writer(manager, self._nodes)
+        self._limits = {"paused": paused, "max_repairs": max_repairs}
+        self._state = state = State(manager, self._wake)
+        self._background = Background(manager, self._wake)
+        self._writer = Writer(manager, state.nodes)
         self._statuses: list[RoleStatus] = []
         self._spares: Counter[str] = Counter()
-        controller = manager.keyed_controller(
-            "nodetemplate",
-            self._pass,
-            watches=[
-                Watch(self._templates, lambda _: [_ALL]),
-                Watch(self._nodes, _concerns_us, node_changed),
-            ],
-            workers=1,
-            timeout=120,
+        self._made: list[Change] = []
+        self._errors: list[ApiError] = []
+        watches: list[Watch[Any]] = [
+            Watch(state.templates, lambda _: [_ALL]),
+            Watch(state.nodes, _concerns_us, node_changed),
+        ]
+        self._controller = manager.keyed_controller(
+            "nodetemplate", self._pass, watches=watches, workers=1, timeout=120
         )
-        self._drains = Drains(manager, lambda: controller.enqueue(_ALL))
-        self._wake = controller.enqueue
-        # An unconfirmed write is settled by any new version, even a heartbeat's.
-        self._nodes.subscribe(self._on_node)
-        manager.before_leading(
-            lambda: fence(manager, undecided(self._templates, list(self._nodes)))
+        state.nodes.subscribe(self._on_node)
+        manager.export(
+            lambda: metrics.collect(state.templates, state.nodes, self._statuses, self._spares)
         )
-        manager.export(lambda: metrics.collect(self._templates, self._statuses, self._spares))
+
+    def _wake(self) -> None:
+        self._controller.enqueue(_ALL)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
+        # An unconfirmed write is settled by any new version, even a heartbeat's.
         if old and old.name in self._writer.unconfirmed:
-            self._wake(_ALL)
+            self._wake()
 
     async def _pass(self, _: Key) -> float | None:
-        writer = self._writer
+        # 1. Settle the writes that had no answer, and give new templates their finalizer.
+        writer, run = self._writer, self._background.run
         writer.forget_settled()
-        await writer.settle_unconfirmed()
-        errors = await _each(
-            add_finalizer(self._manager.client, template, FINALIZER)
-            for template in self._templates
-            if not template.deleting and FINALIZER not in template.metadata.finalizers
+        await run({name: partial(writer.settle, name) for name in writer.due_to_settle()})
+        await self._for_templates(
+            (it, partial(add_finalizer, self._manager.client, it, FINALIZER))
+            for it in self._state.templates
+            if not (it.deleting or FINALIZER in it.metadata.finalizers)
+            and it.key not in self._state.templates.unreadable
         )
-        planned = self._plan()
-        wanted = [change for change in planned.writes if self._may_write(change, planned)]
-        due = writer.due(wanted)
-        await self._write(due[: max(_WRITES_PER_PASS, int(len(self._nodes) * _SHARE_PER_PASS))])
+        # 2. Plan, and write what is due.
+        planned, wanted = self._plan()
+        due = [it for it in writer.due(wanted) if it.before.name not in self._background.running]
+        batch = due[: max(_WRITES_PER_PASS, int(len(self._state.nodes) * _SHARE_PER_PASS))]
+        await run({it.before.name: partial(self._write, it) for it in batch})
+        self._announce()
+        # 3. Write each status from a plan with nothing left to do, so that its reader finds it
+        # true. Failing writes are the exception: they may never end, and must be shown.
         statuses = [self._evaluate(part) for part in planned.roles.values()]
-        # The changes hold copies of Nodes, which must not live on beside those of the next plan.
-        self._statuses = [it._replace(part=replace(it.part, changes=[])) for it in statuses]
-        self._spares = Counter(node.unfit for node in planned.spares)
-        # A status comes from a plan with nothing left to do, so whoever reads it finds it true.
-        # Failing writes are the exception: they may never end, and must be shown.
+        self._statuses = [it._replace(part=self._kept(it.part)) for it in statuses]
         busy = {change.template for change in due if change.before.name not in writer.failures}
-        errors += await _each(
-            self._publish(found) for found in statuses if found.part.role.name not in busy
+        await self._for_templates(
+            (it.part.role.template, partial(self._publish, it))
+            for it in statuses
+            if it.part.role.name not in busy
         )
         delay = 0 if due else self._delay(planned, wanted)
-        if errors:
+        if errors := sorted(self._errors, key=lambda error: isinstance(error, Conflict)):
+            self._errors = []
             if delay is not None:  # one template's backoff must not slow the others
-                self._wake(_ALL, delay)
+                self._controller.enqueue(_ALL, delay)
             raise errors[0]
         return delay
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> tuple[Plan, list[Change]]:
         writer = self._writer
         writer.forget_settled()
-        planned = plan(
-            Snapshot(
-                templates=[t for t in self._templates if t.key not in self._templates.unreadable],
-                nodes=self._nodes,
-                now=datetime.now(UTC),
-                unconfirmed=writer.unconfirmed,
-                refused=writer.set_aside(),
-                drained=self._drains.drained,
-            )
+        snapshot = self._state.snapshot(
+            unconfirmed=writer.unconfirmed,
+            refused=writer.refused(),
+            drained=self.drains.drained,
+            **self._limits,
         )
-        acting = [part for part in planned.roles.values() if part.acts]
-        self._drains.follow(name for part in acting for name in part.draining)
-        return planned
+        planned = plan(snapshot)
+        self._state.remember(planned)
+        self.drains.follow(planned.draining)
+        roles = {name: self._kept(part) for name, part in planned.roles.items()}
+        self.last_plan = replace(planned, roles=roles, labelling=[], spares=[])
+        self._spares = Counter(node.unfit for node in planned.spares)
+        return planned, [
+            change
+            for change in planned.writes
+            if change.before.name not in snapshot.set_aside and _may_write(change, planned)
+        ]
 
-    def _may_write(self, change: Change, planned: Plan) -> bool:
-        """A template with no finalizer yet keeps its place in the plan, but must wait."""
-        part = planned.roles.get(change.template)
-        if not part:
-            return True
-        template = part.role.template
-        return template.deleting or FINALIZER in template.metadata.finalizers
+    @staticmethod
+    def _kept(part: RolePlan) -> RolePlan:
+        return replace(part, changes=[])
 
     def _evaluate(self, part: RolePlan) -> RoleStatus:
         errors = self._writer.errors(part.role.name, part.changes if part.acts else [])
-        return status.evaluate(part, errors, self._drains.blocked)
+        return status.evaluate(part, errors, self.drains.blocked)
 
     def _delay(self, planned: Plan, wanted: list[Change]) -> float | None:
-        delays = [
-            (part.assessment.wake_at - datetime.now(UTC)).total_seconds()
+        times = [
+            waiting.wake_at
             for part in planned.roles.values()
-            if part.assessment and part.assessment.wake_at
+            for waiting in (part.assessment, part.move)
+            if waiting and waiting.wake_at
         ]
-        if (retry := self._writer.next_retry(wanted)) is not None:
+        delays = [(at - datetime.now(UTC)).total_seconds() for at in times]
+        if (retry := self._writer.next_retry(wanted, self._background.running)) is not None:
             delays.append(retry)
-        return max(min(delays), 0.01) if delays else None
+        if seconds := self._state.seconds_to_keep_places:
+            delays.append(seconds)
+        return min(max(min(delays), 0.01), 3600) if delays else None
 
-    async def _write(self, changes: list[Change]) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            writes = [tasks.create_task(self._writer.write(change)) for change in changes]
+    async def _write(self, change: Change) -> None:
+        if await self._writer.write(change):
+            self._made.append(change)
+
+    def _announce(self) -> None:
         made: defaultdict[tuple[str, Action, str], list[str]] = defaultdict(list)
         events = self._manager.events
-        for change, write in zip(changes, writes, strict=True):
-            if write.result():
-                metrics.CHANGES.labels(change.action).inc()
-                made[change.template, change.action, change.why].append(change.before.name)
-                if change.action in (Action.EXPEL, Action.RETIRE):
-                    message = f"left {change.template}: {change.why}"
-                    events.warning(change.before, _EVENTS[change.action], message)
+        for change in self._made:
+            metrics.CHANGES.labels(change.action).inc()
+            made[change.template, change.action, change.why].append(change.before.name)
+            if change.action in (Action.EXPEL, Action.RETIRE):
+                message = f"left {change.template}: {change.why}"
+                events.warning(change.before, _EVENTS[change.action], message)
+        self._made = []
         # One Event for a batch: one for each Node would double the writes.
         for (name, action, why), nodes in made.items():
             log.info("%s: %s %s: %s", name or "spares", action, ", ".join(nodes), why)
-            if action in _EVENTS and (template := self._templates.get(Key("", name))):
-                record = (
-                    events.warning if action in (Action.EXPEL, Action.RETIRE) else events.normal
-                )
+            if action in _EVENTS and (template := self._state.templates.get(Key("", name))):
+                alarming = action in (Action.EXPEL, Action.RETIRE)
+                record = events.warning if alarming else events.normal
                 record(template, _EVENTS[action], f"{remediation.listed(nodes)}: {why}")
+
+    async def _for_templates(
+        self, calls: Iterable[tuple[NodeTemplate, Callable[[], Awaitable[object]]]]
+    ) -> None:
+        """One template's trouble stops no other."""
+
+        async def attempt(template: NodeTemplate, call: Callable[[], Awaitable[object]]) -> None:
+            try:
+                await call()
+                self._manager.set_aside.discard(NodeTemplate, template.key, WRITE_FAILS)
+            except NotFound:
+                pass
+            except ApiError as error:
+                self._errors.append(error)
+                if error.refused and not isinstance(error, Conflict):
+                    self._manager.set_aside.add(template, WRITE_FAILS, str(error))
+
+        await self._background.run({it.key: partial(attempt, it, call) for it, call in calls})
 
     async def _publish(self, found: RoleStatus) -> None:
         part, client = found.part, self._manager.client
         template = part.role.template
-        if template.deleting and not (part.acts and part.changes) and not part.unsettled:
-            await remove_finalizer(client, template, FINALIZER)
-            return
-        new, old = status.status_of(found, now()), template.status
-        if await client.patch_status(template, new) is template:
+        unreadable = self._state.templates.unreadable.get(template.key)
+        members_stay = part.changes and not part.role.spec.dry_run
+        if template.deleting and not (members_stay or part.unsettled):
+            bare = unreadable.as_object(NodeTemplate) if unreadable else template
+            await remove_finalizer(client, bare, FINALIZER)
+        elif not (unreadable or await self._end_move(part)):
+            await self._write_status(found)
+
+    async def _end_move(self, part: RolePlan) -> bool:
+        """Records that a planned move is complete or has stopped, and says whether it did."""
+        template, state = part.role.template, part.move
+        move = Move.of(template)
+        if not (move and state and part.acts and state.reason in (moves.DONE, moves.STOPPED)):
+            return False
+        if move.stopped:
+            return False
+        done = state.reason == moves.DONE
+        text = None if done else structs.replace(move, stopped=state.message).encode()
+        await self._manager.client.patch(template, {"metadata": {"annotations": {MOVE: text}}})
+        if done:
+            self._manager.events.normal(template, "Moved", state.message)
+        return True
+
+    async def _write_status(self, found: RoleStatus) -> None:
+        role = found.part.role
+        new, old = status.status_of(found, now()), role.template.status
+        if await self._manager.client.patch_status(role.template, new) is role.template:
             return
         self._manager.events.announce(
-            template,
+            role.template,
             old.conditions if old else (),
             found.conditions.values(),
-            lambda it: it.status == "False" and it.reason not in _ROUTINE,
+            lambda it: (
+                it.status == "False"
+                and it.reason not in _ROUTINE
+                and (it.type, it.reason) != (status.MOVED, remediation.WAITING)
+            ),
         )
         if not old or old.plan != new.plan:
             for change in new.plan:
                 diff = "; ".join(change.diff)
-                log.info("%s: dry run: %s %s: %s", part.role.name, change.action, change.node, diff)
+                log.info("%s: dry run: %s %s: %s", role.name, change.action, change.node, diff)
 
 
-async def _each(calls: Iterable[Awaitable[object]]) -> list[ApiError]:
-    """Runs them all, so that one template's trouble stops no other. Conflicts come last."""
-    errors: list[ApiError] = []
-
-    async def run(call: Awaitable[object]) -> None:
-        try:
-            await call
-        except NotFound:
-            pass
-        except ApiError as error:
-            errors.append(error)
-
-    async with asyncio.TaskGroup() as tasks:
-        for call in calls:
-            tasks.create_task(run(call))
-    return sorted(errors, key=lambda error: isinstance(error, Conflict))
+def _may_write(change: Change, planned: Plan) -> bool:
+    """A template with no finalizer yet keeps its place in the plan, but must wait."""
+    part = planned.roles.get(change.template)
+    template = part.role.template if part else None
+    return not template or template.deleting or FINALIZER in template.metadata.finalizers

@@ -4,9 +4,9 @@ Every write is conditional on one version of its Node, so it stays unconfirmed u
 another version. That one either shows the write or never will.
 """
 
-import asyncio
 import logging
 import time
+from collections.abc import Hashable, Set
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from watchbill_nodes.decisions.changes import Change
 
 log = logging.getLogger(__name__)
 
+WRITE_FAILS = "WriteFails"
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-_MOST_SET_ASIDE = 64
+_MOST_PASSED_OVER = 64
 
 
 class _Failure(NamedTuple):
@@ -49,19 +50,18 @@ class Writer:
             if not node or node.metadata.uid != failure.uid:  # a namesake starts afresh
                 del self.failures[name]
 
-    def set_aside(self) -> set[str]:
+    def refused(self) -> set[str]:
         """Spares to pass over. If many fail, the cause is not in them, so not all are tried."""
-        return set(islice(self.failures, _MOST_SET_ASIDE))
+        return set(islice(self.failures, _MOST_PASSED_OVER))
 
     def due(self, changes: list[Change]) -> list[Change]:
         """Those that may be sent now. Failures that no longer matter are forgotten."""
         wanted = {change.before.name for change in changes} | self.unconfirmed.keys()
         now = time.monotonic()
-        self.failures = {
-            name: failure
-            for name, failure in self.failures.items()
-            if name in wanted or now < failure.retry_at + _LONGEST_PAUSE
-        }
+        for name, failure in list(self.failures.items()):
+            if name not in wanted and now >= failure.retry_at + _LONGEST_PAUSE:
+                del self.failures[name]
+                self._manager.set_aside.discard(Node, Key("", name), WRITE_FAILS)
         held = self.unconfirmed.keys() | {n for n, f in self.failures.items() if f.retry_at > now}
         return [change for change in changes if change.before.name not in held]
 
@@ -70,10 +70,10 @@ class Writer:
         names = sorted({change.before.name for change in changes + pending} & self.failures.keys())
         return [self.failures[name].message for name in names]
 
-    def next_retry(self, changes: list[Change]) -> float | None:
+    def next_retry(self, changes: list[Change], running: Set[Hashable]) -> float | None:
         """Seconds until a write that is held back may be tried again."""
         names = {change.before.name for change in changes} | self.unconfirmed.keys()
-        times = [self.failures[name].retry_at for name in names & self.failures.keys()]
+        times = [self.failures[name].retry_at for name in (names & self.failures.keys()) - running]
         return min(times) - time.monotonic() if times else None
 
     async def write(self, change: Change) -> bool:
@@ -82,36 +82,36 @@ class Writer:
         try:
             written = await self._manager.client.patch(change.before, change.patch())
         except (Conflict, NotFound):
-            await self._settle(name)  # the watch is behind, so look for ourselves
+            await self._settle(change.before)  # the watch is behind, so look for ourselves
             return False
         except ApiError as error:
-            if error.refused and error.status in (400, 403, 413, 422):
-                del self.unconfirmed[name]
+            if error.refused and error.status in (400, 403, 413, 422, 500):
+                self.unconfirmed.pop(name, None)
+                self._manager.set_aside.add(change.before, WRITE_FAILS, str(error))
             self._failed(change.before, f"cannot {change.action} the Node {name}: {error}")
             return False
-        del self.unconfirmed[name]
+        self.unconfirmed.pop(name, None)
         if written.metadata.resource_version == change.before.metadata.resource_version:
             self._failed(
                 change.before, f"cannot {change.action} the Node {name}: admission undid the write"
             )
             return False
-        self.failures.pop(name, None)
+        if self.failures.pop(name, None):
+            self._manager.set_aside.discard(Node, written.key, WRITE_FAILS)
         return True
 
-    async def settle_unconfirmed(self) -> None:
-        """Moves the version of each Node that has an unconfirmed write."""
+    def due_to_settle(self) -> list[str]:
         now = time.monotonic()
-        due = [
-            n
-            for n in self.unconfirmed
-            if n not in self.failures or self.failures[n].retry_at <= now
-        ]
-        async with asyncio.TaskGroup() as tasks:
-            for name in due:
-                tasks.create_task(self._settle(name, fence=True))
+        waiting = {name for name, failure in self.failures.items() if failure.retry_at > now}
+        return [name for name in self.unconfirmed if name not in waiting]
 
-    async def _settle(self, name: str, *, fence: bool = False) -> None:
-        node = self.unconfirmed[name].before
+    async def settle(self, name: str) -> None:
+        """Moves the version of a Node that has an unconfirmed write."""
+        if name in self.unconfirmed:
+            await self._settle(self.unconfirmed[name].before, fence=True)
+
+    async def _settle(self, node: Node, *, fence: bool = False) -> None:
+        name = node.name
         try:
             if fence:
                 with suppress(Conflict):

@@ -9,20 +9,24 @@ import msgspec
 from k8score import merge_patch
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import (
+    APPLIED,
     BOOKKEEPING,
     EPOCH,
     MEMBER_LABEL,
+    MOVED,
     OUT_LABEL,
     OUT_ROLE_LABEL,
     RELEASING,
+    REPAIR,
     REPLACED,
     REPLACES,
+    RETIRE,
     SPARE_LABEL,
     SPARE_TAINT,
     PlannedChange,
     Taint,
 )
-from watchbill_nodes.decisions.ownership import applied, stripped
+from watchbill_nodes.decisions.ownership import applied, recorded, stripped
 from watchbill_nodes.decisions.role import Role
 
 _LONGEST_LINE = 200
@@ -38,6 +42,7 @@ class Action(StrEnum):
     RETIRE = "retire"
     CORDON = "cordon"
     RELEASE = "release"
+    REPAIR = "repair"
 
 
 class Change(NamedTuple):
@@ -69,18 +74,48 @@ def spare_labelled(node: Node) -> Node:
     return node.edited(labels={SPARE_LABEL: wanted})
 
 
+def as_spare(node: Node, roles: Mapping[str, Role]) -> Node:
+    """A Node with the spare taint, clean of all that we set. It is the same object if it was."""
+    labels, annotations = node.metadata.labels, node.metadata.annotations
+    if OUT_LABEL in labels or not annotations.keys().isdisjoint((APPLIED, REPAIR, RELEASING)):
+        role = None if APPLIED in annotations else roles.get(labels.get(OUT_LABEL, ""))
+        return returned(node, role)
+    return spare_labelled(node)
+
+
+def returned(node: Node, role: Role | None = None) -> Node:
+    """Its cordon stays, and so do the records that minInterval and maxRounds count from."""
+    node = tainted_spare(without_round(stripped(node, role)))
+    return node.edited(
+        labels={OUT_LABEL: None, OUT_ROLE_LABEL: None},
+        annotations=dict.fromkeys((RELEASING, REPLACES, MOVED, RETIRE)),
+    )
+
+
+def tainted_spare(node: Node) -> Node:
+    taint = (
+        [] if node.tainted_spare else [Taint(key=SPARE_TAINT, value="true", effect="NoSchedule")]
+    )
+    return node.edited(labels={SPARE_LABEL: "true"}, taints=[*node.spec.taints, *taint])
+
+
+def without_round(node: Node) -> Node:
+    return node.edited(labels={REPAIR: None}, annotations={REPAIR: None})
+
+
 def allocated(node: Node, role: Role) -> Node:
     member = applied(node, role)
-    earlier_life = node.metadata.annotations.keys() & {EPOCH, RELEASING, REPLACED, REPLACES}
+    earlier_life = node.metadata.annotations.keys() & {EPOCH, RELEASING, REPLACED, REPLACES, MOVED}
     return member.edited(annotations=dict.fromkeys(earlier_life)) if earlier_life else member
 
 
-def disowned(node: Node) -> Node:
-    return kept(node).edited(labels={MEMBER_LABEL: None})
+def disowned(node: Node, role: Role) -> Node:
+    return recorded(kept(node), role).edited(labels={MEMBER_LABEL: None})
 
 
-def expelled(node: Node) -> Node:
-    return disowned(node).edited(labels={OUT_LABEL: node.member_of, OUT_ROLE_LABEL: "true"})
+def expelled(node: Node, role: Role) -> Node:
+    out = {OUT_LABEL: node.member_of, OUT_ROLE_LABEL: "true"}
+    return disowned(node, role).edited(labels=out, annotations={RETIRE: None})
 
 
 def is_releasing(node: Node) -> bool:
@@ -102,13 +137,7 @@ def kept(node: Node) -> Node:
 
 
 def released(node: Node, role: Role) -> Node:
-    node = stripped(kept(node), role)
-    others = [taint for taint in node.spec.taints if taint.key != SPARE_TAINT]
-    return node.edited(
-        labels={SPARE_LABEL: "true"},
-        annotations={REPLACES: None},
-        taints=[*others, Taint(key=SPARE_TAINT, value="true", effect="NoSchedule")],
-    )
+    return returned(kept(node), role)
 
 
 def _writable(node: Node) -> dict[str, Any]:

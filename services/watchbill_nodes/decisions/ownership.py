@@ -12,7 +12,14 @@ from msgspec.structs import replace
 
 from k8score import UNDECODABLE, Model
 from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import APPLIED, MEMBER_LABEL, ROLE_PREFIX, SPARE_TAINT, Taint
+from watchbill_nodes.api.node_template import (
+    APPLIED,
+    MEMBER_LABEL,
+    OUT_LABEL,
+    ROLE_PREFIX,
+    SPARE_TAINT,
+    Taint,
+)
 from watchbill_nodes.decisions.role import NEVER_ON_MEMBERS, Role
 
 _Marks = dict[str, tuple[int, str | None]]
@@ -50,21 +57,41 @@ def applied(node: Node, role: Role) -> Node:
     record = replace(record, labels=label_marks, annotations=annotation_marks, taints=taint_marks)
     return node.edited(
         labels={**labels, **dict.fromkeys(NEVER_ON_MEMBERS), MEMBER_LABEL: role.name},
-        annotations={**annotations, APPLIED: msgspec.json.encode(record, order="sorted").decode()},
-        taints=[taint for taint in _taints(node, taints, role) if taint.key != SPARE_TAINT],
+        annotations={**annotations, APPLIED: _encode(record)},
+        taints=[taint for taint in _taints(node, taints, role.taints) if taint.key != SPARE_TAINT],
     )
 
 
-def stripped(node: Node, role: Role) -> Node:
-    """The Node without what the role gave it, and with what that had overwritten."""
-    record, metadata = _record(node, role), node.metadata
+def stripped(node: Node, role: Role | None) -> Node:
+    """The Node without what a role gave it, and with what that had overwritten.
+
+    `role` is needed only for a Node that nyallocator allocated, which has no record.
+    """
+    metadata = node.metadata
+    record = _decode(metadata.annotations.get(APPLIED, ""))
+    if role and not (record and record.template == role.name):
+        record = _inherited(node, role)
+    record = record or _Record(template=metadata.labels.get(OUT_LABEL, ""))
     labels, _ = _overlay(metadata.labels, {}, record.labels, record.labels)
     annotations, _ = _overlay(metadata.annotations, {}, record.annotations, record.annotations)
     taints, _ = _overlay(_taint_values(node), {}, record.taints, record.taints)
     return node.edited(
-        labels={**labels, MEMBER_LABEL: None, ROLE_PREFIX + role.name: None},
+        labels={**labels, MEMBER_LABEL: None, ROLE_PREFIX + record.template: None},
         annotations={**annotations, APPLIED: None},
-        taints=_taints(node, taints, role),
+        taints=_taints(node, taints, {}),
+    )
+
+
+def recorded(node: Node, role: Role) -> Node:
+    """The Node with a record, so that it can still be cleaned when its template is gone."""
+    return node.edited(annotations={APPLIED: _encode(_record(node, role))})
+
+
+def carried_role(node: Node) -> str:
+    """The role that we gave the Node, if it still has that role's label."""
+    record = _decode(node.metadata.annotations.get(APPLIED, ""))
+    return (
+        record.template if record and ROLE_PREFIX + record.template in node.metadata.labels else ""
     )
 
 
@@ -86,8 +113,9 @@ def _taints_and_record_conform(taints: tuple[Taint, ...], text: str, role: Role)
         return False
     if any(taint.key == SPARE_TAINT for taint in taints):
         return False
-    record = _decode(text, role)
-    if record is None:  # only worth a write of its own if it is going to be needed
+    record = _decode(text)
+    if record is None or record.template != role.name:
+        # The record is worth a write of its own only if it is going to be needed.
         return not (role.spec.prune or role.spec.scale_down)
     return not role.spec.prune or (
         not _dropped_labels(record, role)
@@ -132,7 +160,10 @@ def _dropped_taints(node: Node, record: _Record, role: Role) -> set[str]:
 def _inherited(node: Node, role: Role) -> _Record:
     """For a member that nyallocator allocated: what agrees with the template came from it."""
     labels = node.metadata.labels
-    if node.member_of != role.name or ROLE_PREFIX + role.name not in labels:
+    if (
+        role.name not in (node.member_of, labels.get(OUT_LABEL))
+        or ROLE_PREFIX + role.name not in labels
+    ):
         return _Record(template=role.name)
     agreed = labels.items() & role.labels.items()
     # Its taints went by key alone, so one with another effect is from an earlier template.
@@ -155,13 +186,13 @@ def _taint_values(node: Node) -> dict[str, str]:
     return {taint.id: taint.value for taint in node.spec.taints}
 
 
-def _taints(node: Node, changes: Mapping[str, str | None], role: Role) -> list[Taint]:
+def _taints(node: Node, changes: Mapping[str, str | None], new: Mapping[str, Taint]) -> list[Taint]:
     taints = {taint.id: taint for taint in node.spec.taints}
     for id, value in changes.items():
         if value is None:
             del taints[id]
         else:
-            taints[id] = replace(taints.get(id) or role.taints[id], value=value)
+            taints[id] = replace(taints.get(id) or new[id], value=value)
     return list(taints.values())
 
 
@@ -170,12 +201,16 @@ def _checksum(value: str) -> int:
 
 
 def _record(node: Node, role: Role) -> _Record:
-    return _decode(node.metadata.annotations.get(APPLIED, ""), role) or _inherited(node, role)
+    record = _decode(node.metadata.annotations.get(APPLIED, ""))
+    return record if record and record.template == role.name else _inherited(node, role)
 
 
-def _decode(text: str, role: Role) -> _Record | None:
+def _encode(record: _Record) -> str:
+    return msgspec.json.encode(record, order="sorted").decode()
+
+
+def _decode(text: str) -> _Record | None:
     try:
-        record = msgspec.json.decode(text, type=_Record)
+        return msgspec.json.decode(text, type=_Record)
     except UNDECODABLE:
         return None
-    return record if record.template == role.name else None

@@ -4,48 +4,54 @@ A replacement is three writes, and the Nodes alone say how far it has come: the 
 a record that names the sick member; that member is retired; the record is marked done.
 """
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
-from typing import Annotated, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-import msgspec
-
-from k8score import UNDECODABLE, Model, parse_duration
+from k8score import parse_duration
 from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import REPLACED, REPLACES, Remediation, Symptom
+from watchbill_nodes.api.node_template import (
+    EXEMPT_UNTIL,
+    REPLACED,
+    REPLACES,
+    Remediation,
+    Symptom,
+)
+from watchbill_nodes.api.records import Cause, Replacement, Round
 
 # A replacement that falls ill this soon counts against the role, and not against the machine.
-_PROBATION = timedelta(hours=24)
+_SOON = timedelta(hours=24)
 _LONGEST_STREAK = 2
+# A machine that does not come back from a planned reboot is sick like any other.
+_LONGEST_REBOOT = timedelta(hours=1)
+_REBOOT_MARKS = {
+    "weave.works/kured-reboot-in-progress": None,  # its value is a time
+    "machineconfiguration.openshift.io/state": "Working",
+    "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress": "true",
+}
+_EXCLUDED = "remediation.medik8s.io/exclude-from-remediation"
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 HEALTHY, WAITING, REPLACING = "AllHealthy", "Waiting", "Replacing"
 OUTAGE, RATE_LIMITED, FOLLOWS_ROLE = "TooManyUnhealthy", "RateLimited", "FaultFollowsRole"
-NO_SPARE = "NoSpareNodesFound"
-
-
-class Replacement(Model):
-    """Stored as JSON on both Nodes, so only ever add fields."""
-
-    template: str
-    node: str
-    uid: str
-    by: str
-    reason: str
-    at: Annotated[datetime, msgspec.Meta(tz=True)]
-    streak: int = 1
-    """How many Nodes in a row have now been put in this place."""
-    done: bool = False
-
-    def encode(self) -> str:
-        return msgspec.json.encode(self).decode()
+NO_SPARE, EXEMPT, PAUSED, REPAIRING = "NoSpareNodesFound", "Exempt", "Paused", "Repairing"
 
 
 class Illness(NamedTuple):
     node: Node
     reason: str
     since: datetime | None
-    due: datetime | None
-    """When it will have lasted long enough. None if the condition does not say when it began."""
+    lasting: timedelta
+    exempt_until: datetime | None = None
+
+    def due(self, now: datetime, not_before: datetime | None = None) -> datetime:
+        """When it will have lasted long enough, counted from `not_before` at the earliest."""
+        if not self.lasting:
+            return now
+        if not self.since or self.since - now >= _SOON:  # a far future could overflow
+            return _NEVER
+        return max(self.since, not_before or self.since) + self.lasting
 
 
 class Assessment(NamedTuple):
@@ -54,6 +60,13 @@ class Assessment(NamedTuple):
     replace: Illness | None = None
     streak: int = 1
     wake_at: datetime | None = None
+
+
+class Past(NamedTuple):
+    """What a role's Nodes do not show as they are now."""
+
+    last_replacement: datetime | None = None
+    outage_ended: datetime | None = None
 
 
 def symptoms(node: Node, policy: Remediation) -> list[tuple[Symptom, datetime | None]]:
@@ -66,91 +79,154 @@ def symptoms(node: Node, policy: Remediation) -> list[tuple[Symptom, datetime | 
     ]
 
 
-def illnesses(members: Iterable[Node], policy: Remediation, now: datetime) -> list[Illness]:
-    """One for each unhealthy member, the most overdue first."""
+def illnesses(
+    members: Iterable[Node], policy: Remediation, now: datetime, first_seen: Mapping[str, datetime]
+) -> list[Illness]:
+    """One for each unhealthy member, the most overdue first.
+
+    `first_seen` is by uid. It keeps the clock running for a Node that goes from one watched
+    status to another, such as from Ready=Unknown to Ready=False and back.
+    """
+
+    def illness(node: Node, symptom: Symptom, since: datetime | None) -> Illness:
+        if since and (seen := first_seen.get(f"{node.metadata.uid} {symptom.type}")):
+            since = min(since, seen)
+        reason = f"{symptom.type}={symptom.status} for {symptom.lasting}"
+        lasting = timedelta(seconds=parse_duration(symptom.lasting))
+        return Illness(node, reason, since, lasting, _exempt_until(node, since, now))
+
+    def by_due(it: Illness) -> tuple[datetime, str]:
+        return it.due(now), it.node.name
+
     found = [
-        min((_illness(node, *pair, now) for pair in shown), key=_by_due)
+        min((illness(node, *pair) for pair in shown), key=by_due)
         for node in members
         if (shown := symptoms(node, policy))
     ]
-    return sorted(found, key=_by_due)
+    return sorted(found, key=by_due)
 
 
-def _illness(node: Node, symptom: Symptom, since: datetime | None, now: datetime) -> Illness:
-    lasting = timedelta(seconds=parse_duration(symptom.lasting))
-    due: datetime | None = None if lasting else now
-    if since and lasting and since - now < _PROBATION:  # a far future could overflow
-        due = since + lasting
-    return Illness(node, f"{symptom.type}={symptom.status} for {symptom.lasting}", since, due)
+def _exempt_until(node: Node, since: datetime | None, now: datetime) -> datetime | None:
+    annotations, ends = node.metadata.annotations, [now]
+    if text := annotations.get(EXEMPT_UNTIL):
+        end = _NEVER  # a time that cannot be read still shows what its writer wanted
+        with suppress(ValueError):
+            end = datetime.fromisoformat(text.strip())
+        ends.append(end if end.tzinfo else end.replace(tzinfo=UTC))
+    if node.metadata.labels.get(_EXCLUDED) == "true":
+        ends.append(_NEVER)
+    marks = _REBOOT_MARKS.items()
+    if any(key in annotations and value in (None, annotations[key]) for key, value in marks):
+        ends.append(min(since or now, now) + _LONGEST_REBOOT)
+    return max(ends) if max(ends) > now else None
 
 
-def _by_due(illness: Illness) -> tuple[float, str]:
-    return illness.due.timestamp() if illness.due else float("inf"), illness.node.name
-
-
-def judge(
-    ill: Sequence[Illness], members: int, policy: Remediation, last: datetime | None, now: datetime
+def assess(
+    ill: Sequence[Illness], members: Sequence[Node], policy: Remediation, past: Past, now: datetime
 ) -> Assessment:
-    """`last` is the time of the role's latest replacement."""
     if not ill:
         return Assessment(HEALTHY, "no member matches spec.remediation.conditions")
+    # 1. Set the exempt members aside. They do not count towards an outage either.
+    ends = {it.node.name: it.exempt_until for it in ill if it.exempt_until}
+    soonest = min(ends.values(), default=_NEVER)
+    if not (counted := [it for it in ill if not it.exempt_until]):
+        until = "further notice" if soonest == _NEVER else clock(soonest)
+        assessment = Assessment(EXEMPT, f"{listed(list(ends))} is exempt until {until}")
+    else:
+        assessment = _assess(counted, members, policy, past, now)
+    wake_at = min(assessment.wake_at or _NEVER, soonest)
+    return assessment._replace(wake_at=None if wake_at == _NEVER else wake_at)
+
+
+def _assess(
+    ill: Sequence[Illness], members: Sequence[Node], policy: Remediation, past: Past, now: datetime
+) -> Assessment:
+    # 2. Too many at once is an outage, which no replacement mends.
     limit = policy.max_unhealthy
-    if len(ill) > (limit if isinstance(limit, int) else members * int(limit[:-1]) // 100):
+    most = limit if isinstance(limit, int) else len(members) * int(limit[:-1]) // 100
+    if len(ill) > most:
+        shown = limit if most or limit == 0 else f"{limit}, which rounds down to 0"
         return Assessment(
             OUTAGE,
-            f"{len(ill)} of {members} members are unhealthy and maxUnhealthy is {limit}, "
+            f"{len(ill)} of {len(members)} members are unhealthy and maxUnhealthy is {shown}, "
             f"so none is replaced: {listed([illness.node.name for illness in ill])}",
         )
-    first = next((illness for illness in ill if _streak(illness) <= _LONGEST_STREAK), None)
-    if first is None:
+    # 3. Pass over those that are being repaired in place, and faults that follow the role.
+    if not (free := [it for it in ill if not is_being_repaired(it.node)]):
+        return Assessment(REPAIRING, f"{ill[0].node.name} is being repaired in place")
+    if not (replaceable := [it for it in free if _streak(it) <= _LONGEST_STREAK]):
         return Assessment(
             FOLLOWS_ROLE,
-            f"{ill[0].node.name} is the second replacement in a row to fall ill within a day, so "
+            f"{free[0].node.name} is the second replacement in a row to fall ill within a day, so "
             f"it stays. To replace it anyway, remove its annotation {REPLACES}",
         )
-    name = first.node.name
-    if first.due is None:
+    # 4. The most overdue one must have had its full time, also since the last outage.
+    recoveries = _recoveries(members, ill, policy, now)
+    ended = min(past.outage_ended, now) if past.outage_ended else None
+
+    def due(it: Illness) -> datetime:
+        # The times of the others' recoveries show an outage that no leader saw.
+        later = [at for at in recoveries if it.since and at > it.since]
+        unseen = later[most - len(ill) : most - len(ill) + 1]
+        return it.due(now, max(filter(None, [ended, *unseen]), default=None))
+
+    first = min(replaceable, key=due)
+    name, at = first.node.name, due(first)
+    if at == _NEVER:
+        message = f"{name} is unhealthy, but its condition does not say since when"
+        return Assessment(WAITING, message)
+    if at > now:
         return Assessment(
-            WAITING, f"{name} is unhealthy, but its condition does not say since when"
+            WAITING, f"{name} will have had {first.reason} at {clock(at)}", wake_at=at
         )
-    if first.due > now:
-        message = f"{name} will have had {first.reason} at {_clock(first.due)}"
-        return Assessment(WAITING, message, wake_at=first.due)
+    # 5. Keep to the pause and to the least time between two replacements.
+    if policy.paused:
+        return Assessment(PAUSED, f"{name} has had {first.reason}, but remediation is paused")
     interval = timedelta(seconds=parse_duration(policy.min_interval))
-    if last and (allowed := min(last, now) + interval) > now:
+    if past.last_replacement and (allowed := min(past.last_replacement, now) + interval) > now:
         message = f"{name} has had {first.reason}, but no member is replaced before"
-        return Assessment(RATE_LIMITED, f"{message} {_clock(allowed)}", wake_at=allowed)
+        return Assessment(RATE_LIMITED, f"{message} {clock(allowed)}", wake_at=allowed)
     return Assessment(REPLACING, f"{name} has had {first.reason}", first, _streak(first))
 
 
+def _recoveries(
+    members: Iterable[Node], ill: Iterable[Illness], policy: Remediation, now: datetime
+) -> list[datetime]:
+    """When each healthy member's watched conditions last changed, the latest first."""
+    types, sick = {it.type for it in policy.conditions}, {it.node.name for it in ill}
+    changes = (
+        [it.last_transition_time or _NEVER for it in node.status.conditions if it.type in types]
+        for node in members
+        if node.name not in sick
+    )
+    return sorted((max(times) for times in changes if times and max(times) <= now), reverse=True)
+
+
+def is_being_repaired(node: Node) -> bool:
+    return bool((round := Round.of(node)) and round.under_way)
+
+
 def _streak(illness: Illness) -> int:
-    joined = replaces(illness.node)
-    if joined and (illness.since or joined.at) - joined.at < _PROBATION:
+    joined = Replacement.of(illness.node)
+    if joined and not joined.cause and (illness.since or joined.at) - joined.at < _SOON:
         return joined.streak + 1
     return 1
 
 
-def replaces(node: Node) -> Replacement | None:
-    """The replacement that brought this Node in."""
-    return _decode(node.metadata.annotations.get(REPLACES))
-
-
 def history(nodes: Iterable[Node]) -> list[Replacement]:
-    """The replacements of which either Node still exists, newest first."""
+    """The replacements of which either Node still has the record, newest first."""
     found = {
         (record.at, record.node, record.by): record
         for node in nodes
         for key in (REPLACES, REPLACED)
-        if key in node.metadata.annotations and (record := _decode(node.metadata.annotations[key]))
+        if key in node.metadata.annotations and (record := Replacement.of(node, key))
     }
     return [found[key] for key in sorted(found, reverse=True)]
 
 
-def _decode(text: str | None) -> Replacement | None:
-    try:
-        return msgspec.json.decode(text, type=Replacement) if text else None
-    except UNDECODABLE:
-        return None
+def last_replacements(nodes: Iterable[Node]) -> dict[str, datetime]:
+    """By template. Planned moves do not count."""
+    return {it.template: it.at for it in reversed(history(nodes)) if it.cause == Cause.UNHEALTHY}
 
 
 def listed(names: Sequence[str]) -> str:
@@ -158,5 +234,5 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(sorted(names)[:5]) + more
 
 
-def _clock(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
+def clock(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -113,6 +113,16 @@ def _check_remediation(remediation: Remediation) -> None:
         _require(bool(valid), "must be a number, or a percentage such as 20%")
     with _field("spec.remediation.minInterval"):
         _require(parse_duration(remediation.min_interval) >= 0, "cannot be negative")
+    if repair := remediation.repair:
+        with _field("spec.remediation.repair"):
+            for text in (
+                repair.drain_timeout,
+                repair.probation,
+                *(it.timeout for it in repair.ways),
+            ):
+                _require(parse_duration(text) >= 0, "a duration cannot be negative")
+            one_each = all(bool(it.redfish) != bool(it.template) for it in repair.ways)
+            _require(one_each, "each way needs one of redfish and template")
     for index, symptom in enumerate(remediation.conditions):
         with _field(f"spec.remediation.conditions[{index}]"):
             _require(parse_duration(symptom.lasting) >= 0, "`for` cannot be negative")

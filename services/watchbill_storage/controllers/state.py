@@ -9,7 +9,7 @@ from watchbill_storage.api.kinds import Claim, CronJob, Pod, StorageClass
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import CLASS_LABEL, PieProbe
 from watchbill_storage.decisions.results import Result, result_of
-from watchbill_storage.decisions.selection import obstacle
+from watchbill_storage.decisions.selection import obstacle, tolerations_on
 from watchbill_storage.decisions.status import Tally
 from watchbill_storage.decisions.suites import (
     Options,
@@ -99,7 +99,7 @@ class State:
         if suite.spec.suspend:
             return "suspended"
         if node := self.nodes.get(Key("", name)):
-            return obstacle(node, suite.spec.tolerations)
+            return obstacle(node, tolerations_on(node, suite.spec.tolerations))
         return "" if self.tally(suite).usable else "no selected Node takes probe Pods"
 
     def carrier(self, suite: Suite, node: str) -> Claim | CronJob | None:

@@ -14,6 +14,7 @@ from watchbill_storage.api.pie_probe import (
     NodeSelectorTerm,
 )
 from watchbill_storage.api.report import AUDIENCE, TOKEN_FILE
+from watchbill_storage.decisions.selection import tolerations_on
 from watchbill_storage.decisions.suites import Options, Suite
 
 Body = dict[str, Any]
@@ -75,6 +76,7 @@ def pod_spec(suite: Suite, node: Node | None, options: Options) -> Body:
         },
     }
     volumes = [{"name": VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": _claim_spec(suite)}}}]
+    tolerations = suite.spec.tolerations
     selector = _only(node) if node else suite.spec.node_selector
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}
     spec = {
@@ -88,7 +90,7 @@ def pod_spec(suite: Suite, node: Node | None, options: Options) -> Body:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "affinity": affinity if selector.node_selector_terms else None,
-        "tolerations": suite.spec.tolerations or None,
+        "tolerations": (tolerations_on(node, tolerations) if node else tolerations) or None,
         "imagePullSecrets": suite.spec.image_pull_secrets or None,
         "containers": [container],
         "volumes": volumes,

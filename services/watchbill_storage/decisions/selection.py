@@ -49,6 +49,17 @@ def _matches(it: NodeRequirement, labels: Mapping[str, str]) -> bool:
     return int(value) > bound if it.operator == "Gt" else int(value) < bound
 
 
+def tolerations_on(node: Node, tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
+    """A Node that the nodes service has repaired stays cordoned until a probe passes there."""
+    if node.metadata.labels.get("watchbill.dev/repair") in (
+        "Recovering",
+        "Remediating",
+        "Probation",
+    ):
+        return (*tolerations, Toleration(key=_CORDON.key, operator="Exists"))
+    return tolerations
+
+
 def obstacle(node: Node, tolerations: Iterable[Toleration]) -> str:
     """Why the scheduler would keep a probe Pod off this Node; empty if it would not."""
     for taint in (_CORDON,) * node.spec.unschedulable + node.spec.taints:

@@ -87,4 +87,49 @@ tests:
           - exp_labels: {nodetemplate: db, severity: info}
             exp_annotations:
               summary: An unhealthy member of db was replaced within the last hour.
-              action: Find it with `watchbill nodes status`. Drain and repair it, then taint it as a spare and uncordon it.
+              action: Find it with `watchbill nodes status`. Unless its template repairs it, mend it and run `watchbill nodes return`.
+  - interval: 1m
+    input_series:
+      - {series: 'watchbill_nodes_in_repair{step="Quarantined"}', values: 1x70}
+    alert_rule_test:
+      - alertname: NodeQuarantined
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A Node could not be repaired, and waits for a person.
+              action: "`watchbill nodes status -o json` has its history. Mend it, then run `watchbill nodes return`."
+  - interval: 1m
+    input_series:
+      - {series: 'watchbill_nodes_oldest_repair_seconds', values: 8000x70}
+    alert_rule_test:
+      - alertname: NodeRepairSlow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A Node has been in repair, or waiting for it, for over two hours.
+              action: "`watchbill nodes status` shows its step and what it waits for."
+  - interval: 1m
+    input_series:
+      - {series: 'nyallocator_spare_nodes{nodetemplate="db"}', values: 0+0x70}
+      - {series: 'watchbill_nodes_unhealthy{nodetemplate="db"}', values: 0+0x70}
+    alert_rule_test:
+      - alertname: NodeSparesLow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: The role db replaces unhealthy members, and has no spare left.
+              action: Add a spare that matches, or return a Node that has been mended.
+  - interval: 1m
+    input_series:
+      - {series: 'watchbill_nodes_move_stopped{nodetemplate="db"}', values: 1x70}
+    alert_rule_test:
+      - alertname: NodeMoveStopped
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {nodetemplate: db, severity: warning}
+            exp_annotations:
+              summary: A planned move of db has stopped, because a new member fell ill.
+              action: Its Moved condition names the Node. Go on with --resume, or give up with --cancel.

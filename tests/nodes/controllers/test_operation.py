@@ -11,13 +11,13 @@ from localkube import LocalKubeError
 from tests.harness import helm, until
 from tests.harness.releases import ROOT
 from tests.nodes.objects import MEMBER, content, labels_of, node, taint, taints_of, template
-from watchbill_nodes.cli.adopt import denying_policy
+from watchbill_nodes.controllers.adopt import denying_policy
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
-async def test_a_policy_that_would_deny_us_forbids_the_takeover(release, plane, kube):
+async def test_a_policy_that_would_deny_us_forbids_the_takeover(release, plane, kube, start):
     name = "nyallocator-deny-edit-nyallocator-label"
     user = "system:serviceaccount:nyallocator-system:nyallocator-controller-manager"
     nodes = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"]}
@@ -49,8 +49,14 @@ async def test_a_policy_that_would_deny_us_forbids_the_takeover(release, plane, 
                 await helm(
                     plane, "upgrade", "nodes", chart, "-n", ours.namespace, "--dry-run=server"
                 )
+            # What `helm template` installs has had no such guard, so the service has its own.
+            service = await start(wait=False)
+            await service.until_logged("not taking over")
+            status, text = await service.fetch(service.probe_port, "/readyz")
+            assert (status, text.endswith(remedy), service.logged("leading")) == (503, True, [])
         finally:
             await kube.delete(f"{ADMISSION}/ValidatingAdmissionPolicyBinding", name)
+        await service.leading()
         assert await denying_policy(client, ours) is None  # the remedy is enough
         await kube.delete(f"{ADMISSION}/ValidatingAdmissionPolicy", name)
 

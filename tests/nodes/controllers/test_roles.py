@@ -1,14 +1,12 @@
 """Spreading by any label, pruning, scale-down, remediation, and the commands."""
 
 import json
-import os
-import sys
+from datetime import datetime
 
 import pytest
 import yaml
 
 from localkube import LocalKubeError
-from localkube.processes import output_of
 from tests.harness import kubectl, until
 from tests.nodes.objects import (
     MEMBER,
@@ -27,16 +25,12 @@ from tests.nodes.objects import (
     taint,
     taints_of,
     template,
+    watchbill,
 )
 
 pytestmark = pytest.mark.usefixtures("service")
 
 HEALTH = "MembersHealthy"
-
-
-async def watchbill(plane, *arguments):
-    argv = [sys.executable, "-m", "watchbill", "nodes", *arguments]
-    return await output_of([*argv, f"--kubeconfig={plane.kubeconfig}"], env=dict(os.environ))
 
 
 async def test_members_are_spread_over_any_label(fleet):
@@ -154,7 +148,7 @@ async def test_a_failed_storage_probe_gets_a_member_replaced(fleet, service, pla
     await fleet.settled("db", "RateLimited", type=HEALTH)
     assert await service.metric("watchbill_nodes_unhealthy", reason="RateLimited") == 1
     lines = [" ".join(line.split()) for line in (await watchbill(plane, "status")).splitlines()]
-    assert "db 1 2/2 1 a=1 b=1 b3" in lines
+    assert "db 1 2/2 0 1 a=1 b=1 b3" in lines
     assert "a available 1" in lines
     assert any(line.startswith("db RateLimited b3 has had") for line in lines)
     assert lines[-1].startswith("db b1 b3 StorageProbeFailed=True for 3s 20")
@@ -162,7 +156,7 @@ async def test_a_failed_storage_probe_gets_a_member_replaced(fleet, service, pla
 
 async def test_an_outage_or_a_lack_of_spares_replaces_nobody(fleet):
     await fleet.spares("a", "b", "c")
-    await fleet.add(template("db", 3, remediation=remedy()))
+    await fleet.add(template("db", 3, remediation=remedy("2s")))
     await fleet.settled("db")
     await fleet.report("a", ailment())
     await fleet.settled("db", "NoSpareNodesFound", current=3, type=HEALTH)
@@ -174,7 +168,12 @@ async def test_an_outage_or_a_lack_of_spares_replaces_nobody(fleet):
     assert await fleet.members("db") == ["a", "b", "c"]
 
     await fleet.report("b", ailment(status="False"))
-    await fleet.settled("db", "AllHealthy", current=3, type=HEALTH)
+    shown = await fleet.settled("db", "AllHealthy", current=3, type=HEALTH)
+    waited = [
+        datetime.fromisoformat(shown["status"][it])
+        for it in ("outageEndTime", "lastReplacementTime")
+    ]
+    assert (waited[1] - waited[0]).total_seconds() >= 2
     assert await fleet.members("db") == ["b", "c", "d"]
 
 

@@ -1,7 +1,7 @@
 """The plan as a pure function: tables, and properties over whole histories."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 import pytest
@@ -13,63 +13,16 @@ from tests.nodes.objects import (
     OUT,
     SPARE,
     SPARE_TAINT,
-    ailment,
     node,
     remedy,
     taint,
     template,
 )
-from watchbill_nodes.api.node import Node, NodeStatus, node_changed
-from watchbill_nodes.api.node_template import NodeTemplate, Taint
+from tests.nodes.world import START, World, typed
+from watchbill_nodes.api.node import NodeStatus, node_changed
+from watchbill_nodes.api.node_template import Taint
 from watchbill_nodes.decisions.changes import Action
-from watchbill_nodes.decisions.planning import Snapshot, plan
 from watchbill_nodes.decisions.role import Role
-
-START = datetime(2030, 1, 1, tzinfo=UTC)
-
-
-def typed(obj):
-    obj = obj | {"metadata": obj["metadata"] | {"uid": obj["metadata"]["name"]}}
-    return msgspec.convert(obj, Node if obj["kind"] == "Node" else NodeTemplate)
-
-
-class World:
-    """Applies plans to Nodes in memory. Every drain ends at once."""
-
-    def __init__(self, *objects):
-        self.nodes, self.templates, self.now = {}, {}, START
-        self.put(*objects)
-
-    def put(self, *objects):
-        for obj in map(typed, objects):
-            (self.nodes if isinstance(obj, Node) else self.templates)[obj.metadata.name] = obj
-
-    def plan(self, **facts):
-        everything = (self.templates.values(), self.nodes.values(), self.now)
-        return plan(Snapshot(*everything, drained=self.nodes, **facts))
-
-    def apply(self, changes):
-        for change in changes:
-            assert change.before is self.nodes[change.before.name]
-            assert change.patch()
-            self.nodes[change.before.name] = change.after
-
-    def settle(self):
-        for _ in range(30):
-            if not (planned := self.plan()).writes:
-                return planned
-            self.apply(planned.writes)
-        pytest.fail(f"it never settles: {planned.writes}")
-
-    def members(self, name):
-        return sorted(it.name for it in self.nodes.values() if it.member_of == name)
-
-    def sicken(self, name, ago=3600):
-        status = msgspec.convert({"conditions": [ailment(ago=ago, now=self.now)]}, NodeStatus)
-        self.nodes[name] = msgspec.structs.replace(self.nodes[name], status=status)
-
-    def assessment(self):
-        return self.settle().roles["db"].assessment
 
 
 def selector(*rules):

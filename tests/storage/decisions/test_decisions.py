@@ -16,11 +16,12 @@ from watchbill_storage.api.kinds import Event, Pod, StorageClass
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import NodeSelector, PieProbe, PieProbeStatus, Toleration
 from watchbill_storage.cli import main
+from watchbill_storage.decisions import manifests
 from watchbill_storage.decisions.results import FinishedRun, Result, advance
 from watchbill_storage.decisions.selection import obstacle, selects
 from watchbill_storage.decisions.stages import stage_of
 from watchbill_storage.decisions.status import Tally, status_of
-from watchbill_storage.decisions.suites import from_probe
+from watchbill_storage.decisions.suites import Options, from_probe
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -197,3 +198,22 @@ def test_bad_flags_stop_the_start(flag):
     result = CliRunner().invoke(main, ["serve", *FLAGS, flag])
     assert result.exit_code == 2
     assert flag.partition("=")[0] in result.output
+
+
+def probe_pod(node, **options):
+    suite = from_probe(msgspec.convert(pie_probe(), PieProbe))
+    options = Options("image", "http://receiver", **options)
+    return manifests.pod_spec(suite, msgspec.convert(node, Node), options)
+
+
+def test_on_openshift_a_probe_pod_names_no_user_or_group():
+    context = probe_pod({"metadata": {"name": "a"}}, openshift=True)["securityContext"]
+    assert {key for key, value in context.items() if value} == {"runAsNonRoot", "seccompProfile"}
+
+
+@pytest.mark.parametrize(("step", "probed"), [("Probation", True), ("Draining", False)])
+def test_a_cordoned_node_is_probed_while_its_repair_waits_for_a_pass(step, probed):
+    node = {"metadata": {"name": "a", "labels": {"watchbill.dev/repair": step}}}
+    node["spec"] = {"unschedulable": True}
+    tolerations = probe_pod(node)["tolerations"] or ()
+    assert (obstacle(msgspec.convert(node, Node), tolerations) == "") == probed

@@ -32,6 +32,9 @@ spec:
     - name: reason
       jsonPath: .status.conditions[?(@.type=="Sufficient")].reason
       type: string
+    - name: ready
+      jsonPath: .status.readyNodes
+      type: integer
     - name: health
       jsonPath: .status.conditions[?(@.type=="MembersHealthy")].reason
       type: string
@@ -95,6 +98,10 @@ spec:
               dryRun:
                 type: boolean
                 description: Write to no Node, and show the changes in status.plan.
+              paused:
+                type: boolean
+                description: Change no Node of this role, not even when the template
+                  is deleted.
               template:
                 type: object
                 properties:
@@ -185,6 +192,82 @@ spec:
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     description: The least time between two replacements. The default
                       is 10m.
+                  paused:
+                    type: boolean
+                    description: Replace nobody, and begin no step of a repair.
+                  repair:
+                    type: object
+                    properties:
+                      ways:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            redfish:
+                              description: Switch the machine off and on again through
+                                its management controller.
+                              type: object
+                              properties: {}
+                            template:
+                              type: object
+                              properties:
+                                apiVersion:
+                                  type: string
+                                  pattern: ^[a-z0-9.-]+/[a-z0-9]+$
+                                kind:
+                                  type: string
+                                  pattern: ^[A-Za-z0-9]+Template$
+                                name:
+                                  type: string
+                                  minLength: 1
+                                namespace:
+                                  type: string
+                              required:
+                              - apiVersion
+                              - kind
+                              - name
+                              description: Create an object from this remediation
+                                template, for a remediator to act on.
+                            timeout:
+                              type: string
+                              maxLength: 64
+                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                              description: How long the Node may take to become healthy
+                                this way. The default is 15m.
+                          x-kubernetes-validations:
+                          - rule: has(self.redfish) != has(self.template)
+                            message: needs one of redfish and template
+                        minItems: 1
+                        maxItems: 8
+                        description: They are tried in this order.
+                      drainTimeout:
+                        type: string
+                        maxLength: 64
+                        pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                        description: How long its Pods get to leave. The default is
+                          10m.
+                      probation:
+                        type: string
+                        maxLength: 64
+                        pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                        description: How long it must be Ready and have none of the
+                          conditions. The default is 10m.
+                      maxRounds:
+                        type: integer
+                        minimum: 1
+                        description: A Node that falls ill again after this many rounds
+                          in 30 days is quarantined. Default 3.
+                      inPlace:
+                        type: boolean
+                        description: With no spare left, repair the member without
+                          replacing it.
+                      dryRun:
+                        type: boolean
+                        description: Only say what would be done.
+                    required:
+                    - ways
+                    description: Drain and repair a replaced Node, and return it to
+                      the spares. Off unless set.
                 required:
                 - conditions
                 description: Replace members that stay unhealthy.
@@ -202,6 +285,19 @@ spec:
                 properties:
                   observedGeneration:
                     type: integer
+              readyNodes:
+                type: integer
+                description: Those of them that are Ready.
+              lastReplacementTime:
+                type: string
+                format: date-time
+                description: When an unhealthy member was last replaced. minInterval
+                  counts from it.
+              outageEndTime:
+                type: string
+                format: date-time
+                description: When the last outage ended. A member that is still unhealthy
+                  gets its time from then.
               conditions:
                 type: array
                 items:

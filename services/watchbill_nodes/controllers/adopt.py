@@ -1,9 +1,8 @@
-"""`watchbill nodes adopt`. It stops at a policy that would deny our writes, like nyallocator's."""
+"""Finds an admission policy that would refuse every allocation of ours, as nyallocator's does."""
 
 import msgspec
 
-from k8score import Client, Key, Model, Object, Resource, adopt_command
-from watchbill_nodes.api import KINDS
+from k8score import Client, Key, Model, Object, Resource
 from watchbill_nodes.api.node_template import MEMBER_LABEL
 
 _API = "admissionregistration.k8s.io/v1"
@@ -29,7 +28,17 @@ class _Binding(Object):
 async def denying_policy(client: Client, release: Key) -> str | None:
     # The chart names its ServiceAccount this way, and its templates/takeover.yaml tests the same.
     account = release.name if "watchbill" in release.name else f"watchbill-{release.name}"
-    user = f"system:serviceaccount:{release.namespace}:{account}"
+    return await _denied_to(client, f"system:serviceaccount:{release.namespace}:{account}")
+
+
+async def denied_to_us(client: Client) -> str | None:
+    review = await client.request(
+        "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={}
+    )
+    return await _denied_to(client, msgspec.json.decode(review)["status"]["userInfo"]["username"])
+
+
+async def _denied_to(client: Client, user: str) -> str | None:
     denying = {
         policy.metadata.name
         for policy in await client.list(_Policy)
@@ -48,6 +57,3 @@ async def denying_policy(client: Client, release: Key) -> str | None:
 def _reserves_the_label(spec: str, user: str) -> bool:
     names_us = any(user + quote in spec for quote in ("'", '\\"'))
     return MEMBER_LABEL in spec and '"nodes"' in spec and "userInfo" in spec and not names_us
-
-
-command = adopt_command("nodes", KINDS, denying_policy)

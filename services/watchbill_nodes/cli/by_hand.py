@@ -1,0 +1,114 @@
+"""`watchbill nodes return`, `retire`, `rollout` and `rebalance`."""
+
+import secrets
+
+import click
+from msgspec.structs import replace
+
+import k8score
+from k8score import Cluster, Error, Key
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import MOVE, REPAIRS, RETIRE, NodeTemplate
+from watchbill_nodes.api.records import Cause, Move, Round
+from watchbill_nodes.decisions import changes
+from watchbill_nodes.decisions.changes import Action, Change
+
+
+@click.command("return")
+@click.argument("name", metavar="NODE")
+@k8score.cluster_options
+@k8score.async_command
+async def return_node(cluster: Cluster, name: str) -> None:
+    """Make a Node that has left its role spare again.
+
+    This also ends its quarantine and forgets its past repairs. A member stays in its role, and
+    is put back to work if it was quarantined or was about to be retired.
+    """
+
+    async def attempt(node: Node) -> str:
+        round = Round.of(node)
+        if round and round.owns_the_machine:
+            raise Error(
+                f"{name} is in the step {round.step} of its repair; wait until that is over"
+            )
+        if node.member_of and not (round or RETIRE in node.metadata.annotations):
+            raise Error(f"{name} is a member of {node.member_of}; retire it first")
+        after = changes.without_round(node).edited(
+            annotations={REPAIRS: None, RETIRE: None},
+            cordoned=None if node.member_of and not round else False,
+        )
+        # The service takes off what the role had set, since only it knows every case.
+        after = after if node.member_of else changes.tainted_spare(after)
+        await client.patch(node, Change(Action.UPDATE, "", "", node, after).patch())
+        return f"back at work in {node.member_of}" if node.member_of else "spare"
+
+    async with cluster.connect() as client:
+        state = await client.retry_on_conflict(await client.get(Node, Key("", name)), attempt)
+    click.echo(f"{name} is {state}.")
+
+
+@click.command()
+@click.argument("name", metavar="NODE")
+@k8score.cluster_options
+@k8score.async_command
+async def retire(cluster: Cluster, name: str) -> None:
+    """Have a member replaced by a spare, and drained.
+
+    The spare joins first. The member then stays cordoned and out of its role until you return it.
+    """
+
+    async def attempt(node: Node) -> Node:
+        if not node.member_of:
+            raise Error(f"{name} is no role's member")
+        return await client.patch(node, {"metadata": {"annotations": {RETIRE: "true"}}})
+
+    async with cluster.connect() as client:
+        node = await client.retry_on_conflict(await client.get(Node, Key("", name)), attempt)
+    click.echo(f"{name} will leave {node.member_of}. `watchbill nodes status` shows how far it is.")
+
+
+def _move_command(cause: Cause, help: str) -> click.Command:
+    @click.command(cause.value, help=help, context_settings={"show_default": True})
+    @click.argument("name", metavar="TEMPLATE")
+    @click.option(
+        "--settle",
+        type=k8score.DURATION,
+        default="5m",
+        help="How long each new member must be well before the next is moved.",
+    )
+    @click.option("--pause", "verb", flag_value="pause", help="Move no further member for now.")
+    @click.option("--resume", "verb", flag_value="resume", help="Go on after a pause or a stop.")
+    @click.option("--cancel", "verb", flag_value="cancel", help="Give up. What has moved stays.")
+    @k8score.cluster_options
+    @k8score.async_command
+    async def command(cluster: Cluster, name: str, settle: float, verb: str | None) -> None:
+        async def attempt(template: NodeTemplate) -> None:
+            move = Move.of(template)
+            if not verb and move:
+                raise Error(f"{name} has a {move.cause} under way; finish or --cancel that first")
+            if verb and not (move and move.cause == cause):
+                raise Error(f"{name} has no {cause} under way")
+            move = move or Move(cause=cause, id=secrets.token_hex(4), settle_seconds=settle)
+            move = replace(move, paused=verb == "pause", stopped="")
+            text = None if verb == "cancel" else move.encode()
+            await client.patch(template, {"metadata": {"annotations": {MOVE: text}}})
+
+        async with cluster.connect() as client:
+            await client.retry_on_conflict(await client.get(NodeTemplate, Key("", name)), attempt)
+        done = {"pause": "paused", "resume": "resumed", "cancel": "cancelled"}.get(verb or "")
+        follow = "" if done else " `watchbill nodes status` shows how far it is."
+        click.echo(f"The {cause} of {name} is {done or 'recorded'}.{follow}")
+
+    return command
+
+
+rollout = _move_command(
+    Cause.ROLLOUT,
+    "Replace every member, one at a time.\n\nEach spare joins first. The old member is drained, "
+    "and stays out until you return it. The first new member that falls ill stops the rollout.",
+)
+rebalance = _move_command(
+    Cause.REBALANCE,
+    "Restore a role's spread over its zones.\n\nMembers move one at a time, and the spare joins "
+    "first. The old member is drained and becomes spare.",
+)

@@ -1,0 +1,117 @@
+"""Planned moves: retiring one member, a rollout of all, and restoring the spread."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import MOVED, OUT_LABEL, RELEASING
+from watchbill_nodes.api.records import Cause, Move, Replacement
+from watchbill_nodes.decisions import spread
+from watchbill_nodes.decisions.remediation import NO_SPARE, PAUSED, WAITING, clock, listed, symptoms
+from watchbill_nodes.decisions.role import Role
+
+MOVING, STOPPED, DONE = "Moving", "Stopped", "Done"
+_WHY = {
+    Cause.RETIRE: "it was retired by hand",
+    Cause.ROLLOUT: "a rollout has reached it",
+    Cause.REBALANCE: "its zone has too many members",
+}
+
+
+class Facts(NamedTuple):
+    busy: bool
+    unhealthy: Sequence[str]
+    leaving: Sequence[str]
+    now: datetime
+
+
+class MoveStep(NamedTuple):
+    reason: str
+    message: str
+    wake_at: datetime | None = None
+    old: Node | None = None
+    new: Node | None = None
+    cause: Cause = Cause.RETIRE
+
+    @property
+    def why(self) -> str:
+        return _WHY[self.cause]
+
+
+def is_leaving(node: Node, role: str) -> bool:
+    return RELEASING in node.metadata.annotations and node.metadata.labels.get(OUT_LABEL) == role
+
+
+def retirement(
+    old: Node, members: list[Node], free: list[Node], role: Role, busy: bool
+) -> MoveStep:
+    if busy:
+        return MoveStep(WAITING, f"{old.name} is retired once the role's other changes are made")
+    if not (new := _successor(old, members, free, role)):
+        return MoveStep(NO_SPARE, f"{old.name} is retired once a healthy spare matches")
+    return MoveStep(MOVING, f"{new.name} replaces {old.name}", old=old, new=new)
+
+
+def next_step(move: Move, members: list[Node], free: list[Node], role: Role, at: Facts) -> MoveStep:
+    # 1. The first new member that falls ill stops the move until a person resumes it.
+    joined = [node for node in members if node.metadata.annotations.get(MOVED) == move.id]
+    if stopped := move.stopped or next(filter(None, (_ailment(it, role) for it in joined)), ""):
+        return MoveStep(STOPPED, stopped)
+    if move.paused:
+        return MoveStep(PAUSED, f"the {move.cause} is paused")
+    # 2. The last step must be over: the old member drained, and the new one well for a while.
+    if at.busy or at.leaving or at.unhealthy:
+        waiting = f"{listed(at.leaving)} to be drained" if at.leaving else "other changes"
+        waiting = f"{listed(at.unhealthy)} to be healthy" if at.unhealthy else waiting
+        return MoveStep(WAITING, f"the {move.cause} waits for {waiting}")
+    times = [record.at for node in joined if (record := Replacement.of(node))]
+    # A record's time is rounded down to the second.
+    settle = timedelta(seconds=move.settle_seconds and move.settle_seconds + 1)
+    if times and (due := min(max(times), at.now) + settle) > at.now:
+        return MoveStep(WAITING, f"the newest member must stay well until {clock(due)}", due)
+    # 3. Move the next member, if there is one and a spare for it.
+    if not (pair := next(steps(move, members, free, role), None)):
+        return MoveStep(DONE, f"the {move.cause} is complete")
+    old, new = pair
+    if not new:
+        return MoveStep(NO_SPARE, f"the {move.cause} needs a spare to replace {old.name}")
+    return MoveStep(MOVING, f"{new.name} replaces {old.name}", None, old, new, move.cause)
+
+
+def steps(
+    move: Move, members: list[Node], free: list[Node], role: Role
+) -> Iterator[tuple[Node, Node | None]]:
+    """Each member that is still to be moved, with its successor if there is a spare for it."""
+    members, free, key = list(members), list(free), role.spec.topology_key
+    waiting = [it for it in members if it.metadata.annotations.get(MOVED) != move.id]
+    waiting.sort(key=lambda it: it.name, reverse=True)
+    while waiting:
+        if move.cause == Cause.ROLLOUT:
+            old = waiting.pop()
+            new = _successor(old, members, free, role)
+        else:
+            counts = Counter(spread.zone_of(node, key) for node in members)
+            old = next(spread.leavers(members, key, lambda _: 0))
+            new, zone = _successor(old, members, free, role), spread.zone_of(old, key)
+            # A member without a zone counts for none, so any zone is better.
+            target = spread.zone_of(new, key) if new else ""
+            if not target or (zone and counts[zone] - counts[target] < 2):
+                return
+        yield old, new
+        if new:
+            members = [node for node in members if node is not old] + [new]
+            free.remove(new)
+
+
+def _successor(old: Node, members: list[Node], free: list[Node], role: Role) -> Node | None:
+    others = [node for node in members if node is not old]
+    return next(spread.joiners(free, others, role.spec.topology_key), None)
+
+
+def _ailment(node: Node, role: Role) -> str:
+    policy = role.spec.remediation
+    if policy and (shown := symptoms(node, policy)):
+        return f"the new member {node.name} has {shown[0][0].type}={shown[0][0].status}"
+    return f"the new member {node.name} is not ready" if node.reports_not_ready else ""

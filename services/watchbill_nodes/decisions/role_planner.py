@@ -1,0 +1,254 @@
+"""Plans one role: who leaves it, who joins it, and who is replaced."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import islice
+
+from msgspec.structs import replace
+
+from watchbill_nodes.api.node import Node
+from watchbill_nodes.api.node_template import MOVED, RELEASING, REPAIR, REPLACED, REPLACES, RETIRE
+from watchbill_nodes.api.records import Cause, Move, Replacement
+from watchbill_nodes.decisions import changes, moves, remediation, rounds, spread
+from watchbill_nodes.decisions.changes import Action, Change
+from watchbill_nodes.decisions.ownership import applied
+from watchbill_nodes.decisions.plans import MoveState, RolePlan, Snapshot
+from watchbill_nodes.decisions.remediation import Assessment, Past
+from watchbill_nodes.decisions.spares import Spares
+
+
+class RolePlanner:
+    """Fills in one template's part of a plan, from the spares that higher priorities have left."""
+
+    def __init__(
+        self, part: RolePlan, snapshot: Snapshot, spares: Spares, corrections: Mapping[str, Change]
+    ) -> None:
+        self._part = part
+        self._role = part.role
+        self._spec = part.role.spec
+        self._move = Move.of(part.role.template)
+        self._snapshot = snapshot
+        self._spares = spares
+        self._corrections = corrections
+        self._candidates: list[Node] = []
+        self._is_replacing = False
+
+    def plan(self, members: list[Node], former: list[Node], replaced_at: datetime | None) -> None:
+        role, part, snapshot = self._role, self._part, self._snapshot
+        pending = {n: it for n, it in snapshot.unconfirmed.items() if it.template == role.name}
+        part.unsettled = any(it.action != Action.UPDATE for it in pending.values())
+        if snapshot.set_aside:
+            part.unsettled |= any(node.name in snapshot.set_aside for node in members)
+        status = role.template.status
+        shown = status.last_replacement_time if status else None
+        part.last_replacement = max(filter(None, (replaced_at, shown)), default=None)
+        part.outage_ended = snapshot.outages_ended.get(role.name) or (
+            status.outage_end_time if status else None
+        )
+        if role.template.deleting:
+            for node in members:
+                after = changes.disowned(node, role)
+                self._add(Action.DISOWN, "its template is being deleted", node, after)
+            return
+        if not role.problem:
+            members = self._expel_strays(members)
+        for node in members:
+            if not (node.name in pending and pending[node.name].action == Action.ALLOCATE):
+                part.zones[spread.zone_of(node, self._spec.topology_key)] += 1
+                part.ready += node.is_ready
+        if role.problem:
+            return
+        self._candidates = self._spares.suiting(role)
+        part.spares = len(self._candidates)
+        members = self._release_surplus(self._retire_replaced(members))
+        self._update(members)
+        joined = self._fill(members, former)
+        self._remediate(members, joined)
+        self._make_planned_moves(members)
+
+    def _add(self, action: Action, why: str, before: Node, after: Node) -> None:
+        if correction := self._corrections.get(before.name):
+            before = correction.before  # a new spare gets its role without being cleaned first
+        self._part.changes.append(Change(action, self._role.name, why, before, after))
+
+    def _free(self) -> list[Node]:
+        taken = self._spares.taken | {change.before.name for change in self._part.changes}
+        return [node for node in self._candidates if node.name not in taken]
+
+    def _take(self, count: int, members: list[Node]) -> list[Node]:
+        if count <= 0:
+            return []
+        left = self._free()
+        order = spread.joiners(left, members, self._spec.topology_key, self._snapshot.refused)
+        return list(islice(order, min(count, len(left))))
+
+    def _allocated(self, spare: Node) -> Node:
+        member = changes.allocated(spare, self._role)
+        return member.edited(annotations={MOVED: self._move.id}) if self._move else member
+
+    def _expel_strays(self, members: list[Node]) -> list[Node]:
+        matching = []
+        for node in members:
+            if self._spec.selector.matches(node.metadata.labels):
+                matching.append(node)
+            else:
+                why = "it no longer matches the selector"
+                self._add(Action.EXPEL, why, node, changes.expelled(node, self._role))
+        return matching
+
+    def _retire_replaced(self, members: list[Node]) -> list[Node]:
+        """Finishes what was begun, even if the member has recovered: its successor is at work."""
+        under_way = {
+            record.uid: record
+            for node in members
+            if REPLACES in node.metadata.annotations
+            and (record := Replacement.of(node))
+            and not record.done
+            and record.by == node.name
+        }
+        if not under_way:
+            return members
+        for node in members:
+            if record := under_way.get(node.metadata.uid):
+                self._is_replacing = True
+                why = f"{record.reason}, and {record.by} replaces it"
+                if not record.cause:
+                    why = f"it had {why}"
+                    self._part.unhealthy.append(node.name)
+                    self._part.assessment = Assessment(remediation.REPLACING, f"{node.name}: {why}")
+                if not self._part.unsettled:
+                    self._add(Action.RETIRE, why, node, self._retired(node, record))
+        return [node for node in members if node.metadata.uid not in under_way]
+
+    def _retired(self, node: Node, record: Replacement) -> Node:
+        node = changes.expelled(node, self._role).edited(annotations={REPLACED: record.encode()})
+        if record.cause:
+            return changes.cordoned_for_release(node)
+        node, policy = node.edited(cordoned=True), self._spec.remediation
+        if policy and policy.repair and REPAIR not in node.metadata.annotations:
+            return rounds.begun(node, self._role.name, record.reason, self._snapshot.now)
+        return node
+
+    def _release_surplus(self, members: list[Node]) -> list[Node]:
+        spec, part = self._spec, self._part
+        if (surplus := len(members) - spec.nodes) <= 0:
+            return members
+        late = [node for node in members if node.name in self._snapshot.latecomers][:surplus]
+        for node in late:
+            why = "a former leader's write gave it a place that was filled meanwhile"
+            self._add(Action.RELEASE, why, node, changes.released(node, self._role))
+        if late or not spec.scale_down:
+            return [node for node in members if node not in late]
+        why = f"it has {len(members)} Nodes and needs {spec.nodes}"
+        free = [node for node in members if not remediation.is_being_repaired(node)]
+        for node in islice(spread.leavers(free, spec.topology_key, self._urgency), surplus):
+            part.releasing.append(node.name)
+            if part.unsettled:  # the count may include a Node that never joined
+                continue
+            if (cordoned := changes.cordoned_for_release(node)) is not node:
+                self._add(Action.CORDON, f"{why}, so this one is drained", node, cordoned)
+                continue
+            part.draining.append(node.name)
+            if node.name in self._snapshot.drained:
+                self._add(Action.RELEASE, why, node, changes.released(node, self._role))
+        leaving = set(part.releasing)
+        return [node for node in members if node.name not in leaving]
+
+    def _urgency(self, node: Node) -> int:
+        policy = self._spec.remediation
+        if changes.is_releasing(node):
+            return 2
+        return bool(node.unfit or (policy and remediation.symptoms(node, policy)))
+
+    def _update(self, members: list[Node]) -> None:
+        for node in members:
+            after = applied(node, self._role)
+            if after is node and node.metadata.annotations.keys().isdisjoint((RELEASING, REPLACES)):
+                continue
+            after = changes.kept(after)
+            why = "it is needed after all" if changes.is_releasing(node) else "the template differs"
+            record = Replacement.of(node)
+            if record and not record.done and not self._is_replacing:
+                after = after.edited(annotations={REPLACES: replace(record, done=True).encode()})
+                why = f"it has replaced {record.node}"
+            if after is not node:
+                self._add(Action.UPDATE, why, node, after)
+
+    def _fill(self, members: list[Node], former: list[Node]) -> list[Node]:
+        """Former members come back before any spare is taken, because they still do the work."""
+        role, snapshot, wanted = self._role, self._snapshot, self._spec.nodes
+        missing = max(wanted - len(members), 0)
+        former = [it for it in former if role.spec.selector.matches(it.metadata.labels)]
+        former.sort(key=lambda it: (bool(it.unfit), it.name))
+        back = [node for node in former if not node.deleting][:missing]
+        for node in back:
+            self._add(Action.ALLOCATE, "it still carries this role", node, applied(node, role))
+        kept = snapshot.kept_places.get(role.name, 0)
+        self._part.keeps_places = bool(kept)
+        joined = self._take(missing - len(back) - kept, members + back)
+        for node in joined:
+            why = f"it has {len(members)} of {wanted} Nodes"
+            self._add(Action.ALLOCATE, why, node, self._allocated(node))
+        self._part.missing = missing - len(back) - len(joined)
+        return back + joined
+
+    def _remediate(self, members: list[Node], joined: list[Node]) -> None:
+        policy, part, snapshot = self._spec.remediation, self._part, self._snapshot
+        if not policy:
+            return
+        part.illnesses = remediation.illnesses(members, policy, snapshot.now, snapshot.first_seen)
+        part.unhealthy += [illness.node.name for illness in part.illnesses]
+        if part.assessment:  # one replacement at a time
+            return
+        past = Past(part.last_replacement, part.outage_ended)
+        part.assessment = found = remediation.assess(
+            part.illnesses, members, policy, past, snapshot.now
+        )
+        if not found.replace or part.unsettled or self._is_replacing:
+            return
+        sick, reason = found.replace.node, found.replace.reason
+        if spares := self._take(1, [node for node in members + joined if node is not sick]):
+            self._replace(sick, spares[0], Cause.UNHEALTHY, reason, found.streak)
+        elif policy.repair and policy.repair.in_place and REPAIR not in sick.metadata.annotations:
+            if not any(change.before.name == sick.name for change in part.changes):
+                after = rounds.begun(sick, self._role.name, reason, snapshot.now)
+                self._add(
+                    Action.UPDATE, "no spare matches, so it is repaired in place", sick, after
+                )
+        else:
+            message = f"{found.message}, and stays because no healthy spare matches"
+            part.assessment = Assessment(remediation.NO_SPARE, message)
+
+    def _replace(self, old: Node, spare: Node, cause: Cause, reason: str, streak: int = 1) -> None:
+        record = Replacement(
+            template=self._role.name,
+            node=old.name,
+            uid=old.metadata.uid,
+            by=spare.name,
+            reason=reason,
+            at=self._snapshot.now.replace(microsecond=0),
+            streak=streak,
+            cause=cause,
+        )
+        after = self._allocated(spare).edited(annotations={REPLACES: record.encode()})
+        why = f"it replaces {old.name}" + (f": {reason}" if cause else f", which had {reason}")
+        self._add(Action.ALLOCATE, why, spare, after)
+
+    def _make_planned_moves(self, members: list[Node]) -> None:
+        """These come last, and only in a role where nothing else is going on."""
+        part, snapshot = self._part, self._snapshot
+        asked = [it for it in members if RETIRE in it.metadata.annotations]
+        if not (self._move or asked):
+            return
+        busy = bool(part.changes or part.unsettled or part.releasing or self._is_replacing)
+        leaving = [it.name for it in snapshot.nodes if moves.is_leaving(it, self._role.name)]
+        if asked := [it for it in asked if not remediation.is_being_repaired(it)]:
+            step = moves.retirement(asked[0], members, self._free(), self._role, busy)
+        elif self._move:
+            facts = moves.Facts(busy or bool(part.missing), part.unhealthy, leaving, snapshot.now)
+            step = moves.next_step(self._move, members, self._free(), self._role, facts)
+        else:
+            return
+        part.move = MoveState(step.reason, step.message, step.wake_at)
+        if step.old and step.new:
+            self._replace(step.old, step.new, step.cause, step.why)

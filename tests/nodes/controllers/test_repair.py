@@ -1,0 +1,180 @@
+"""The round and the commands around it, under the chart's own rights and policies."""
+
+import json
+from contextlib import suppress
+
+import pytest
+
+from localkube import LocalKubeError
+from tests import harness
+from tests.harness import KubeError, manifest, until
+from tests.monitoring.objects import open_crd
+from tests.nodes import machines
+from tests.nodes.machines import ADDRESS, DOWN, GROUP, OUT_OF_SERVICE, READY, REPAIR, machine
+from tests.nodes.objects import (
+    NODE,
+    OUT,
+    SPARE,
+    TEMPLATE,
+    labels_of,
+    node,
+    taints_of,
+    template,
+    watchbill,
+)
+
+
+@pytest.fixture(scope="module")
+def service(release, plane, session_loop, module_serve):
+    async def allow_repairs():
+        await harness.install(plane, "nodes", machines.VALUES)
+        async with harness.admin(plane) as kube:
+            await kube.within(release.namespace).create(machines.SECRET)
+        for kind in ("Reboot", "RebootTemplate"):
+            await harness.install_crd(plane, open_crd(f"{GROUP}/v1/{kind}"))
+
+    session_loop.run_until_complete(allow_repairs())
+    yield module_serve(release, *machines.FLAGS)
+    session_loop.run_until_complete(harness.install(plane, "nodes"))
+
+
+@pytest.fixture
+async def bmc(fleet, service):
+    async with machines.management_controller("zab") as controller:
+        await fleet.add(*(machine(name, controller.url) for name in "ab"))
+        yield controller
+
+
+async def fall_ill(fleet, *ways, **repair):
+    await fleet.add(
+        template("db", 1, labels={"pool": "db"}, remediation=machines.repairing(*ways, **repair))
+    )
+    await fleet.settled("db")
+    await fleet.report("a", DOWN)
+
+
+async def reaches(fleet, step):
+    found = await fleet.until_node("a", lambda it: labels_of(it).get(REPAIR) == step)
+    return json.loads(found["metadata"]["annotations"][REPAIR])
+
+
+async def test_a_dead_machine_is_drained_freed_power_cycled_and_returned(
+    fleet, service, bmc, kube, plane
+):
+    await kube.create(manifest("v1/ServiceAccount", "runner"))
+    spec = {"nodeName": "a", "serviceAccountName": "runner", "terminationGracePeriodSeconds": 1}
+    await kube.create(
+        manifest("v1/Pod", "p", spec=spec | {"containers": [{"name": "c", "image": "i"}]})
+    )
+    await kube.patch("v1/Pod", "p", {"status": {"phase": "Running"}}, "status")
+    await fall_ill(fleet)
+
+    await reaches(fleet, "PoweredOff")  # although the Pod never finishes terminating
+    assert (bmc.power["a"], OUT_OF_SERVICE in str(taints_of(await fleet.node("a")))) == (
+        "Off",
+        True,
+    )
+    assert "a db PoweredOff 20" in " ".join((await watchbill(plane, "status")).split())
+    with pytest.raises(LocalKubeError, match="in the step PoweredOff"):
+        await watchbill(plane, "return", "a")
+
+    await kube.delete("v1/Pod", "p", gracePeriodSeconds=0)  # as Kubernetes does for that taint
+    await reaches(fleet, "Recovering")
+    await fleet.report("a", READY)
+    spare = await fleet.until_node("a", lambda it: SPARE in labels_of(it))
+    assert bmc.resets == [("a", "ForceOff"), ("a", "On")]
+    assert labels_of(spare).keys().isdisjoint({"pool", OUT, REPAIR, "node-role.kubernetes.io/db"})
+    assert [it["key"] for it in taints_of(spare)] == ["node.cybozu.io/spare"]
+    assert "unschedulable" not in spare["spec"]
+    assert await service.metric("watchbill_nodes_repair_seconds_count") >= 1
+    assert "pa55" not in service.log
+
+
+@pytest.mark.parametrize(
+    ("forgery", "cause", "called"),
+    [
+        ({"metadata": {"annotations": {ADDRESS: "http://127.0.0.2:1"}}}, "not within", False),
+        (
+            {"status": {"nodeInfo": {"systemUUID": machines.uuid_of("b")}}},
+            "Node b has the same",
+            False,
+        ),
+        ({"status": {"nodeInfo": {"systemUUID": machines.uuid_of("x")}}}, "no system at", True),
+    ],
+)
+async def test_without_proof_nothing_is_switched(
+    fleet, service, bmc, plane, forgery, cause, called
+):
+    await fleet.kube.patch(NODE, "a", forgery, "status")
+    await fall_ill(fleet)
+    assert cause in (await reaches(fleet, "Quarantined"))["note"]
+    assert (bmc.resets, bool(bmc.calls)) == ([], called)
+    if called:
+        assert await watchbill(plane, "return", "a") == "a is spare.\n"
+        await fleet.until_node(
+            "a", lambda it: labels_of(it).keys().isdisjoint({"pool", OUT, REPAIR})
+        )
+
+
+async def test_a_kubelet_cannot_change_the_address(fleet, service, bmc, plane, kube):
+    rules = [{"apiGroups": [""], "resources": ["nodes", "nodes/status"], "verbs": ["get", "patch"]}]
+    rbac = "rbac.authorization.k8s.io"
+    await kube.create(manifest(f"{rbac}/v1/ClusterRole", "kubelet", rules=rules))
+    role = {"apiGroup": rbac, "kind": "ClusterRole", "name": "kubelet"}
+    subjects = [{"apiGroup": rbac, "kind": "Group", "name": "system:nodes"}]
+    await kube.create(
+        manifest(f"{rbac}/v1/ClusterRoleBinding", "kubelet", roleRef=role, subjects=subjects)
+    )
+
+    async def annotate(key, *flags):
+        patch = json.dumps({"metadata": {"annotations": {key: "mine"}}})
+        kubelet = ("--as=system:node:a", "--as-group=system:nodes", "--dry-run=server")
+        try:
+            return await harness.kubectl(plane, "patch", "node", "a", "-p", patch, *kubelet, *flags)
+        except LocalKubeError as error:
+            return str(error)
+
+    async def others_are_allowed():
+        return "patched" in await annotate("example.com/mine")
+
+    await until(others_are_allowed)
+    for flags in ((), ("--subresource=status",)):
+        assert "a kubelet may not" in await annotate(ADDRESS, *flags)
+
+
+async def test_a_remediator_gets_its_object_and_its_failure_moves_on(fleet, service, bmc, kube):
+    spec = {"template": {"spec": {"strategy": "gentle"}}}
+    await kube.create(manifest(f"{GROUP}/v1/RebootTemplate", "reboot", spec=spec))
+    source = {"apiVersion": f"{GROUP}/v1", "kind": "RebootTemplate", "name": "reboot"}
+    await fall_ill(fleet, {"template": source | {"namespace": kube.namespace}}, {"redfish": {}})
+
+    made = await until(lambda: kube.get(f"{GROUP}/v1/Reboot", "a"))
+    assert (made["spec"], bmc.calls) == ({"strategy": "gentle"}, 0)
+    failed = {"status": {"conditions": [{"type": "Succeeded", "status": "False"}]}}
+    for subresource in ("", "status"):
+        with suppress(KubeError):
+            await kube.patch(f"{GROUP}/v1/Reboot", "a", failed, subresource)
+    await reaches(fleet, "Recovering")
+    assert await kube.absent(f"{GROUP}/v1/Reboot", "a")
+
+
+async def test_retire_rollout_and_a_selector_edit_by_hand(fleet, service, plane, tmp_path):
+    await fleet.add(*map(node, "abcde"), template("db", 2))
+    await fleet.settled("db")
+    await watchbill(plane, "retire", "a")
+    await fleet.until_node("a", lambda it: it["spec"]["unschedulable"] and labels_of(it)[OUT])
+
+    foretold = await watchbill(plane, "plan", "--rollout=db")
+    assert all(f"the rollout replaces {pair}" in foretold for pair in ("b by d", "c by e"))
+    await watchbill(plane, "rollout", "db", "--settle=0s")
+    assert await fleet.event(TEMPLATE, "db", "Moved") == "the rollout is complete"
+    assert await fleet.members("db") == ["d", "e"]
+
+    (tmp_path / "db.yaml").write_text(json.dumps(template("db", 2, {"other": "machines"})))
+    assert "2 of its 2 members do not" in await watchbill(plane, "plan", "-f", tmp_path / "db.yaml")
+    with pytest.raises(LocalKubeError):
+        strict = ("--dry-run=server", "--warnings-as-errors")
+        selector = json.dumps({"spec": {"selector": {"matchLabels": {"other": "machines"}}}})
+        await harness.kubectl(
+            plane, "patch", "nodetemplate", "db", "--type=merge", "-p", selector, *strict
+        )
