@@ -8,8 +8,6 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 import yaml
-from aiohttp import web
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 import k8score
 from dev.charts import ROOT, services
@@ -17,6 +15,7 @@ from localkube.processes import free_port, output_of, running
 from localkube.programs import fetch
 from tests.harness import until
 from tests.harness.debian import debian_program
+from tests.harness.go import go_program
 from watchbill.demo import Demo
 
 
@@ -51,39 +50,32 @@ def release(request, installed):
 
 
 @pytest.fixture
-async def collector(aiohttp_server):
-    """An OTLP endpoint, and the names that Prometheus would give to what it has received."""
-    names = set()
-
-    async def receive(request):
-        message = ExportMetricsServiceRequest.FromString(await request.read())
-        for metric in message.resource_metrics[0].scope_metrics[0].metrics:
-            assert not metric.unit
-            suffixes = ("_bucket", "_sum", "_count") if metric.HasField("histogram") else ("",)
-            names.update(metric.name + suffix for suffix in suffixes)
-        return web.Response()
-
-    app = web.Application(client_max_size=2**24)
-    app.router.add_post("/v1/metrics", receive)
-    return str((await aiohttp_server(app)).make_url("/v1/metrics")), names
+async def collector(tmp_path):
+    """The real Collector's OTLP endpoint, and the address of its Prometheus exporter."""
+    otlp, exporter = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    async with running([await go_program("collector"), otlp, exporter], log=tmp_path / "collector"):
+        yield f"http://{otlp}/v1/metrics", exporter
 
 
-async def test_every_panel_has_data_by_scraping_and_over_otlp(release, serve, collector, tmp_path):
+@pytest.mark.parametrize("way", ["scraped", "otlp"])
+async def test_every_panel_has_data(way, release, serve, collector, tmp_path):
     script = importlib.import_module(f"watchbill.demo.{release.service}")
-    endpoint, pushed = collector
+    endpoint, exporter = collector
     async with AsyncExitStack() as stack:
         credentials = k8score.find_credentials(str(release.plane.kubeconfig))
         demo = Demo(await stack.enter_async_context(k8score.connect(credentials)), tmp_path, stack)
         otel = {
             "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": endpoint,
             "OTEL_METRIC_EXPORT_INTERVAL": "500",
+            "OTEL_RESOURCE_ATTRIBUTES": "service.instance.id=one-for-all",
         }
         service = await serve(release, *script.flags(demo), env=otel)
+        target = exporter if way == "otlp" else f"127.0.0.1:{service.metrics_port}"
         scrape = {
-            "job_name": f"watchbill-{release.service}",
+            "job_name": "collector" if way == "otlp" else f"watchbill-{release.service}",
             "honor_labels": True,
             "scrape_interval": "500ms",
-            "static_configs": [{"targets": [f"127.0.0.1:{service.metrics_port}"]}],
+            "static_configs": [{"targets": [target]}],
         }
         (tmp_path / "config").write_text(json.dumps({"scrape_configs": [scrape]}))
         address = f"127.0.0.1:{free_port()}"
@@ -107,11 +99,8 @@ async def test_every_panel_has_data_by_scraping_and_over_otlp(release, serve, co
         await script.show(demo)
         for query in queries(release.service):
             await until(lambda query=query: ask(query))
-        scraped = {row["metric"]["__name__"] for row in await ask('{job=~"watchbill.*"}')}
-        used = scraped & set(re.findall(r"\w+", " ".join(queries(release.service)))) - {"up"}
-
-        def all_pushed():
-            assert not used - pushed
-            return used
-
-        await until(all_pushed)
+        if way == "otlp":  # a second replica's series stand beside the first one's
+            await service.stop()
+            await serve(release, *script.flags(demo), env=otel)
+            both = f'count(watchbill_leading{{job="watchbill-{release.service}"}}) >= 2'
+            await until(lambda: ask(both))

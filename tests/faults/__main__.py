@@ -13,6 +13,7 @@ from pathlib import Path
 import k8score
 from localkube import control_plane
 from tests import harness
+from tests.faults.admission import ADMISSION_FAULTS
 from tests.faults.arena import Arena, Violation, require
 from tests.faults.faults import FAULTS
 from tests.faults.injection import inject
@@ -26,8 +27,8 @@ async def run(options, folder, services, work, prelude=""):
         arenas = []
         for service in services:
             rng = random.Random(f"{options.seed} {service}")
-            release = await harness.install(plane, service)
             workload = WORKLOADS[service](await admin.new_namespace(service), rng)
+            release = await harness.install(plane, workload.service or service, workload.values)
             arenas.append(Arena(release, workload, folder / service, rng, prelude))
         async with asyncio.TaskGroup() as tasks:
             for arena in arenas:
@@ -49,18 +50,27 @@ async def prove(options, folder):
 
 async def soak_all(options, folder):
     grown = []
-    await run(options, folder, options.services, partial(soak, minutes=options.soak, grown=grown))
+    services = [name for name in options.services if name != "repair"]
+    await run(options, folder, services, partial(soak, minutes=options.soak, grown=grown))
     require(not grown, "; ".join(grown))
     print("Nothing grew")
 
 
 async def inject_all(options, folder):
     rng, outcomes = random.Random(options.seed), []
-    faults = [*FAULTS, *rng.choices(list(FAULTS), FAULTS.values(), k=options.faults)]
-    del faults[options.faults :]
-    rng.shuffle(faults)
-    work = partial(inject, faults=faults, outcomes=outcomes, each_write=options.faults >= 100)
-    await run(options, folder, options.services, work)
+    # The repairs need the cluster's Nodes for themselves, so they get a turn of their own.
+    others = [name for name in options.services if name != "repair"]
+    share = options.faults * (len(options.services) - len(others)) // len(options.services)
+    for services, count in ((others, options.faults - share), (["repair"], share)):
+        own = {} if services is others else WORKLOADS["repair"].faults
+        weights = own | ADMISSION_FAULTS | FAULTS
+        faults = [*weights, *rng.choices(list(weights), weights.values(), k=count)][:count]
+        rng.shuffle(faults)
+        if faults:
+            work = partial(
+                inject, faults=faults, outcomes=outcomes, each_write=options.faults >= 100
+            )
+            await run(options, folder / services[0], services, work)
     shares = ", ".join(f"{name} {n}" for name, n in Counter(it.service for it in outcomes).items())
     slowest = max(outcomes, key=lambda it: it.seconds)
     print(f"{len(outcomes)} faults ({shares}), no violation")

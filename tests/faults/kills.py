@@ -19,6 +19,8 @@ def sort_of(request):
     fields += sorted(
         body.get("metadata", {}).keys() & {"annotations", "finalizers", "labels", "ownerReferences"}
     )
+    labels = body.get("metadata", {}).get("labels", {})
+    fields += [str(labels[key]) for key in labels if key == "watchbill.dev/repair"]  # each step
     return (
         f"{election}{request.method} {'/'.join([resource, *rest[1:]])} {','.join(fields)}".strip()
     )

@@ -21,6 +21,12 @@ class Monitoring(Workload):
     def flags(self, folder):
         return []
 
+    def sample(self, name):
+        return monitoring.monitor(name, kubeStateMetrics={"replicas": 0})
+
+    def is_served(self, monitor):
+        return "Reconciled" in [it["reason"] for it in monitor["status"]["conditions"]]
+
     async def churn(self):
         name = self.rng.choice("ab")
         if self.rng.random() < 0.3:

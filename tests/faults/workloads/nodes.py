@@ -22,6 +22,12 @@ class Nodes(Workload):
     def is_decisive(self, request):
         return nodes.MEMBER.encode() in request.body
 
+    def sample(self, name):
+        return nodes.node(name)
+
+    def is_served(self, node):
+        return nodes.labels_of(node).keys() & {nodes.SPARE, nodes.MEMBER}
+
     async def churn(self):
         name = f"n{self.rng.randrange(12)}"
         if self.rng.random() < 0.7:

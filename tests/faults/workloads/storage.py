@@ -22,6 +22,12 @@ class Storage(Workload):
     def flags(self, folder):
         return [*super().flags(folder), *storage.FLAGS, "--receiver-bind-address=127.0.0.1:0"]
 
+    def sample(self, name):
+        return storage.pie_probe(name, disableProvisionProbe=True, disableMountProbes=True)
+
+    def is_served(self, probe):
+        return probe["status"]["conditions"]
+
     async def churn(self):
         if self.rng.random() < 0.5:
             name = f"disks-{self.rng.randrange(3)}"

@@ -10,6 +10,11 @@ class Workload:
     """Of the service's own kinds."""
     spoilable: tuple[str, str]
     """A kind, and a field of its spec that the checks do not read."""
+    service = ""
+    """The chart to install, with `values`, if the workload has another name."""
+    values = None
+    faults = {}
+    """Its own, beside those that every workload gets."""
 
     def __init__(self, kube, rng):
         self.kube = kube
