@@ -26,6 +26,8 @@ class TemplateError(ValueError):
 class Template:
     """A compiled template. Data is made of dicts, lists and scalars.
 
+    Any other object has only the fields and methods that its `__gotemplate_lookup__` gives.
+
     Rendering stops at 4 million characters, 100,000 loop rounds or 200,000 calls. That catches
     mistakes; to hold a hostile author to a time and a size, render in a process of its own.
 
@@ -51,7 +53,9 @@ class Template:
                 delimiters=delimiters,
                 functions=used,
                 missing_key="error" if strict else "default",
-                sandbox=gotpl.SandboxPolicy.strict(allow_functions=used, default_budget=_BUDGET),
+                sandbox=gotpl.SandboxPolicy(
+                    allow_functions=used, allow_custom_lookup=True, default_budget=_BUDGET
+                ),
             )
         except (gotpl.TemplateError, RecursionError, ValueError) as error:
             raise TemplateError(str(error)) from error

@@ -1,4 +1,7 @@
-"""Text from bytes, and text cut to size."""
+"""Text from bytes, text cut to size, and names against patterns."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 
 def decoded(data: bytes, charset: str | None = None, errors: str = "replace") -> str:
@@ -16,3 +19,12 @@ def shortened(text: str, limit: int) -> str:
     if len(encoded) <= limit:
         return encoded.decode()
     return encoded[: max(limit - 3, 0)].decode(errors="ignore") + "..."
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Patterns have `*`, and exclude if they start with `!`. With none to include, all match."""
+    parts = [part.strip() for pattern in patterns for part in pattern.split(",") if part.strip()]
+    if any(fnmatchcase(name, part[1:]) for part in parts if part[0] == "!"):
+        return False
+    included = [part for part in parts if part[0] != "!"]
+    return not included or any(fnmatchcase(name, part) for part in included)

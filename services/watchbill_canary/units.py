@@ -25,7 +25,7 @@ def size(text: str) -> int:
 
 
 def moment(text: str, now: datetime) -> datetime:
-    """RFC 3339, ANSI C, `YYYY-MM-DD hh:mm:ss` (UTC), or arithmetic such as `now-1d`."""
+    """RFC 3339, ANSI C, Go's own form, `YYYY-MM-DD hh:mm:ss` (UTC), or such as `now-1d`."""
     text = text.strip()
     try:
         if text.startswith("now") and not _DATE_STEP.sub("", text[3:]):
@@ -37,7 +37,7 @@ def moment(text: str, now: datetime) -> datetime:
             return now
         if text[:1].isalpha():
             return datetime.strptime(text, "%a %b %d %H:%M:%S %Y").replace(tzinfo=UTC)
-        parsed = datetime.fromisoformat(text)
+        parsed = datetime.fromisoformat(re.sub(r" ([+-]\d{4}) [\w+-]+$", r"\1", text))
     except (ValueError, OverflowError):
         example = "2026-01-31T12:00:00Z or now-1d"
         raise ValueError(f"{text[:60]!r} is not a time such as {example}") from None
@@ -53,16 +53,15 @@ def go_duration(duration: timedelta) -> str:
     return str(Duration(max(-longest, min(nanoseconds, longest))))
 
 
-def human_duration(length: float) -> str:
-    """The three largest units of that many seconds: `1d2h3m`, `2w1d4h`."""
-    if abs(length) < 1:
-        return f"{round(length * 1000)}ms"
-    left, parts = int(abs(length)), list[str]()
-    for unit in "wdhms":
+def human_duration(length: timedelta) -> str:
+    """`2w1d4h` above a week, `1d2h3m` above a day, and else Go's form without trailing zeros."""
+    if abs(length) <= timedelta(days=1):
+        return re.sub(r"(?<=[hm])(0m)?0s$", "", go_duration(length))
+    left, parts = int(abs(length).total_seconds()), []
+    for unit in "wdh" if abs(length) > timedelta(weeks=1) else "dhm":
         count, left = divmod(left, _STEP_SECONDS[unit])
-        if count or parts:
-            parts.append(f"{count}{unit}" if count else "")
-    return "-" * (length < 0) + "".join(parts[:3])
+        parts.append(f"{count}{unit}" if count or unit != "m" else "")
+    return "-" * (length < timedelta()) + "".join(parts)
 
 
 def human_size(count: float) -> str:

@@ -6,7 +6,7 @@ from k8score import Model, Selector, builtin
 from watchbill_canary.clients import clusters
 from watchbill_canary.object_health import health
 from watchbill_canary.probe import Context, Result, deadline
-from watchbill_canary.probe.policy import matches
+from watchbill_canary.text import matches
 
 SECONDS = 120
 _SHOWN = 20

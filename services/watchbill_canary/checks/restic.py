@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -118,7 +118,8 @@ def _judge(output: str, max_age: str, result: Result) -> None:
         return result.fail("the repository has no snapshot")
     result.data["results"] = {"latest": max(times)}
     if (age := time.time() - max(times).timestamp()) > units.seconds(max_age):
-        result.fail(f"the latest snapshot is {units.human_duration(age)} old, more than {max_age}")
+        shown = units.human_duration(timedelta(seconds=int(age)))
+        result.fail(f"the latest snapshot is {shown} old, more than {max_age}")
     return None
 
 

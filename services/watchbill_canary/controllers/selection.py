@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from k8score import Object
-from watchbill_canary.probe.policy import matches
+from watchbill_canary.text import matches
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import msgspec
 
 from k8score import Buckets
-from watchbill_canary import units
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
 from watchbill_canary.decisions.plan import Step
@@ -217,7 +216,7 @@ class States:
         return {
             "status": check.passed,
             "invalid": check.outcome == "invalid",
-            "createdAt": units.rfc3339(datetime.fromtimestamp(check.checked, UTC)),
+            "createdAt": datetime.fromtimestamp(check.checked, UTC),
             "duration": round(check.duration),
             "message": check.message,
             "error": check.error,

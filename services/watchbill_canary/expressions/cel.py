@@ -17,7 +17,8 @@ from cel_expr_python.ext import (  # type: ignore[import-untyped]
 )
 from google.protobuf import duration_pb2, timestamp_pb2  # type: ignore[import-untyped]
 
-from watchbill_canary.expressions.functions import FUNCTIONS, Function
+from watchbill_canary.expressions.cel_source import SO_FAR, rewritten
+from watchbill_canary.expressions.functions import CEL_FUNCTIONS, refuse
 from watchbill_canary.expressions.values import to_text
 
 _T = cel.Type
@@ -33,74 +34,96 @@ _TYPES = {
 }
 _TYPES["a"] += [_T.TIMESTAMP, _T.DURATION]
 _EXACT = 2**53
-_STRING = (
-    r"""[rR](?:"{3}.*?"{3}|'{3}.*?'{3}|"[^"]*"|'[^']*')|(?P<q>"{3}|'{3}|"|')(?:\\.|.)*?(?P=q)"""
-)
-_CALL = re.compile(r"([A-Za-z_][\w.]*)\s*\(")
-
-
-def _milliseconds(value: datetime | timedelta) -> int:
-    if isinstance(value, datetime):
-        return value.microsecond // 1000
-    return int(value / timedelta(milliseconds=1))
-
-
-# The library has functions of these names that differ from the original's: its `getMilliseconds`
-# gives only a duration's last three digits, and its `first` and `last` give optionals. A function
-# cannot be declared twice, so calls are renamed.
-_REPLACED = {
-    "getMilliseconds": Function("a", _milliseconds),
-    "first": FUNCTIONS["first"],
-    "last": FUNCTIONS["last"],
-}
-_FUNCTIONS = {name: f for name, f in FUNCTIONS.items() if name not in _REPLACED}
-_FUNCTIONS |= {f"{name}_": function for name, function in _REPLACED.items()}
-_REWRITTEN = re.compile(
-    rf"{_STRING}|(?P<comment>//[^\n]*)|\b(?P<replaced>{'|'.join(_REPLACED)})"
-    r"(?=\((?!\)\.(?:or|orValue|value|hasValue|optMap)\())"
-    r"|(?<![\w.?])(?:(?P<last>last_result\(\s*\))|(?P<bare>\w+)(?=\.orValue\())",
-    re.DOTALL,
-)
+_CALL = re.compile(r"([A-Za-z_][\w.]*)\(")
+_TWO_VARIABLES = cel.NewEnvConfigFromYaml("extensions: [{name: two-var-comprehensions}]")
+_TYPE_NAMES = {"null": "null_type", "timestamp": "google.protobuf.Timestamp"}
+_TYPE_NAMES["duration"] = "google.protobuf.Duration"
 
 
 def compile_expression(source: str, names: frozenset[str]) -> Callable[[dict[str, Any]], str]:
-    def rewrite(match: re.Match[str]) -> str:
-        if match["replaced"]:
-            return f"{match[0]}_"
-        if match["last"]:
-            return "last_result"
-        if match["bare"] in names:  # the original lets `orValue` follow a plain variable
-            return f"(dyn({match[0]}) == null ? optional.none() : optional.of({match[0]}))"
-        return "" if match["comment"] else match[0]
-
-    code = _REWRITTEN.sub(rewrite, source).replace("\n", " ")
-    # `a.b.f(` may call a function named f, b.f or a.b.f.
-    called = {
-        name.split(".", skip)[-1]
-        for name in _CALL.findall(code)
-        for skip in range(name.count(".") + 1)
-    }
-    try:
-        program = _environment(names, frozenset(called & _FUNCTIONS.keys())).compile(code)
-    except RuntimeError as error:
-        raise ValueError(_explain(str(error))) from None
+    program = _program(rewritten(source, names, _program), names)
 
     def run(variables: dict[str, Any]) -> str:
-        try:
-            result = program.eval(data=_to_cel(variables))
-            value = result.plain_value()
-        except (RuntimeError, SystemError) as error:
-            raise ValueError(_explain(str(error.__cause__ or error))) from None
-        if result.type() == _T.ERROR:
-            raise ValueError(_explain(str(value)))
+        if isinstance(value := _value(program, _to_cel(variables)), cel.Type):
+            name = value.name().partition("<")[0].lower()
+            return _TYPE_NAMES.get(name, name)
         return to_text(value)
 
     return run
 
 
+@lru_cache(maxsize=256)
+def _program(code: str, names: frozenset[str]) -> cel.Expression:
+    # `a.b.f(` may call a function named f, b.f or a.b.f.
+    calls = _CALL.findall(code.replace(" . ", "."))
+    called = {name.split(".", skip)[-1] for name in calls for skip in range(name.count(".") + 1)}
+    environment = _environment(names, frozenset(called & _FUNCTIONS.keys()))
+    try:
+        program = environment.compile(code)
+        if "optional" in program.return_type().name().lower():
+            return environment.compile(f"({code}).optMap(value_, dyn(value_)).orValue(null)")
+        return program
+    except RuntimeError as error:
+        for name in calls:
+            refuse(name)
+        raise ValueError(_explain(str(error))) from None
+
+
+def _value(program: cel.Expression, variables: dict[str, Any]) -> Any:
+    try:
+        result = program.eval(data=variables)
+        value = result.plain_value()
+    except (RuntimeError, SystemError) as error:
+        raise ValueError(_explain(str(error.__cause__ or error))) from None
+    if result.type() == _T.ERROR:
+        raise ValueError(_explain(str(value)))
+    return value
+
+
+def _fold(items: Any, names: list[str], codes: list[str], variables: dict[str, Any]) -> Any:
+    """Starts from the empty value of the first item's type. A map is folded in order of keys."""
+    if isinstance(items, dict) != (len(names) == 3):
+        raise ValueError("fold takes two variables for a list, and three for a map")
+    rows = sorted(items.items()) if isinstance(items, dict) else [(item,) for item in items]
+    known, first = _to_cel(variables), rows[0][-1] if rows else None
+    total = type(first)() if type(first) in (int, float, str, bytes, list, dict) else None
+    program = _program(codes[0], frozenset((*known, *names)))
+    for row in rows:
+        total = _value(program, known | _to_cel(dict(zip(names, (*row, total), strict=True))))
+    return total
+
+
+def _chain(codes: list[str], variables: dict[str, Any]) -> Any:
+    known, value = _to_cel(variables), None
+    for code in codes:
+        value = _value(
+            _program(code, frozenset((*known, SO_FAR))), known | {SO_FAR: _to_cel(value)}
+        )
+    return value
+
+
+def _milliseconds(value: datetime | timedelta) -> int:
+    """The library's own gives only the last three digits of a duration."""
+    if isinstance(value, datetime):
+        return value.microsecond // 1000
+    return int(value / timedelta(milliseconds=1))
+
+
+_FUNCTIONS = {
+    f"{name}_" if name in ("first", "last") else name: row for name, row in CEL_FUNCTIONS.items()
+}
+_FUNCTIONS |= {
+    "getMilliseconds_": ("a", _milliseconds),
+    "fold_": ("allm", _fold),
+    "chain_": ("lm", _chain),
+    "merged_": ("l", lambda maps: {key: value for items in maps for key, value in items.items()}),
+}
+
+
 @lru_cache(maxsize=128)
 def _environment(names: frozenset[str], functions: frozenset[str]) -> cel.Env:
     return cel.NewEnv(
+        config=_TWO_VARIABLES,
         variables=dict.fromkeys(names, _T.DYN),
         extensions=[
             ext_strings.ExtStrings(),
@@ -116,17 +139,31 @@ def _environment(names: frozenset[str], functions: frozenset[str]) -> cel.Env:
 def _overloads(name: str) -> Iterator[cel.Overload]:
     parameters, call = _FUNCTIONS[name]
     required, _, optional = parameters.partition("|")
-    doubles = name in ("JSON", "JSONArray")
 
     def run(*arguments: Any) -> Any:
-        values = (bytes(value) if type(value) is bytearray else value for value in arguments)
-        return _to_cel(call(*values), doubles)
+        values = [bytes(value) if type(value) is bytearray else value for value in arguments]
+        return _to_cel(call(*values), _gives_doubles(name, values))
 
     for count in range(len(optional) + 1):
         kinds = [_TYPES[letter] for letter in required + optional[:count]]
         for number, types in enumerate(itertools.product(*kinds)):
             for member in (False, True) if types and "." not in name else (False,):
                 yield cel.Overload(f"{name}/{count}/{number}/{member}", _T.DYN, types, member, run)
+
+
+def _gives_doubles(function: str, arguments: list[Any]) -> bool:
+    """A query keeps the type of the numbers that it is given, and jq counts in integers."""
+    if function not in ("jq", "jmespath", "jsonpath"):
+        return function in ("JSON", "JSONArray")
+    query, data = arguments
+    counts = function == "jq" and re.search(r"(?<![.\w])length[\s)]*$", query)
+    return not (counts or _has_integer(data))
+
+
+def _has_integer(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_integer, value.values() if isinstance(value, dict) else value))
+    return type(value) is int and abs(value) <= _EXACT
 
 
 def _to_cel(value: Any, doubles: bool = False) -> Any:
@@ -156,6 +193,8 @@ def _to_cel(value: Any, doubles: bool = False) -> Any:
 
 
 def _explain(error: str) -> str:
+    if "recursion" in error:
+        return "the expression is nested more than 32 levels deep"
     if missing := re.search(r'Key not found in map : "?(.*?)"?$', error):
         key = missing[1]
         optional = f".?{key}" if key.isidentifier() else f'[?"{key}"]'
@@ -163,6 +202,6 @@ def _explain(error: str) -> str:
     if "Iteration budget" in error:
         return "went past the limit of 10,000 loop rounds"
     if "Unimplemented type: 17" in error:
-        return "the result is an optional; end it with .orValue(...)"
+        return "the result holds an optional; end that with .orValue(...)"
     first = error.split("\n")[0].replace(" (in container '')", "")
     return re.sub(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \[[A-Z_]+\]$", "", first)

@@ -1,7 +1,9 @@
 """JavaScript, through QuickJS, which has no files or network. Each run gets a fresh context."""
 
 import json
+import re
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any
 
 import quickjs  # type: ignore[import-untyped]
@@ -32,6 +34,8 @@ _RUN = """(source, variables, functions, call) => {
 def compile_script(source: str, names: frozenset[str]) -> Callable[[dict[str, Any]], str]:
     _evaluate("source => { new Function(source); }", source)
     functions = json.dumps([name for name in FUNCTIONS if f"{name}(" in source and name != "JSON"])
+    if re.search(r"(?<![\w$.])_\s*[.(]", source):
+        source = (files(__package__) / "underscore.js").read_text() + source
     return lambda variables: str(_evaluate(_RUN, source, to_json(variables), functions, calls=True))
 
 
@@ -52,6 +56,6 @@ def _evaluate(function: str, *arguments: str, calls: bool = False) -> Any:
 
 def _call(name: str, arguments: str) -> str:
     try:
-        return to_json([None, FUNCTIONS[name].call(*json.loads(arguments))])
+        return to_json([None, FUNCTIONS[name][1](*json.loads(arguments))])
     except Exception as error:  # QuickJS would hide the cause
         return to_json([f"{name}: {error}", None])

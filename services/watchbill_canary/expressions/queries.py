@@ -1,5 +1,6 @@
 """Query languages over data. Each library loads when it is first called."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,7 +19,7 @@ def compile_path(source: str, names: frozenset[str]) -> Callable[[dict[str, Any]
     def run(variables: dict[str, Any]) -> str:
         if not (found := path.findall(to_json(variables.get("$", variables)))):
             raise ValueError(f"{source.strip()} matches nothing")
-        value = _one_or_all(found)
+        value = found[0] if len(found) == 1 else found
         return to_json(value) if isinstance(value, dict | list) else to_text(value)
 
     return run
@@ -38,18 +39,26 @@ def _path(source: str) -> Any:
     return library.compile(source[1:-1] if source.startswith("{") else source)  # kubectl's braces
 
 
-def _one_or_all(found: list[Any]) -> Any:
-    return found[0] if len(found) == 1 else found or None
+def _parsed(data: Any) -> Any:
+    """Text that holds a JSON object or list stands for that value."""
+    text = to_text(data) if isinstance(data, str | bytes) else ""
+    return json.loads(text) if text.lstrip().startswith(("{", "[")) else plain(data)
+
+
+def _or_empty(value: Any) -> Any:
+    """As in the original, a query never gives null."""
+    return "" if value is None else value
 
 
 def jsonpath(query: str, data: Any) -> Any:
-    return _one_or_all(_path(query).findall(data if isinstance(data, str) else plain(data)))
+    found = _path(query).findall(to_json(_parsed(data)))
+    return _or_empty(found[0] if len(found) == 1 else found or None)
 
 
 def jmespath(query: str, data: Any) -> Any:
     import jmespath as library  # type: ignore[import-untyped]
 
-    return library.search(query, plain(data))
+    return _or_empty(library.search(query, _parsed(data)))
 
 
 @lru_cache(maxsize=64)
@@ -63,17 +72,17 @@ def _jq_program(query: str) -> Any:
 
 
 def jq(query: str, data: Any) -> Any:
-    program = _jq_program(query)
-    is_json = isinstance(data, str) and data.lstrip().startswith(("{", "["))
-    return _one_or_all((program.input_text(data) if is_json else program.input(plain(data))).all())
+    found = _jq_program(query).input_value(_parsed(data)).all()
+    return _or_empty(found[0]) if len(found) == 1 else found
 
 
 def xpath(query: str, document: str) -> Any:
-    """The text of the first match."""
+    """The text of the only match, or else a list with the text of each."""
     from lxml import etree  # type: ignore[import-untyped]
 
     parser = etree.XMLParser(resolve_entities=False, no_network=True)
     found = etree.fromstring(document.encode(), parser).xpath(query, smart_strings=False)
-    if isinstance(found, list):
-        found = found[0] if found else ""
-    return "".join(found.itertext()) if etree.iselement(found) else found
+    if not isinstance(found, list):
+        return found
+    texts = ["".join(each.itertext()) if etree.iselement(each) else each for each in found]
+    return texts[0] if len(texts) == 1 else texts

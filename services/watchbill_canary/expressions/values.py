@@ -35,7 +35,7 @@ def _text(value: Any) -> str:
             return units.go_duration(value)
         case datetime():
             fraction = f".{value.microsecond:06}".rstrip("0").rstrip(".")
-            return value.strftime(f"%Y-%m-%d %H:%M:%S{fraction} %z %Z")
+            return value.strftime(f"{value.year:04}-%m-%d %H:%M:%S{fraction} %z %Z")
     return str(value)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
@@ -26,8 +27,8 @@ _CONNECTION_TYPES = {"aws", "azure", "elasticsearch", "git", "google_cloud", "ht
 _CONNECTION_TYPES |= {"ldap", "mongo", "mysql", "opensearch", "postgres", "prometheus", "redis"}
 _CONNECTION_TYPES |= {"alertmanager", "gcp", "restic", "s3", "sftp", "smb", "sql_server"}
 
-NO_RESULT = {"status": "", "invalid": False, "createdAt": "", "duration": 0, "message": ""}
-NO_RESULT |= {"error": "", "results": {}}
+NO_RESULT = {"status": False, "invalid": False, "duration": 0, "message": "", "error": ""}
+NO_RESULT |= {"createdAt": datetime(1, 1, 1, tzinfo=UTC), "results": {}}  # Go's zero time
 
 
 @dataclass(frozen=True)

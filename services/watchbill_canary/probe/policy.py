@@ -1,8 +1,7 @@
 """What an administrator lets Canaries do, and the limits that they have set."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any, Literal, Self
@@ -95,12 +94,3 @@ def _denial(address: str, networks: tuple[Network, ...]) -> Network | None:
     if ip.is_unspecified:  # connecting to it reaches this host
         ip = ip_address("127.0.0.1" if ip.version == 4 else "::1")
     return next((network for network in networks if ip in network), None)
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Patterns have `*`, and exclude if they start with `!`. With none to include, all match."""
-    parts = [part.strip() for pattern in patterns for part in pattern.split(",") if part.strip()]
-    if any(fnmatchcase(name, part[1:]) for part in parts if part[0] == "!"):
-        return False
-    included = [part for part in parts if part[0] != "!"]
-    return not included or any(fnmatchcase(name, part) for part in included)

@@ -16,8 +16,8 @@ from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.schema import SECOND
 from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe import Runtime
-from watchbill_canary.probe.policy import matches
 from watchbill_canary.server import replies
+from watchbill_canary.text import matches
 from watchbill_canary.topology import rollup
 from watchbill_canary.topology.rollup import View
 

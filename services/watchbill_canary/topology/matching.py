@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from k8score import Selector
 from watchbill_canary.api.topology import ComponentSelector
 from watchbill_canary.history.items import Item
-from watchbill_canary.probe.policy import matches
+from watchbill_canary.text import matches
 from watchbill_canary.topology.tree import Node
 
 _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")

@@ -91,7 +91,7 @@ TEMPLATES = [
     ),
     ('{{ contains "abc" "b" }} {{ "abc" | strings.HasPrefix "a" }}', "true true"),
     ('{{ time.Until "3000-01-01" }}', "2562047h47m16.854775807s"),
-    ("{{ humanSize 2048 }} {{ humanDuration .elapsed }}", "2K 1m30s"),
+    ("{{ humanSize 2048 }} {{ humanDuration .elapsed }}", "2K 1m30.5s"),
     ("# gotemplate: left-delim=[[ right-delim=]]\n[[ .code ]] {{ x }} $(y)", "200 {{ x }} $(y)"),
 ]
 OTHERS = [
@@ -120,7 +120,7 @@ async def test_gives(evaluator, language, source, expected):
         ("cel", "json.count == 0", r'no such key "count".*\.\?count\.orValue\(\.\.\.\)'),
         ("cel", "true || nosuchname == 0", "undeclared reference to 'nosuchname'"),
         ("cel", "1 +", "Syntax error"),
-        ("cel", "json.?a", "optional"),
+        ("cel", "[json.?a]", "optional"),
         ("cel", "Duration('soon')", "not a duration"),
         ("cel", "lists.range(200).all(a, lists.range(200).all(b, true))", "10,000 loop rounds"),
         ("cel", "catalog.traverse('a', 'b')", "Mission Control"),
