@@ -106,7 +106,7 @@ async def measure(bench):
     ]
     documents = [{"metadata": {"name": f"site-{n}"}, "spec": s} for n, s in enumerate(specs)]
     file.write_text("\n---\n".join(map(json.dumps, documents)))
-    canaries = [found.canary for found in files.read([str(file)]).canaries]
+    canaries = [canary for _, canary in files.read([str(file)]).objects]
     ids = [step.check.id for canary in canaries for step in plan.steps(canary)]
 
     path = bench.folder / "history.db"

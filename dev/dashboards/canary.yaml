@@ -3,11 +3,16 @@ variables: {canary_namespace: canary_check, canary_name: canary_check}
 panels:
   - title: Checks
     type: stat
-    queries: {checks: 'count(canary_check{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})'}
+    queries: {checks: 'count(watchbill_canary_check_state{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})'}
   - title: Failing
     type: stat
     bad: above 0
     queries: {failing: 'sum(canary_check{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"})'}
+  - title: Unknown
+    description: Checks without a current result.
+    type: stat
+    bad: above 0
+    queries: {unknown: 'count(watchbill_canary_check_state{state="unknown", canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}) or 0 * count(watchbill_canary_check_state)'}
   - title: Uptime, last hour
     type: stat
     unit: percentunit

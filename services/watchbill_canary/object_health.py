@@ -211,6 +211,11 @@ def _awaiting_conditions(spec: Object, status: Object) -> Health:
 
 
 def _canary(spec: Object, status: Object) -> Health:
+    until = status.get("validUntil")
+    if status.get("state") in ("paused", "unknown") or (
+        until and datetime.fromisoformat(until) < datetime.now(UTC)
+    ):
+        return Health("unknown", "Unknown", "has no current result")
     if status.get("status") == "Passed":
         return Health("healthy", "Passed", ready=True)
     if status.get("status") in ("Failed", "Invalid"):

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from k8score import Cluster, Manager
 from watchbill_canary.api import Canary
-from watchbill_canary.controllers.canary import CanaryController
 from watchbill_canary.controllers.events import ResultEvents
-from watchbill_canary.controllers.files import follow_files
 from watchbill_canary.controllers.selection import Selection
 from watchbill_canary.controllers.shards import Shards
-from watchbill_canary.controllers.topology import TopologyController
+from watchbill_canary.controllers.sources import ClusterSource, FileSource, Source
 from watchbill_canary.decisions.state import States
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.history.database import Database
@@ -22,12 +20,13 @@ from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.retention import Retention, keep_retiring, keep_sweeping
 from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe import Policy, Runtime
-from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.scheduling.metrics import Exporter
 from watchbill_canary.scheduling.scheduler import Scheduler
 from watchbill_canary.server.app import LOCAL_PATHS, application
 from watchbill_canary.server.reads import Reads
 from watchbill_canary.server.triggers import Triggers
+from watchbill_canary.topology.schedule import Trees
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Options:
     database: Database
     retention: Retention
     paths: tuple[str, ...]
-    """Files to take the Canaries from, instead of the cluster."""
+    """Files to take the Canaries and Topologies from, instead of the cluster."""
     metric_labels: tuple[str, ...]
     sharded: bool
     log_pass: bool
@@ -53,7 +52,7 @@ def setup(manager: Manager, options: Options) -> None:
     writer = Writer(database)
     events = ResultEvents(None if paths else manager.events, options.log_pass, options.log_fail)
     states = States(policy, [events, writer])
-    as_user = partial(by_kubeconfig, Cluster(settings.kubeconfig, None, None))
+    as_user = Cluster(settings.kubeconfig, None, None).connect
     lookups = Lookups(as_user if paths else lambda: nullcontext(manager.client), policy)
     runtime = Runtime(policy, Evaluator(), lookups, states.last_result)
     restore = Restorer(writer, states)
@@ -61,26 +60,20 @@ def setup(manager: Manager, options: Options) -> None:
     shards = Shards(manager) if options.sharded else None
     selection = replace(options.selection, mine=shards.mine) if shards else options.selection
 
-    topologies = None
+    trees = Trees(runtime, scheduler, writer, selection.mine, events.build_failed)
+    source: Source
     if paths:
-        manager.task(partial(follow_files, paths, settings.namespace, scheduler, selection))
+        source = FileSource(manager, trees, selection, paths)
     else:
-        canaries = CanaryController(manager, scheduler, selection)
-        topologies = TopologyController(manager, runtime, scheduler, writer, selection)
+        source = ClusterSource(manager, trees, selection)
     triggers = Triggers(
-        scheduler, states, writer, restore, retention, topologies, shards, options.api_token_file
+        scheduler, states, writer, restore, retention, source, shards, options.api_token_file
     )
 
     async def rebalance() -> None:
-        assert topologies
-        await canaries.rebalance()
-        await topologies.rebalance()
+        await source.rebalance()
         triggers.forget_pushed()
         await writer.settle()  # the next replica goes on from what is stored
-
-    def missing(uid: str, root: str) -> bool:
-        exists = uid in scheduler.entries or (topologies and topologies.find(uid))
-        return not exists and selection.mine(root)
 
     by_webhook = manager.cache(Canary).index(Canary.webhook_names) if shards else None
 
@@ -97,8 +90,8 @@ def setup(manager: Manager, options: Options) -> None:
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(scheduler.run())
-                    tasks.create_task(writer.run())
-                    tasks.create_task(keep_retiring(database, missing))
+                    tasks.create_task(writer.run(states))
+                    tasks.create_task(keep_retiring(database, source))
                     sweeps = partial(selection.mine, "upkeep")  # only one replica sweeps
                     tasks.create_task(keep_sweeping(database, retention, sweeps))
             finally:

@@ -48,10 +48,20 @@ class Api:
     async def checks(self):
         return {item["name"]: item for item in (await self.get("/api/summary"))["checks_summary"]}
 
+    async def states(self, **expected):
+        async def reached():
+            assert {name: it["state"] for name, it in (await self.checks()).items()} == expected
+            return True
+
+        await until(reached)
+
     async def lists(self, *names):
+        """Waits until exactly these are listed, each with a result."""
+
         async def listed():
             found = await self.checks()
             assert sorted(found) == sorted(names)
+            assert all(it["last_runtime"] or it["type"] == "webhook" for it in found.values())
             return [found]
 
         return (await until(listed))[0]

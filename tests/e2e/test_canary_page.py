@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ from dev.debian import install_missing
 from tests.canary.api import Api, lookup, topology
 from tests.canary.conftest import start, target
 from tests.canary.controllers.test_topology import judged
-from tests.canary.objects import canary, http
+from tests.canary.objects import canary, delete, http
 from watchbill_canary.history import database
 from watchbill_canary.history.schema import SECOND, key_of
 from watchbill_canary.history.writer import ADD_RESULTS
@@ -44,7 +45,8 @@ async def page():
         browser = await playwright.chromium.launch(
             executable_path=shutil.which(CHROMIUM), args=offline
         )
-        yield await browser.new_page(viewport={"width": 1200, "height": 720})
+        place = {"locale": "en-US", "timezone_id": "Asia/Tokyo"}
+        yield await browser.new_page(viewport={"width": 1200, "height": 720}, **place)
         await browser.close()
 
 
@@ -136,3 +138,88 @@ async def test_the_status_page(page, kube, start, target, tmp_path):
     await expect(page.get_by_role("heading", level=1)).to_have_text("Status unknown")
     assert not errors
     assert [url for url in requests if not url.startswith((origin, "data:"))] == []
+
+
+async def test_states_filters_and_history(page, kube, start, target):
+    service, errors = await start(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    target.routes["/bad"] = 503
+    every = {"schedule": "@every 1s"}
+    await kube.create(canary("good", labels={"team": "web"}, http=[http(target, "/good")], **every))
+    await kube.create(canary("bad", http=[http(target, "/bad", namespace="cellar")], **every))
+    await kube.create(canary("hook", webhook={"name": "uncalled"}))
+    await kube.create(canary("idle", replicas=0, http=[http(target, "/idle")]))
+    hidden = {"name": "boiler", "hidden": True, "checks": [{"selector": {"name": "/bad"}}]}
+    await kube.create(topology(components=[{"name": "house", "components": [hidden]}]))
+    await page.goto(f"http://127.0.0.1:{service.metrics_port}/")
+    rows, dialog = page.locator(".check"), page.get_by_role("dialog")
+    await expect(rows).to_contain_text(["Failing", "Unknown", "Passing", "Paused"])
+    await expect(rows.nth(1)).to_contain_text("no result yet")
+    await expect(rows.nth(1)).not_to_contain_text("ms")
+
+    for state, name in {"unknown": "uncalled", "paused": "/idle"}.items():
+        await page.get_by_label("State").select_option(state)
+        await expect(rows.locator("strong")).to_have_text([name])
+    await page.go_back()
+    await expect(rows.locator("strong")).to_have_text(["uncalled"])
+    await page.go_back()
+    await expect(rows).to_have_count(4)
+    for words, name in {"team=web": "/good", "cellar": "/bad", "web": None, "503": "/bad"}.items():
+        await page.get_by_label("Search").fill(words)
+        await expect(rows.locator("strong")).to_have_text([name] if name else ["uncalled", "/good"])
+    await page.go_back()  # all that was typed is one step
+    await expect(rows).to_have_count(4)
+
+    await page.get_by_role("button", name="Topology").click()
+    await expect(page.locator("#tree .leaf")).to_contain_text("unhealthyboiler")
+    await page.go_back()
+    await rows.first.click()
+    await expect(dialog.locator("#outages")).to_contain_text(re.compile(r"GMT\+9.* s so far"))
+    await page.go_back()
+    await expect(dialog).to_be_hidden()
+    await page.go_forward()
+    await expect(dialog.get_by_role("heading", name="/bad")).to_be_visible()
+    target.routes["/bad"] = 200
+    await expect(dialog.locator("#outages td").nth(1)).to_have_text(re.compile(r"^[\d min]+( s)?$"))
+    await delete(kube, "bad")
+    await expect(dialog).to_contain_text("This check is gone")
+    await page.reload()
+    await expect(dialog).to_contain_text("This check is gone")
+    assert not errors
+
+
+async def test_an_open_check_stays_true_and_readable(page, kube, start, target, tmp_path):
+    service = await start()
+    for name in "ab":
+        check = http(target, f"/{name}", display={"template": "a message that is fairly long " * 3})
+        await kube.create(canary(name, schedule="@every 1s", http=[check]))
+    await page.goto(f"http://127.0.0.1:{service.metrics_port}/")
+    rows, dialog = page.locator(".check"), page.get_by_role("dialog")
+    await expect(rows).to_contain_text(["Passing", "Passing"])
+
+    # The button goes down on the first row, and comes up after the second has begun to fail.
+    await rows.first.hover()
+    await page.mouse.down()
+    target.routes["/b"] = 500
+    await expect(page).to_have_title("1 check failing · Watchbill")
+    await page.mouse.up()
+    await expect(dialog.get_by_role("heading", level=2)).to_have_text("/a")
+
+    state = dialog.locator("#facts .state")
+    await dialog.get_by_text(f"{kube.namespace}/a").select_text()
+    target.routes["/a"] = 500
+    await expect(state).to_contain_text("Failing")
+    target.routes["/a"] = 200
+    await expect(state).to_contain_text("Passing")
+
+    await page.set_viewport_size({"width": 390, "height": 800})
+    message = dialog.locator("#latest td:last-child").first
+    assert (await message.bounding_box())["width"] > 300
+    for part in (page.locator("html"), dialog):
+        assert await part.evaluate("it => it.scrollWidth <= it.clientWidth")
+    await page.screenshot(path=Path(os.environ.get("SCREENSHOTS", tmp_path), "narrow.png"))
+
+    await service.kill()
+    await expect(state).to_contain_text("Unknown")
+    await expect(dialog).to_contain_text("Cannot update")
+    await expect(page.locator("main .state.healthy")).to_have_count(0)

@@ -106,7 +106,7 @@ async def test_replicas_share_the_work(db, kube, start, target, tmp_path):
     made = await kube.create(topology(components=[{"name": "a"}]))
     await judged(kube, "Built")
     for name in (*(f"c{path[1:]}" for path in paths), "hook"):
-        await status(kube, "Passed", name)
+        await status(kube, name=name)
 
     async def shared():
         shares = [{s.labels["name"] for s in await r.samples("canary_check")} for r in replicas]

@@ -131,6 +131,7 @@ async def test_postgres_takes_pairs_and_verifies_tls(check, postgres, tmp_path):
 
     for options, ssl in [
         ("host=127.0.0.1 sslmode=disable", False),
+        ("host=127.0.0.1 channel_binding=require keepalives=1 keepalives_idle=30", True),
         (f"host=localhost sslmode=verify-full sslrootcert={ca}", True),
         (f"host=127.0.0.1 sslmode=verify-ca sslrootcert={ca}", True),
     ]:
@@ -138,6 +139,7 @@ async def test_postgres_takes_pairs_and_verifies_tls(check, postgres, tmp_path):
             {"ssl": ssl, "path": "shop"}
         ]
     failed(await check("postgres", **given("host=localhost sslmode=verify-full")), "not trusted")
+    failed(await check("postgres", **given("host=localhost sslrootcert=system")), "not trusted")
     other = given(f"host=127.0.0.1 sslmode=verify-full sslrootcert={ca}")
     failed(await check("postgres", **other), "mismatch")
     invalid(await check.under(allowed=frozenset())("postgres", **other), "--allow-local-files")

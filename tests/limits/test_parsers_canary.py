@@ -26,7 +26,7 @@ from watchbill_canary.api import Topology
 from watchbill_canary.checks import CHECK_TYPES, junit, restic
 from watchbill_canary.clients import junit_xml, scripts
 from watchbill_canary.clients.stores import dsn
-from watchbill_canary.clients.web import crawl, logins, wire
+from watchbill_canary.clients.web import crawl, logins, parsing, wire
 from watchbill_canary.clients.web.visit import Reply, Request, Visit, parse_url
 from watchbill_canary.decisions import plan
 from watchbill_canary.object_health import health
@@ -177,7 +177,7 @@ def test_http_replies(given):
         for start in range(0, len(given), size):
             link.data_received(given[start : start + size])
         link.connection_lost(None)
-        with suppress(wire.Broken):
+        with suppress(parsing.Broken):
             return await asking
 
     assert asyncio.run(exchange(7)) == asyncio.run(exchange(1 << 20))
@@ -282,8 +282,8 @@ def test_canaries(file, given):
 
     file.write_text(json.dumps(given, ensure_ascii=False))
     contents = files.read([str(file)])
-    assert contents.canaries or contents.errors
-    for _, canary in contents.canaries:
+    assert contents.objects or contents.errors
+    for _, canary in contents.objects:
         assert asyncio.run(problems(canary)) or plan.steps(canary)
 
 

@@ -14,6 +14,13 @@ groups:
         annotations:
           summary: The check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} is Invalid, so nothing watches its target.
           action: Its status names the field or the flag that is missing.
+      - alert: CanaryCheckUnknown
+        expr: max by (canary_namespace, canary_name, type, name) (watchbill_canary_check_state{state="unknown"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} has no current result, so nothing watches its target.
+          action: Look for an earlier check of its Canary that hangs, or for a caller that has stopped calling.
       - alert: CanaryCertificateExpiring
         expr: min by (url) (canary_check_http_ssl_expiry) < 14
         for: 1h

@@ -27,6 +27,8 @@ else:
 
 
 class CheckStatus(Model):
+    state: str = ""
+    """passing, failing, invalid, paused or unknown."""
     uptime1h: str = ""
     latency1h: str = ""
     last_check: datetime | None = None
@@ -37,7 +39,11 @@ class CheckStatus(Model):
 
 class CanaryStatus(Model):
     status: str = ""
-    """Passed, Failed or Invalid: the worst result of the last run."""
+    """Passed, Failed or Invalid: the worst current result. Empty while the state is unknown."""
+    state: str = ""
+    """passing, failing, invalid, paused or unknown: the worst state of any check."""
+    valid_until: datetime | None = None
+    """After this time the state is unknown, since a running service would have written again."""
     message: str = ""
     error_message: str = ""
     last_check: datetime | None = None
@@ -72,6 +78,7 @@ class Canary(CanaryBase):
             Column("Uptime 1H", ".status.uptime1h"),
             Column("Latency 1H", ".status.latency1h"),
             Column("Last Transitioned", ".status.lastTransitionedTime", "date"),
+            Column("State", ".status.state"),
             Column("Message", ".status.message", wide=True),
             Column("Error", ".status.errorMessage", wide=True),
         ),

@@ -1,14 +1,18 @@
 """Asks a DNS server."""
 
+import asyncio
+import copy
 import ipaddress
 import time
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from watchbill_canary.clients import network
 from watchbill_canary.probe import Context, Failure, Invalid, Policy, Result, deadline, drivers
 from watchbill_canary.probe.fields import Check
 
+_RESEND_SECONDS = 2
 _FORMS = {
     "A": "{0.address}",
     "AAAA": "{0.address}",
@@ -87,8 +91,30 @@ async def _resolver(spec: Dns, context: Context) -> Any:
     if spec.server:
         asking.port = spec.port or 53
         asking.nameservers = await network.addresses(spec.server.strip("[]"), context.policy)
-    asking.lifetime = (spec.timeout or 10) + 1  # the check's own deadline ends it
+    asking.lifetime = asking.timeout = (spec.timeout or 10) + 1  # the check's deadline ends it
     return asking
+
+
+async def _patiently(asking: Any, *question: Any, **options: Any) -> Any:
+    """Asks the next server, or the same one again, while still waiting for the earlier answers.
+
+    dnspython would give up on a slow answer in order to ask again.
+    """
+    attempts: list[asyncio.Task[Any]] = []
+    try:
+        while True:
+            attempts.append(asyncio.create_task(asking.resolve(*question, **options)))
+            asking = copy.copy(asking)
+            asking.nameservers = [*asking.nameservers[1:], *asking.nameservers[:1]]
+            done, _ = await asyncio.wait(
+                attempts, timeout=_RESEND_SECONDS, return_when="FIRST_COMPLETED"
+            )
+            if done:
+                return done.pop().result()
+    finally:
+        for attempt in attempts:
+            attempt.cancel()
+        await asyncio.gather(*attempts, return_exceptions=True)
 
 
 async def _ask(asking: Any, spec: Dns) -> list[str]:
@@ -97,7 +123,9 @@ async def _ask(asking: Any, spec: Dns) -> list[str]:
 
     async def answer(kind: str) -> Any:
         query = reversename.from_address(spec.query) if kind == "PTR" else spec.query
-        return await asking.resolve(query, kind, raise_on_no_answer=False, search=not spec.server)
+        return await _patiently(
+            asking, query, kind, raise_on_no_answer=False, search=not spec.server
+        )
 
     async def if_any(kind: str) -> list[Any]:
         """Some servers answer an error for a type that they have no record of."""
@@ -111,9 +139,11 @@ async def _ask(asking: Any, spec: Dns) -> list[str]:
             with suppress(resolver.NXDOMAIN, resolver.NoNameservers):
                 if (addresses := await answer("A")).rrset:
                     return [str(addresses.canonical_name)]
-        found = list((await answer(spec.kind)).rrset or ())
-        if spec.kind == "A":
-            found += await if_any("AAAA")
+        asked = [answer(spec.kind), *([if_any("AAAA")] if spec.kind == "A" else [])]
+        main, *others = answers = await asyncio.gather(*asked, return_exceptions=True)
+        for failure in (each for each in answers if isinstance(each, BaseException)):
+            raise failure
+        found = [*(cast(Any, main).rrset or ()), *chain(*cast(Any, others))]
     except resolver.NXDOMAIN:
         raise Failure(f"{spec.query}: no such name") from None
     except (exception.SyntaxError, name.NameTooLong) as error:

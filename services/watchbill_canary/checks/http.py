@@ -7,8 +7,10 @@ from typing import Any
 from msgspec import field
 
 from k8score import Model
+from watchbill_canary import units
 from watchbill_canary.clients.web import aws, logins, tls
 from watchbill_canary.clients.web.crawl import Crawl, crawl
+from watchbill_canary.clients.web.parsing import MAX_BODY_BYTES
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Visit, parse_url
 from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.probe import Context, Invalid, Result, Sample, deadline, drivers, is_template
@@ -44,6 +46,8 @@ class Http(Connected):
     """The days that the certificate of every host on the way must have left."""
     max_redirects: int = 10
     """0 does not follow any."""
+    max_response_size: str = ""
+    """10MB by default, and at most 100MB. The headers may take a fortieth of it."""
     tls_config: Tls | None = None
     digest: bool = False
     ntlm: bool = False
@@ -56,6 +60,10 @@ class Http(Connected):
     @property
     def target(self) -> str:
         return self.url or self.endpoint or self.connection
+
+    @property
+    def limit(self) -> int:
+        return units.size(self.max_response_size) if self.max_response_size else MAX_BODY_BYTES
 
     def templates(self) -> list[str]:
         return [self.url, self.endpoint, self.body if self.template_body else ""]
@@ -72,6 +80,8 @@ class Http(Connected):
         self.require(url=self.target)
         if self.max_redirects < 0 or self.threshold_millis < 0:
             raise ValueError("maxRedirects and thresholdMillis cannot be negative")
+        if not 1 << 20 <= self.limit <= 100 << 20:
+            raise ValueError("maxResponseSize must be between 1MB and 100MB")
         if (url := self.url or self.endpoint) and not is_template(url):
             try:
                 parse_url(url.strip())
@@ -93,7 +103,7 @@ async def probe(spec: Http, context: Context, result: Result) -> None:
     request = Request(url, spec.method.upper() or "GET", headers, encoded)
     seconds = spec.threshold_millis / 1000 or DEFAULT_SECONDS
 
-    with Visit(context, await tls.Trust.of(spec.tls_config, context)) as visit:
+    with Visit(context, await tls.Trust.of(spec.tls_config, context), spec.limit) as visit:
         login = await _login(spec, username, password, visit, context)
         if spec.crawl:
             return await crawl(spec.crawl, request, login, visit, seconds, context, result)
@@ -164,7 +174,7 @@ async def _judge(spec: Http, reply: Reply, context: Context, result: Result) -> 
         host, limit = min(left, key=left.__getitem__), spec.max_ssl_expiry
         result.fail(f"the certificate of {host} has {days:.1f} days left, fewer than {limit}")
     elif malformed and not spec.test:
-        result.fail(malformed)
+        result.fail(f"{malformed}; a check with a test leaves that to the test")
     elif wanted := spec.response_json_content:
         try:
             found = await context.evaluate(Expression("jsonpath", wanted.path), {"$": reply.json()})

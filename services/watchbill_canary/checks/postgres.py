@@ -11,10 +11,8 @@ from watchbill_canary.probe import Context, Invalid, Result, drivers
 
 _MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _FILES = ("sslrootcert", "sslcert", "sslkey")
-# These tune a Go driver. Every other option is a setting of the session.
-_CLIENT_OPTIONS = {"connect_timeout", "fallback_application_name", "binary_parameters", "sslsni"}
-_CLIENT_OPTIONS |= {"sslmode", "sslinline", "target_session_attrs", "client_encoding", *_FILES}
-_CLIENT_OPTIONS |= {"default_query_exec_mode", "statement_cache_capacity", "gssencmode"}
+# Every option that is neither one of these nor tuning is a setting of the session.
+_CLIENT_OPTIONS = {"sslmode", "sslinline", "target_session_attrs", "client_encoding", *_FILES}
 
 
 class Postgres(sql.Sql):
@@ -59,13 +57,14 @@ async def _connect(server: dsn.Dsn, context: Context) -> Any:
     import asyncpg
 
     options = server.options
-    if (mode := options.get("sslmode", "prefer")) not in _MODES:
+    if (mode := dsn.postgres_ssl_mode(options)) not in _MODES:
         raise Invalid(f"sslmode must be one of {', '.join(_MODES)}")
     if not server.user:
         raise Invalid("the connection string names no user")
     ca, cert, key = [await _pem(options, name, context) for name in _FILES]
     trust = Trust(mode.startswith("verify") or (mode == "require" and bool(ca)), ca, cert, key)
-    settings = {name: value for name, value in options.items() if name not in _CLIENT_OPTIONS}
+    names = options.keys() - _CLIENT_OPTIONS
+    settings = {name: options[name] for name in names if not dsn.POSTGRES_TUNING.fullmatch(name)}
 
     async def attempt(ip: str, port: int, tls: object) -> Any:
         try:

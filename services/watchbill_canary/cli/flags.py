@@ -14,6 +14,7 @@ import click
 
 import k8score
 from watchbill_canary.checks import CHECK_TYPES
+from watchbill_canary.clients.network import RESOLVER_THREADS
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
 from watchbill_canary.text import decoded
 
@@ -130,7 +131,7 @@ def _properties(path: str | None, pairs: tuple[str, ...]) -> dict[str, str]:
 
 def _raise_limits() -> None:
     """When a network stalls, thousands of checks hold a socket or wait for a name at once."""
-    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")  # libuv resolves names in these threads
+    os.environ.setdefault("UV_THREADPOOL_SIZE", str(RESOLVER_THREADS))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         most = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)

@@ -5,21 +5,21 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
 import k8score
-from watchbill_canary.api import Canary
+from watchbill_canary.api import Canary, Topology
 from watchbill_canary.cli import flags
 from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.probe import Result, Runtime
-from watchbill_canary.probe.lookups import Lookups, by_kubeconfig
+from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
-from watchbill_canary.running import files, formats, runner, transforms, validation
+from watchbill_canary.running import files, formats, runner, transforms, validation, without_effect
+from watchbill_canary.topology import validation as topology_validation
 
 _AT_ONCE = 100
 
@@ -32,7 +32,7 @@ _data_option = click.option(
 @asynccontextmanager
 async def as_user(policy: Policy, cluster: k8score.Cluster) -> AsyncIterator[Runtime]:
     """A runtime that reaches the cluster with the kubeconfig of whoever runs the command."""
-    lookups = Lookups(partial(by_kubeconfig, cluster), policy, patient=False)
+    lookups = Lookups(cluster.connect, policy, patient=False)
     async with Evaluator() as evaluator, lookups:
         yield Runtime(policy, evaluator, lookups)
 
@@ -75,7 +75,7 @@ async def run(
                 return await _run(runtime, canary, show, keep_data=form == "json")
 
         async with asyncio.TaskGroup() as tasks:
-            runs = [tasks.create_task(one(found.canary)) for found in contents.canaries]
+            runs = [tasks.create_task(one(canary)) for canary in contents.of(Canary)]
     rows = [row for task in runs for row in task.result()]
     failed = sum(not result.passed for _, result in rows)
     summary = f"{len(rows) - failed} passed, {failed} failed in {time.monotonic() - started:.2f}s"
@@ -93,20 +93,35 @@ async def run(
 async def validate(paths: tuple[str, ...], data: str | None) -> int:
     """Find problems in files. Runs no check.
 
-    Reports unknown fields, bad schedules, bad expressions and cycles.
+    Reports unknown fields, bad schedules, bad expressions and cycles, in Canaries and Topologies.
+    It also warns of fields that have no effect, which leaves the exit status 0.
     """
-    contents = _read(paths, None, data)
+    contents = _read(paths, None, data, (Canary, Topology), for_cluster=True)
     count = len(contents.errors)
     async with Evaluator() as evaluator:
-        for source, canary in contents.canaries:
-            async for problem in validation.problems(canary, evaluator):
+        for source, found in contents.objects:
+            where = f"{source}: {found.metadata.name}"
+            if isinstance(found, Topology):
+                problems = topology_validation.problems(found, evaluator)
+            else:
+                problems = validation.problems(cast(Canary, found), evaluator)
+            async for problem in problems:
                 count += 1
-                _complain(f"{source}: {canary.metadata.name}: {problem}")
-    click.echo(f"Canaries read: {len(contents.canaries)}, problems: {count}")
+                _complain(f"{where}: {problem}")
+            for warning in without_effect.warnings(found):
+                _complain(f"{where}: warning: {warning}")
+    topologies = f", Topologies read: {n}" if (n := len(contents.of(Topology))) else ""
+    click.echo(f"Canaries read: {len(contents.of(Canary))}{topologies}, problems: {count}")
     return 1 if count else 0
 
 
-def _read(paths: tuple[str, ...], namespace: str | None, data: str | None) -> files.Contents:
+def _read(
+    paths: tuple[str, ...],
+    namespace: str | None,
+    data: str | None,
+    kinds: tuple[type[k8score.Object], ...] = (Canary,),
+    for_cluster: bool = False,
+) -> files.Contents:
     if not paths:
         raise k8score.Error("name at least one file, or - for standard input")
     values: dict[str, Any] | None = None
@@ -115,7 +130,7 @@ def _read(paths: tuple[str, ...], namespace: str | None, data: str | None) -> fi
             values = next(iter(k8score.load_yaml(Path(data).read_bytes(), data)), {})
         except OSError as error:
             raise k8score.Error(f"{data}: {error.strerror}") from None
-    contents = files.read(paths, namespace, values)
+    contents = files.read(paths, namespace, values, kinds, for_cluster=for_cluster)
     for skipped in contents.skipped:
         _complain(f"{skipped} is not a Canary, so it is left out")
     for problem in contents.errors:

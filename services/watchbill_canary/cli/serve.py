@@ -123,6 +123,8 @@ def serve(
         os.environ.setdefault("OTEL_EXPORTER_OTLP_ENDPOINT", scheme + otel_collector_url)
         os.environ.setdefault("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
         os.environ.setdefault("OTEL_SERVICE_NAME", otel_service_name or settings.name)
+    if "service.name=" not in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""):
+        os.environ.setdefault("OTEL_SERVICE_NAME", "watchbill-canary")  # the dashboard's job
 
     names = include_canary if executor else ("!*",)
     selection = Selection(include_namespace, names, tuple((k, v) for k, _, v in labels))

@@ -1,5 +1,6 @@
 """`watchbill canary status`: how many Canaries pass, and why the others do not."""
 
+import time
 from collections import Counter
 from typing import Any
 
@@ -7,42 +8,49 @@ import click
 
 import k8score
 from watchbill_canary.api import Canary, CanaryStatus
+from watchbill_canary.decisions.status import read
 
-_STATES = ("Passed", "Failed", "Invalid", "Paused", "Pending")
+# The counts keep the names that scripts know. `Pending` stands for the state `unknown`.
+_COUNTED = {"passing": "Passed", "failing": "Failed", "invalid": "Invalid", "paused": "Paused"}
+_COUNTED["unknown"] = "Pending"
 
 
 async def report(client: k8score.Client, namespace: str) -> dict[str, Any]:
     """Covers every namespace, if `namespace` is empty."""
-    canaries = await client.list(Canary, namespace)
-    counts = Counter(map(_state, canaries))
-    failing = [
-        {
-            "namespace": canary.metadata.namespace,
-            "name": canary.metadata.name,
-            "status": canary.status.status,
-            "since": canary.status.last_transitioned_time,
-            "uptime1h": canary.status.uptime1h,
-            "error": canary.status.error_message or canary.status.message,
-        }
-        for canary in canaries
-        if canary.status and _state(canary) in ("Failed", "Invalid")
-    ]
-    return {"counts": {state: counts[state] for state in _STATES}, "failing": failing}
+    canaries = [(it, read(it, time.time())) for it in await client.list(Canary, namespace)]
+    counts = Counter[str](state for _, state in canaries)
+    return {
+        "counts": {name: counts[state] for state, name in _COUNTED.items()},
+        "states": {state: counts[state] for state in _COUNTED},
+        "failing": [_row(*each) for each in canaries if each[1] in ("failing", "invalid")],
+        "unknown": [_row(*each) for each in canaries if each[1] == "unknown"],
+    }
 
 
-def _state(canary: Canary) -> str:
-    """A verdict on an earlier spec does not count."""
+def _row(canary: Canary, state: str) -> dict[str, Any]:
     status = canary.status or CanaryStatus()
-    if canary.paused:
-        return "Paused"
-    current = status.observed_generation == canary.metadata.generation
-    return status.status if current and status.status in _STATES else "Pending"
+    since, error = status.last_transitioned_time, status.error_message or status.message
+    if state == "unknown":
+        since, error = (
+            status.last_check,
+            error if status.state == state else "has no current result",
+        )
+    return {
+        "namespace": canary.metadata.namespace,
+        "name": canary.metadata.name,
+        "status": "Unknown" if state == "unknown" else status.status,
+        "state": state,
+        "since": since,
+        "uptime1h": status.uptime1h,
+        "error": error,
+    }
 
 
 def show(found: dict[str, Any]) -> None:
-    counts = [f"{count} {state.lower()}" for state, count in found["counts"].items() if count]
+    words = {name: "unknown" if name == "Pending" else name.lower() for name in found["counts"]}
+    counts = [f"{count} {words[name]}" for name, count in found["counts"].items() if count]
     click.echo(", ".join(counts) or "No Canaries")
-    if found["failing"]:
+    if listed := found["failing"] + found["unknown"]:
         click.echo()
         rows = [
             [
@@ -53,7 +61,7 @@ def show(found: dict[str, Any]) -> None:
                 row["uptime1h"],
                 row["error"][:200],
             ]
-            for row in found["failing"]
+            for row in listed
         ]
         k8score.print_table(["Canary", "Status", "For", "Uptime 1h", "Error"], rows)
 
@@ -61,6 +69,6 @@ def show(found: dict[str, Any]) -> None:
 status = k8score.status_command(
     report,
     show,
-    "Count the Canaries by verdict and show failures.\n\n"
+    "Count the Canaries by state, and show those that fail or are unknown.\n\n"
     "It covers all namespaces unless -n names one.",
 )

@@ -15,8 +15,8 @@ from watchbill_canary.decisions.state import States
 from watchbill_canary.history.items import Item
 from watchbill_canary.probe import Runtime
 from watchbill_canary.probe.policy import PERMISSIONS, Policy
-from watchbill_canary.probe.results import Failure, Invalid, stable_id
-from watchbill_canary.running import runner
+from watchbill_canary.probe.results import Failure, Invalid
+from watchbill_canary.running import files, runner
 from watchbill_canary.topology import build, rollup
 
 
@@ -38,7 +38,8 @@ async def run(
 
     It pushes nothing. Exits 0 only if every file was read and every tree was built.
     """
-    topologies, errors = _read(paths, cluster.namespace)
+    contents = files.read(paths, cluster.namespace, kinds=[Topology])
+    topologies, errors = contents.of(Topology), contents.errors
     trees, checks = [], list[Item]()
     async with as_user(policy, cluster) as runtime:
         for each in topologies:
@@ -59,37 +60,21 @@ async def run(
     return 1 if errors else 0
 
 
-def _read(paths: tuple[str, ...], namespace: str | None) -> tuple[list[Topology], list[str]]:
-    topologies, errors = list[Topology](), []
-    for path in paths:
-        try:
-            found = [m for m in k8score.read_manifests(path) if m.body["kind"] == "Topology"]
-            if not found:
-                errors.append(f"{path}: holds no Topology")
-            for manifest in found:
-                meta = (each := manifest.decode(Topology)).metadata
-                if not meta.name:
-                    errors.append(f"{manifest.source}: metadata.name is missing")
-                    continue
-                meta = replace(meta, namespace=namespace or meta.namespace or "default")
-                uid = stable_id(meta.namespace, meta.name, str(len(topologies)))
-                topologies.append(replace(each, metadata=replace(meta, uid=uid)))
-        except k8score.ManifestError as error:
-            errors.append(str(error))
-    return topologies, errors
-
-
 async def _run_inline(runtime: Runtime, canary: Canary) -> list[Item]:
     try:
         steps = plan.steps(canary)
     except ValueError as error:
         raise Invalid(f"the inline check {canary.metadata.name}: {error}") from None
     states = States(runtime.policy)
-    state = states.follow(canary, ())
+    state = states.follow(canary, [step.check for step in steps])
     try:
         async for result in runner.run(runtime, canary, steps):
             states.record(state, result, time.time())
     finally:
         for step in steps:
             await runner.clean_up(runtime, canary, step)
-    return [Item.of(state, check) for check in state.checks.values()]
+    # The command ran them just now, so no result is too old, however long the others took.
+    return [
+        replace(Item.of(state, check), state=state.of(check, check.checked))
+        for check in state.checks.values()
+    ]

@@ -20,9 +20,8 @@ from k8score import (
     load_yaml,
 )
 from watchbill_canary.clients import network
-from watchbill_canary.probe import Context, Failure, Invalid, drivers
+from watchbill_canary.probe import Context, Failure, Invalid
 from watchbill_canary.probe.fields import Check, EnvVar, Open
-from watchbill_canary.probe.lookups import KUBECONFIG_READER
 
 MAX_OBJECTS = 10_000
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\w+")
@@ -129,7 +128,6 @@ async def target(check: ClusterCheck, context: Context) -> AsyncIterator[Target]
     if not (text := await kubeconfig_text(check, context)):
         yield Target(await context.runtime.lookups.client(), context, ours=True)
         return
-    await drivers.load(KUBECONFIG_READER)
     async with AsyncExitStack() as stack:
         try:
             if "\n" in text:

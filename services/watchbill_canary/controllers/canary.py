@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from k8score import Error, Key, Manager, add_finalizer, now, remove_finalizer
+from k8score import Error, Key, Manager, Object, add_finalizer, now, remove_finalizer
 from watchbill_canary import units
 from watchbill_canary.api.canary import FINALIZER, NEXT_RUNTIME, Canary
 from watchbill_canary.controllers.selection import Selection
@@ -21,7 +21,12 @@ class CanaryController:
         self._uids: dict[Key, str] = {}
         self._canaries = manager.cache(Canary)
         self._controller = manager.controller(
-            "canary", self._canaries, self.reconcile, changed=self._is_news, gone=self.gone
+            "canary",
+            self._canaries,
+            self.reconcile,
+            changed=self._is_news,
+            gone=self.gone,
+            unreadable=self._set_aside,
         )
         manager.task(self._enqueue_new_statuses)
 
@@ -80,6 +85,14 @@ class CanaryController:
         for canary in self._canaries:
             if canary.key not in self._uids:
                 self._controller.enqueue(canary.key)
+
+    async def _set_aside(self, canary: Object) -> None:
+        """What cannot be read stops, so that its checks become unknown, and can be deleted."""
+        if not canary.deleting:
+            await self._scheduler.hand_over(self._uids.pop(canary.key, ""))
+        elif self._selection.mine(canary.metadata.uid):
+            await self.gone(canary.key)
+            await remove_finalizer(self._client, canary, FINALIZER)
 
     async def _enqueue_new_statuses(self) -> None:
         while True:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from k8score import Events
+from watchbill_canary.api import Topology
 from watchbill_canary.decisions.state import CanaryState, CheckState, Listener
 from watchbill_canary.probe import Result
 from watchbill_canary.running import formats
@@ -18,6 +19,12 @@ class ResultEvents(Listener):
     """None without a cluster."""
     log_pass: bool
     log_fail: bool
+
+    def build_failed(self, topology: Topology, reason: str, cause: str) -> None:
+        if self.events:
+            self.events.warning(topology, reason, cause)
+        else:
+            log.error("the Topology %s is %s: %s", topology.key, reason, cause)
 
     def recorded(self, state: CanaryState, check: CheckState, result: Result) -> None:
         canary, annotations = state.canary, state.canary.metadata.annotations

@@ -1,63 +1,35 @@
 """What is known now of the Canaries that run here. Every result enters through `States.record`."""
 
+import math
 import zlib
-from array import array
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from k8score import Buckets
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions import series
+from watchbill_canary.decisions import series, verdict
+from watchbill_canary.decisions.last_hour import LastHour
 from watchbill_canary.decisions.plan import Step
+from watchbill_canary.decisions.verdict import OUTCOMES, Outcome, State
 from watchbill_canary.probe import Identity, Policy, Result
 from watchbill_canary.text import shortened
 
-Outcome = Literal["success", "failed", "invalid", "error"]
-OUTCOMES: tuple[Outcome, ...] = ("success", "failed", "invalid", "error")
+PUSHED = "pushed"
+"""The root of the checks whose results come from outside."""
 DURATION_BUCKETS = (5, 10, 25, 50, 200, 500, 1000, 3000, 10000, 30000)
 MAX_CHECKS_PER_CANARY = 10_000
-_HOUR = 3600
-
-
-class LastHour:
-    """Eight bytes a result: its time, and its duration with the verdict as the sign."""
-
-    __slots__ = ("_times", "_values")
-
-    def __init__(self) -> None:
-        self._times, self._values = array("I"), array("f")
-
-    def add(self, at: float, passed: bool, milliseconds: float) -> None:
-        self._times.append(max([int(at), *self._times[-1:]]))  # sorted, if the clock is set back
-        self._values.append((milliseconds + 1) * (1 if passed else -1))
-        self._trim(at)
-
-    def summary(self, now: float) -> tuple[int, int, float]:
-        """How many passed, how many there were, and the 95th percentile of their durations."""
-        passed, durations = self.results(now)
-        count = len(durations)
-        return passed, count, sorted(durations)[-(count // 20) - 1] if count else 0
-
-    def results(self, now: float) -> tuple[int, list[float]]:
-        """How many passed, and all the durations."""
-        self._trim(now)
-        return sum(value > 0 for value in self._values), [abs(v) - 1 for v in self._values]
-
-    def _trim(self, now: float) -> None:
-        # Only a webhook can give more than one result a second.
-        if old := max(bisect_left(self._times, now - _HOUR), len(self._times) - _HOUR):
-            del self._times[:old], self._values[:old]
+_LONGEST_RUN_SECONDS = 3600
 
 
 @dataclass(slots=True)
 class CheckState:
     identity: Identity
-    outcome: Outcome = "success"
+    outcome: Outcome | None = None
+    """Of the last result. The fields about that result are empty while there is none."""
     message: str = ""
     error: str = ""
     checked: float = 0
@@ -71,6 +43,10 @@ class CheckState:
     created: float = 0
     spec: int = 0
     """The checksum of the spec that gave the last result."""
+    expires: float = 0
+    """When the last result stops being current."""
+    announced: State = "unknown"
+    """Its state when the listeners last heard of it."""
 
     @property
     def passed(self) -> bool:
@@ -81,8 +57,8 @@ class CheckState:
 class CanaryState:
     canary: Canary
     checks: dict[str, CheckState] = field(default_factory=dict)
-    order: tuple[str, ...] = ()
-    """The ids of the checks in the spec."""
+    listed: dict[str, Identity] = field(default_factory=dict)
+    """The checks in the spec, in order and by id."""
     changed: bool = False
     """A verdict, a message or the set of checks is no longer what the status says."""
     wants_detail: bool = False
@@ -90,9 +66,30 @@ class CanaryState:
     """The uid of the object that it comes from: its own, unless it was generated."""
     spec: int = 0
     """The checksum of its spec."""
+    review_at: float = math.inf
+    """When `States.review` should next look for checks without a current result."""
+
+    def of(self, check: CheckState, now: float) -> State:
+        return verdict.state_of(check.outcome, check.expires, self.canary.paused, now)
+
+    def has_result(self, id: str) -> bool:
+        return id in self.checks and self.checks[id].outcome is not None
+
+    def expiry(self, check: CheckState) -> float:
+        """Only a failure outlasts an edit. Any other result may be of another target or test."""
+        if check.outcome is None or (check.spec != self.spec and check.outcome != "failed"):
+            return 0
+        if check.outcome == "invalid":
+            return math.inf
+        spec, origin = self.canary.spec, self.listed.get(check.identity.parent or check.identity.id)
+        if self.root == PUSHED or (origin and origin.type == "webhook"):
+            return check.checked + verdict.UNSCHEDULED_SECONDS
+        # The next result of a check that takes longer than its period cannot come any sooner.
+        running = min(check.duration / 1000, _LONGEST_RUN_SECONDS)
+        return verdict.expiry(spec.schedule, spec.interval, check.checked) + running
 
     def in_order(self) -> list[CheckState]:
-        place = {id: index for index, id in enumerate(self.order)}
+        place = {id: index for index, id in enumerate(self.listed)}
         return sorted(
             self.checks.values(),
             key=lambda state: place.get(state.identity.parent or state.identity.id, len(place)),
@@ -107,6 +104,9 @@ class Listener:
 
     def retired(self, state: CanaryState, check: CheckState) -> None:
         """The check no longer exists."""
+
+    def turned(self, state: CanaryState, check: CheckState, now: float) -> None:
+        """The check is new, or has another state, although no result has come."""
 
     def changed(self, state: CanaryState) -> None:
         """Something that all of its checks share has changed, such as whether it is paused."""
@@ -126,21 +126,44 @@ class States:
         listed = {identity.id: identity for identity in checks}
         scaled = msgspec.structs.replace(state.canary.spec, replicas=canary.spec.replicas)
         edited = scaled != canary.spec
-        if state.canary.paused != canary.paused:
-            for listener in self._listeners:
-                listener.changed(state)
-        state.canary, state.order = canary, tuple(listed)
+        toggled = state.canary.paused != canary.paused
+        state.canary, state.listed = canary, listed
         encoded = msgspec.json.encode(canary.spec)
         state.wants_detail, state.spec = b"last_result" in encoded, zlib.crc32(encoded)
         state.root = root or canary.metadata.uid
         for id, check in list(state.checks.items()):
             if (check.identity.parent or id) not in listed:
                 self._forget(state, id)
-            elif edited:  # its URL or its metrics may be others now
+                continue
+            if edited:  # its URL or its metrics may be others now
                 self._names.release(check.extra)
+            check.expires = state.expiry(check)
+        for listener in self._listeners if edited or toggled else ():
+            listener.changed(state)
         return state
 
-    def restore_from_status(self, state: CanaryState, steps: list[Step]) -> float | None:
+    def review(self, state: CanaryState, now: float) -> bool:
+        """Notes what the passing of time has changed, and returns whether there was anything."""
+        new = [
+            self._add(state, it, now) for id, it in state.listed.items() if id not in state.checks
+        ]
+        turned = [c for c in state.checks.values() if c.announced != state.of(c, now)]
+        for check in {id(check): check for check in (*new, *turned)}.values():
+            check.announced, state.changed = state.of(check, now), True
+            for listener in self._listeners:
+                listener.turned(state, check, now)
+        coming = (check.expires for check in state.checks.values() if check.expires > now)
+        state.review_at = min(coming, default=math.inf)
+        return bool(new or turned)
+
+    def withdraw_invalid(self, state: CanaryState, id: str) -> None:
+        """For a webhook whose problem is gone, and which nobody has called since."""
+        if (check := state.checks.get(id)) and check.outcome == "invalid":
+            check.expires = 0
+
+    def restore_from_status(
+        self, state: CanaryState, steps: list[Step], now: float
+    ) -> float | None:
         """Takes up the verdicts that an earlier process left in the status.
 
         Gives the time of the last run, if they are complete and those of this very spec.
@@ -150,15 +173,18 @@ class States:
             return None  # what made it Invalid may have been this process's flags
         if status.observed_generation != canary.metadata.generation:
             return None
-        known = {step.check.id: step.check for step in steps if step.check.id in state.order}
+        known = {step.check.id: step.check for step in steps if step.check.id in state.listed}
         if len(generators := [step.check for step in steps if step.spec.transform]) == 1:
             [parent] = generators
             for name, id in status.checks.items():
                 generated = msgspec.structs.replace(parent, id=id, name=name, parent=parent.id)
                 known.setdefault(id, generated)
+        if not status.state:  # an earlier release let a webhook pass that nobody had called
+            known = {id: it for id, it in known.items() if it.parent or it.type != "webhook"}
         for id, stored in status.check_status.items():
-            if id in known and stored.last_check and stored.last_transitioned_time:
-                state.checks[id] = self._checks[id] = CheckState(
+            current = stored.state not in ("unknown", "paused")
+            if id in known and current and stored.last_check and stored.last_transitioned_time:
+                check = CheckState(
                     known[id],
                     "failed" if stored.error_message else "success",
                     stored.message,
@@ -167,12 +193,14 @@ class States:
                     stored.last_transitioned_time.timestamp(),
                     spec=state.spec,
                 )
-        return status.last_check.timestamp() if state.checks.keys() >= set(state.order) else None
+                self._restore(state, check, now)
+        scheduled = (id for id, identity in state.listed.items() if identity.type != "webhook")
+        return status.last_check.timestamp() if all(map(state.has_result, scheduled)) else None
 
-    def restore_from_history(self, state: CanaryState, stored: CheckState) -> None:
+    def restore_from_history(self, state: CanaryState, stored: CheckState, now: float) -> None:
         """Takes up a check from the history, which may be older or newer than the status."""
         id, known = stored.identity.id, state.checks.get(stored.identity.id)
-        if (stored.identity.parent or id) not in state.order:
+        if (stored.identity.parent or id) not in state.listed:
             for listener in self._listeners:
                 listener.retired(state, stored)
         elif known and known.checked > stored.checked:
@@ -183,7 +211,18 @@ class States:
             if known and not stored.identity.parent:
                 stored.identity = known.identity
             state.changed |= bool(known and known.outcome != stored.outcome)
-            state.checks[id] = self._checks[id] = stored
+            self._restore(state, stored, now)
+
+    def _restore(self, state: CanaryState, check: CheckState, now: float) -> None:
+        state.checks[check.identity.id] = self._checks[check.identity.id] = check
+        check.expires = state.expiry(check)
+        # The status may still show what was true at the time of the result.
+        check.announced = state.of(check, check.checked if check.expires else now)
+
+    def _add(self, state: CanaryState, identity: Identity, now: float) -> CheckState:
+        check = CheckState(identity, transitioned=now, created=now)
+        state.checks[identity.id] = self._checks[identity.id] = check
+        return check
 
     def record(
         self, state: CanaryState, result: Result, now: float, *, pushed: bool = False
@@ -211,7 +250,7 @@ class States:
                 self._forget(state, id, retire=retire)
 
     def last_result(self, check_id: str) -> dict[str, Any] | None:
-        if not (check := self._checks.get(check_id)):
+        if not (check := self._checks.get(check_id)) or not check.outcome:
             return None
         return {
             "status": check.passed,
@@ -224,22 +263,22 @@ class States:
         }
 
     def _record(self, state: CanaryState, result: Result, now: float, pushed: bool) -> None:
-        id = result.check.id
-        if not (check := state.checks.get(id)):
-            check = state.checks[id] = self._checks[id] = CheckState(result.check, transitioned=now)
-            check.created = now
-            state.changed = True
+        check = state.checks.get(result.check.id) or self._add(state, result.check, now)
         self._names.observe(check.extra, result, keep_gauges=pushed)
         result.message = shortened(result.message, self._policy.max_message)
         result.error = shortened(result.error, self._policy.max_error)
         outcome = _outcome(result)
-        if check.passed != result.passed:
+        if check.passed != result.passed or not check.outcome:
             check.transitioned = now
         if (check.outcome, check.message, check.error) != (outcome, result.message, result.error):
             check.outcome, check.message, check.error = outcome, result.message, result.error
             state.changed = True
         check.identity, check.checked, check.spec = result.check, now, state.spec
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)
+        check.expires = state.expiry(check)
+        state.review_at = min(state.review_at, check.expires)
+        if check.announced != (current := state.of(check, now)):
+            check.announced, state.changed = current, True
         check.counts[OUTCOMES.index(outcome)] += 1
         if duration:
             check.durations.observe(duration)

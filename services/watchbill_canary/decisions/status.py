@@ -1,42 +1,82 @@
 """A Canary's status, from the state of its checks."""
 
+import math
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from watchbill_canary import units
 from watchbill_canary.api.canary import Canary, CanaryStatus, CheckStatus
+from watchbill_canary.decisions import verdict
 from watchbill_canary.decisions.state import CanaryState, CheckState
+from watchbill_canary.decisions.verdict import State
 from watchbill_canary.text import shortened
 
 # These keep a Canary with thousands of generated checks far below etcd's limit on an object.
 MAX_LISTED_CHECKS = 500
 _CHECK_TEXT = 256
+_VERDICTS = {"passing": "Passed", "failing": "Failed", "invalid": "Invalid"}
+_STATES: dict[str, State] = {"Passed": "passing", "Failed": "failing", "Invalid": "invalid"}
 
 
-def of(state: CanaryState, now: float) -> CanaryStatus:
-    if not (checks := state.in_order()):
-        return CanaryStatus()
+def of(state: CanaryState, now: float, rewritten_by: float) -> CanaryStatus:
+    """`rewritten_by` is the latest time at which a running service will have replaced it."""
+    checks = state.in_order()
+    states = {check.identity.id: state.of(check, now) for check in checks}
+    overall = verdict.worst(states.get(id, "unknown") for id in (*states, *state.listed))
+    ran = [check for check in checks if check.outcome]
     hours = {check.identity.id: check.hour.summary(now) for check in checks}
     passed, total = sum(h[0] for h in hours.values()), sum(h[1] for h in hours.values())
-    outcomes = {check.outcome for check in checks}
-    worst_valid = "Failed" if outcomes - {"success"} else "Passed"
-    listed = sorted(checks, key=lambda check: check.passed)[:MAX_LISTED_CHECKS]
+    worst_first = sorted(checks, key=lambda c: verdict.WORST_FIRST.index(states[c.identity.id]))
+    listed = worst_first[:MAX_LISTED_CHECKS]
+    errors = [check.error for check in checks]
+    if overall == "unknown":
+        errors = [_why_unknown(c, now) for c in checks if states[c.identity.id] == "unknown"]
+    expires = max(min((c.expires for c in checks if c.expires > now), default=0), rewritten_by)
     return CanaryStatus(
-        status="Invalid" if "invalid" in outcomes else worst_valid,
+        status=_VERDICTS.get(overall, ""),
+        state=overall,
+        valid_until=_time(expires) if expires < math.inf else None,
         message=_first_of([check.message for check in checks]),
-        error_message=_first_of([check.error for check in checks]),
-        last_check=_time(max(check.checked for check in checks)),
-        last_transitioned_time=_time(max(check.transitioned for check in checks)),
+        error_message=_first_of(errors),
+        last_check=_time(max((check.checked for check in ran), default=0)),
+        last_transitioned_time=_time(max((check.transitioned for check in ran), default=0)),
         uptime1h=uptime(passed, total),
         latency1h=latency(max(hour[2] for hour in hours.values())) if total else "",
         checks={shortened(c.identity.name, _CHECK_TEXT): c.identity.id for c in reversed(listed)},
-        check_status={c.identity.id: _check_status(c, *hours[c.identity.id]) for c in listed},
+        check_status={
+            c.identity.id: _check_status(c, states[c.identity.id], *hours[c.identity.id])
+            for c in listed
+        },
     )
 
 
-def observed(status: CanaryStatus | None, canary: Canary) -> CanaryStatus:
+def paused(status: CanaryStatus | None) -> CanaryStatus:
+    """The last verdict stays, as in the original. The state says that it is not current."""
+    status = status or CanaryStatus()
+    checks = {id: replace(it, state="paused") for id, it in status.check_status.items()}
+    return replace(status, state="paused", valid_until=None, check_status=checks)
+
+
+def observed(status: CanaryStatus, canary: Canary) -> CanaryStatus:
     generation, replicas = canary.metadata.generation, canary.spec.replicas
-    return replace(status or CanaryStatus(), observed_generation=generation, replicas=replicas)
+    return replace(status, observed_generation=generation, replicas=replicas)
+
+
+def read(canary: Canary, now: float) -> State:
+    """The state that a stored status vouches for. The service that wrote it may be dead by now."""
+    status, spec = canary.status or CanaryStatus(), canary.spec
+    if canary.paused:
+        return "paused"
+    if status.observed_generation != canary.metadata.generation or not status.last_check:
+        return "unknown"
+    if status.valid_until:
+        expires = status.valid_until.timestamp()
+    else:  # an earlier release wrote it, or the original's CRD has dropped the field
+        last = status.last_check.timestamp()
+        expires = max(verdict.expiry(spec.schedule, spec.interval, last), last + 180)
+    found = _STATES.get(status.status, "unknown")
+    return found if now < expires or found == "invalid" else "unknown"
 
 
 def uptime(passed: int, total: int) -> str:
@@ -54,14 +94,27 @@ def latency(milliseconds: float) -> str:
     return f"{minutes}m{rest}s" if rest and minutes < 10 else f"{minutes}m"
 
 
-def _check_status(check: CheckState, passed: int, total: int, percentile: float) -> CheckStatus:
+def _why_unknown(check: CheckState, now: float) -> str:
+    if check.outcome == "error" and now < check.expires:
+        return check.error
+    name, last = shortened(check.identity.name, _CHECK_TEXT), _time(check.checked)
+    if not last:
+        return f"{name} has no result yet"
+    return f"{name} has no current result; the last was at {units.rfc3339(last)}"
+
+
+def _check_status(
+    check: CheckState, state: State, passed: int, total: int, p95: float
+) -> CheckStatus:
     # A failure always has an error here, since that is how a later process reads the verdict.
-    error = "" if check.passed else check.error or check.message or "failed"
-    return CheckStatus(
+    error = "" if check.passed or not check.outcome else check.error or check.message or "failed"
+    return replace(  # unlike the constructor, this leaves empty fields out of what is written
+        CheckStatus(),
+        state=state,
         uptime1h=uptime(passed, total),
-        latency1h=latency(percentile) if total else "",
+        latency1h=latency(p95) if total else "",
         last_check=_time(check.checked),
-        last_transitioned_time=_time(check.transitioned),
+        last_transitioned_time=_time(check.checked and check.transitioned),
         message=shortened(check.message, _CHECK_TEXT),
         error_message=shortened(error, _CHECK_TEXT),
     )
@@ -72,5 +125,5 @@ def _first_of(texts: list[str]) -> str:
     return f"{first}, ({len(others)} more)" if others else first
 
 
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)
+def _time(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(int(seconds), UTC) if seconds else None

@@ -14,6 +14,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from cachetools import LRUCache
 
+from watchbill_canary.fairness import FairSlots
+
 Language = Literal["cel", "template", "field", "javascript", "jsonpath", "regex"]
 
 CPU_SECONDS = 2.0
@@ -24,10 +26,12 @@ _BACKLOG_SECONDS = 2  # in the queue; then quick expressions get more workers to
 _MAX_WORKERS = 6
 _REMEMBERED = 65536
 _IDLE_SECONDS = 60
-_RESULT, _OVERRUN = "=", "#"
+_QUICK_SECONDS = 0.25
+_RESULT, _OVERRUN, _MALFORMED = "=", "#", "?"
+_Pace = Literal["quick", "slow", "overrun"]
 _TOO_SLOW = _OVERRUN, f"took more than {_WALL_SECONDS} s"
-_Reply = tuple[str, str]
-"""A kind, and the result or the error."""
+_Reply = tuple[str, str, float]
+"""A kind, the result or the error, and the seconds that the evaluation took."""
 _WORD = re.compile(r"\w+")
 
 
@@ -42,22 +46,23 @@ class ExpressionError(Exception):
     """An expression does not compile, failed, or went past a limit."""
 
 
-class _Overrun(ExpressionError):
-    pass
+class CompileError(ExpressionError):
+    """The expression itself is at fault, whatever the data."""
 
 
 class Evaluator:
     """Starts no process until it is used.
 
-    However many runaways there are, expressions that are known to finish never queue behind them:
-    new ones get only half of the workers, and those that have overrun get a lane of their own.
+    Expressions that were quick the last time never queue behind slow ones. Slow and new ones leave
+    a worker free, and those of one namespace get only half of the workers. One that has gone past
+    a limit runs in a lane of its own. Wherever there is a queue, namespaces take turns.
     """
 
     def __init__(self, cpu_seconds: float = CPU_SECONDS) -> None:
         self._lane = _Lane(_MAX_WORKERS, cpu_seconds)
         self._slow_lane = _Lane(1, cpu_seconds)
-        self._newcomers = asyncio.Semaphore(_MAX_WORKERS // 2)
-        self._finishes: LRUCache[str, dict[int, bool]] = LRUCache(_REMEMBERED, getsizeof=len)
+        self._not_quick = FairSlots(_MAX_WORKERS - 1, _MAX_WORKERS // 2)
+        self._paces: LRUCache[str, dict[int, _Pace]] = LRUCache(_REMEMBERED, getsizeof=len)
 
     async def __aenter__(self) -> Self:
         return self
@@ -73,29 +78,41 @@ class Evaluator:
         if expression.language in ("cel", "javascript"):
             named = words(expression.source)
             variables = {name: value for name, value in variables.items() if name in named}
-        key, known = hash(expression), self._finishes.get(owner)
-        finishes = known.get(key) if known else None
-        lane = self._slow_lane if finishes is False else self._lane
+        pace = self._paces.get(owner, {}).get(key := hash(expression), "slow")
+        lane = self._slow_lane if pace == "overrun" else self._lane
+        tenant = await self._not_quick.acquire() if pace == "slow" else None
+        reply = None
         try:
-            async with self._newcomers if finishes is None else contextlib.nullcontext():
-                text = await lane.ask("evaluate", expression, dict(variables))
-        except ExpressionError as error:
-            self._note(owner, key, finishes=not isinstance(error, _Overrun))
-            raise
-        self._note(owner, key, finishes=True)
-        return text
+            reply = await lane.ask("evaluate", expression, dict(variables))
+        finally:
+            # A worker stays busy when its caller is cancelled, so the slot goes with the reply.
+            if tenant is not None and reply:
+                reply.add_done_callback(lambda _: self._not_quick.release(tenant))
+            elif tenant is not None:
+                self._not_quick.release(tenant)
+        kind, text, seconds = await (reply if tenant is None else asyncio.shield(reply))
+        found: _Pace = (
+            "overrun" if kind == _OVERRUN else "quick" if seconds < _QUICK_SECONDS else "slow"
+        )
+        if found != pace:
+            known = self._paces.get(owner, {})
+            self._paces[owner] = (known if len(known) < _REMEMBERED else {}) | {key: found}
+        return _text(kind, text)
 
     def forget(self, owner: str) -> None:
         """For an owner that is gone. Its expressions would count as new."""
-        self._finishes.pop(owner, None)
-
-    def _note(self, owner: str, key: int, *, finishes: bool) -> None:
-        if (known := self._finishes.get(owner, {})).get(key) != finishes:
-            self._finishes[owner] = (known if len(known) < _REMEMBERED else {}) | {key: finishes}
+        self._paces.pop(owner, None)
 
     async def compile(self, expression: Expression, names: Iterable[str]) -> None:
         """Raises ExpressionError unless it compiles where `names` are the variables."""
-        await self._lane.ask("compile", expression, dict.fromkeys(names))
+        kind, text, _ = await (await self._lane.ask("compile", expression, dict.fromkeys(names)))
+        _text(kind, text)
+
+
+def _text(kind: str, text: str) -> str:
+    if kind != _RESULT:
+        raise (CompileError if kind == _MALFORMED else ExpressionError)(text)
+    return text
 
 
 @lru_cache(maxsize=8192)
@@ -112,7 +129,7 @@ class _Worker(asyncio.SubprocessProtocol):
         self.last_used = time.monotonic()
         self.ended = asyncio.Event()
         self._cpu_seconds, self._on_free = cpu_seconds, on_free
-        self._languages: set[Language] = set()
+        self.languages: set[Language] = set()
         self._loading: Language | None = None
         self._received = bytearray()
         self._asked: tuple[asyncio.Future[_Reply], asyncio.TimerHandle] | None = None
@@ -125,7 +142,7 @@ class _Worker(asyncio.SubprocessProtocol):
             if isinstance(error, RecursionError):
                 raise ExpressionError("the data is nested too deeply") from None
             raise
-        if expression.language in self._languages:
+        if expression.language in self.languages:
             self.evaluating_since = time.monotonic()
         else:
             self._loading, request = expression.language, _framed("load", *expression, {}) + request
@@ -156,7 +173,7 @@ class _Worker(asyncio.SubprocessProtocol):
                 self._answer(kind, text)
                 continue
             if kind == _RESULT:  # else the request that follows fails with the same cause
-                self._languages.add(self._loading)
+                self.languages.add(self._loading)
             self._loading, self.evaluating_since = None, time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -175,9 +192,10 @@ class _Worker(asyncio.SubprocessProtocol):
         (reply, timer), self._asked = self._asked, None
         timer.cancel()
         self.usable &= kind != _OVERRUN
-        self.evaluating_since, self.last_used = None, time.monotonic()
+        now, since = time.monotonic(), self.evaluating_since
+        self.evaluating_since, self.last_used = None, now
         if not reply.done():
-            reply.set_result((kind, text))
+            reply.set_result((kind, text, now - (since or now)))
         self._on_free(self)
 
 
@@ -192,14 +210,14 @@ class _Lane:
         self._workers: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._dying: list[_Worker] = []
-        self._queue = asyncio.Lock()  # first come, first served
+        self._queue = FairSlots(1)
         self._freed = asyncio.Event()
 
-    async def ask(self, verb: str, expression: Expression, variables: dict[str, Any]) -> str:
-        kind, text = await (await self._take()).ask(verb, expression, variables)
-        if kind != _RESULT:
-            raise (_Overrun if kind == _OVERRUN else ExpressionError)(text)
-        return text
+    async def ask(
+        self, verb: str, expression: Expression, variables: object
+    ) -> asyncio.Future[_Reply]:
+        """Returns when a worker has the request."""
+        return (await self._take(expression.language)).ask(verb, expression, variables)
 
     async def close(self) -> None:
         for worker in list(self._workers):
@@ -215,22 +233,25 @@ class _Lane:
             self._retire(worker)
         self._freed.set()
 
-    async def _take(self) -> _Worker:
+    async def _take(self, language: Language) -> _Worker:
         queued, waited = time.monotonic(), False
-        async with self._queue:
+        async with self._queue.slot():
             while True:
                 now = time.monotonic()
                 while len(self._idle) > 1 and now - self._idle[0].last_used > _IDLE_SECONDS:
                     self._retire(self._idle.pop(0))
                 while self._idle:
-                    if (worker := self._idle.pop()).usable:
+                    # Loading an engine takes far longer than most evaluations.
+                    worker = max(reversed(self._idle), key=lambda it: language in it.languages)
+                    self._idle.remove(worker)
+                    if worker.usable:
                         return worker
                     self._retire(worker)
                 if self._needs_another(now - queued, waited=waited):
                     if (worker := await self._start()).usable:
                         return worker
                     self._retire(worker)
-                    raise ExpressionError("the process that evaluates expressions did not start")
+                    raise RuntimeError("the process that evaluates expressions did not start")
                 self._freed.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_PATIENCE):

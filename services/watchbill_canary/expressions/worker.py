@@ -27,6 +27,10 @@ _ENGINES = {
 }
 
 
+class _Malformed(Exception):
+    """The source does not compile."""
+
+
 def _compiler(language: str) -> Callable[[str, frozenset[str]], Program]:
     module, name = _ENGINES[language]
     engine = importlib.import_module(f"watchbill_canary.expressions.{module}")
@@ -42,7 +46,12 @@ def _answer(verb: str, language: str, source: str, variables: dict[str, Any]) ->
     if verb == "load":
         _compiler(language)
         return b""
-    program = _program(language, source, frozenset(variables))
+    try:
+        program = _program(language, source, frozenset(variables))
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise _Malformed(str(error) or repr(error)) from None
     result = program(variables).encode(errors="replace") if verb == "evaluate" else b""
     if len(result) > MAX_RESULT_BYTES:
         raise ValueError(f"the result is larger than {MAX_RESULT_BYTES >> 20} MiB")
@@ -65,7 +74,8 @@ def main(cpu_seconds: float, memory_bytes: int) -> None:
         except MemoryError:
             kind, reply = b"#", f"needed more than {memory_bytes >> 20} MiB of memory".encode()
         except Exception as error:  # the engines share no error type
-            kind, reply = b"!", (str(error) or repr(error))[:4096].encode(errors="replace")
+            kind = b"?" if isinstance(error, _Malformed) else b"!"
+            reply = (str(error) or repr(error))[:4096].encode(errors="replace")
         signal.setitimer(signal.ITIMER_PROF, 0)
         replies.write(kind + len(reply).to_bytes(4) + reply)
         replies.flush()

@@ -1,8 +1,10 @@
 """One way to query SQLite and PostgreSQL. Both connect, and migrate, at their first use."""
 
 import asyncio
+import logging
 import os
 import sqlite3
+import ssl
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -11,11 +13,14 @@ from contextlib import asynccontextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from watchbill_canary.clients.stores import dsn
 from watchbill_canary.history import schema
 from watchbill_canary.history.schema import Unavailable
 from watchbill_canary.probe import drivers
+
+log = logging.getLogger(__name__)
 
 R = TypeVar("R")
 
@@ -36,6 +41,9 @@ class Batch(NamedTuple):
 
 class Database(Protocol):
     """`read` and `write` raise Unavailable."""
+
+    replacements: int
+    """How often its file has vanished, so that it has started afresh."""
 
     async def read(self, sql: str, *arguments: Any) -> list[Any]: ...
 
@@ -68,10 +76,12 @@ class Sqlite:
     """Works in threads. With a write-ahead log, readers and the writer do not wait in turn."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._log = path, Path(f"{path.resolve()}-wal")
         self._writer, self._readers = ThreadPoolExecutor(1), ThreadPoolExecutor(_READERS)
-        self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._connections: dict[int, tuple[sqlite3.Connection, threading.Lock]] = {}
+        """One for each thread, and a lock that is held while it is in use."""
+        self._files: list[tuple[int, int] | None] = []
+        self.replacements = 0
         self._opening = threading.Lock()
 
     async def read(self, sql: str, *arguments: Any) -> list[Any]:
@@ -91,8 +101,7 @@ class Sqlite:
         def close() -> None:
             self._writer.shutdown()
             self._readers.shutdown(cancel_futures=True)
-            for connection in self._connections:
-                connection.close()
+            self._close_connections()
 
         await asyncio.to_thread(close)
 
@@ -100,17 +109,43 @@ class Sqlite:
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(_QUERY_SECONDS):
-                return await loop.run_in_executor(threads, lambda: work(self._connection()))
+                return await loop.run_in_executor(threads, self._with_connection, work)
         except (sqlite3.Error, OSError) as error:
             raise Unavailable(f"{self._path}: {str(error) or 'timed out'}") from None
 
-    def _connection(self) -> sqlite3.Connection:
-        if not hasattr(self._local, "connection"):
-            with self._opening:
-                self._local.connection = self._open()
-                self._connections.append(self._local.connection)
-        connection: sqlite3.Connection = self._local.connection
-        return connection
+    def _with_connection(self, work: Callable[[sqlite3.Connection], R]) -> R:
+        with self._opening:
+            # SQLite would go on writing to a file that has been removed, and report no error.
+            if self._connections and self._files != self._identities():
+                log.warning("%s was removed or replaced, and is opened afresh", self._path)
+                self._close_connections()
+                self.replacements += 1
+            if (thread := threading.get_ident()) not in self._connections:
+                self._connections[thread] = self._open(), threading.Lock()
+                self._files = self._identities()
+            connection, in_use = self._connections[thread]
+            in_use.acquire()
+        try:
+            return work(connection)
+        finally:
+            in_use.release()
+
+    def _identities(self) -> list[tuple[int, int] | None]:
+        """Of the file and of its write-ahead log."""
+        found: list[tuple[int, int] | None] = []
+        for path in (self._path, self._log):
+            try:
+                info = path.stat()
+                found.append((info.st_dev, info.st_ino))
+            except FileNotFoundError:
+                found.append(None)
+        return found
+
+    def _close_connections(self) -> None:
+        while self._connections:
+            _, (connection, in_use) = self._connections.popitem()
+            with in_use:
+                connection.close()
 
     def _open(self) -> sqlite3.Connection:
         if not self._path.exists():
@@ -152,8 +187,17 @@ def _execute(db: sqlite3.Connection, batch: Batch) -> None:
 
 
 class Postgres:
+    replacements = 0
+
     def __init__(self, url: str) -> None:
-        self._url = url
+        base, _, query = url.partition("?")
+        options = dict(parse_qsl(query))
+        if options.keys() & {"sslrootcert", "channel_binding"}:
+            options["sslmode"] = dsn.postgres_ssl_mode(options)
+        if options.get("sslrootcert") == "system":
+            options["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
+        kept = {k: v for k, v in options.items() if not dsn.POSTGRES_TUNING.fullmatch(k)}
+        self._url = f"{base}?{urlencode(kept)}"
         self._pool: Any = None
         self._migrated = False
 

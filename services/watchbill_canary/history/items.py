@@ -1,4 +1,4 @@
-"""A check as `/api/summary` lists it. It is stored like this, so the summary computes nothing."""
+"""A check as `/api/summary` lists it. It is stored like this, except for `state`, which ages."""
 
 import time
 from datetime import UTC, datetime
@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from watchbill_canary.decisions.state import CanaryState, CheckState
+from watchbill_canary.decisions.verdict import UNSCHEDULED_SECONDS, Outcome, State, state_of
 from watchbill_canary.probe import Identity
 from watchbill_canary.text import shortened
 
 _TEXT_BYTES = 512
+_FOR_EVER = 1e10
 
 
 class Uptime(Struct):
@@ -31,7 +33,29 @@ class Latency(Struct):
         return cls(*(round(value, 1) for value in (*high, sum(ordered) / len(ordered))))
 
 
-class Item(Struct, kw_only=True, omit_defaults=True):
+class Standing(Struct, kw_only=True, omit_defaults=True):
+    """The fields of an item from which its state follows."""
+
+    status: str
+    """healthy, unhealthy, or unknown if there is no result."""
+    invalid: bool = False
+    internal: bool = False
+    paused: bool = False
+    valid_for: float | None = None
+    """For how many seconds a result is current. An earlier release did not store it."""
+
+    @property
+    def outcome(self) -> Outcome | None:
+        if self.status != "unhealthy":
+            return "success" if self.status == "healthy" else None
+        return "invalid" if self.invalid else "error" if self.internal else "failed"
+
+    def state_at(self, checked: float, now: float) -> State:
+        lifetime = UNSCHEDULED_SECONDS if self.valid_for is None else self.valid_for
+        return state_of(self.outcome, lifetime and checked + lifetime, self.paused, now)
+
+
+class Item(Standing, kw_only=True, omit_defaults=True):
     id: str
     canary_id: str
     canary_name: str
@@ -44,20 +68,20 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     labels: dict[str, str]
     owner: str
     severity: str
-    status: str
     uptime: Uptime
     latency: Latency
     last_runtime: datetime
+    """The start of 1970 if there is no result, since an earlier release requires a time."""
     last_transition_time: datetime
     created_at: datetime
     updated_at: datetime
     endpoint: str = ""
     message: str = ""
     error: str = ""
-    invalid: bool = False
-    paused: bool = False
     parent_id: str = ""
     delete_strategy: str = ""
+    state: State | None = None
+    """Never stored."""
 
     @classmethod
     def of(cls, state: CanaryState, check: CheckState) -> "Item":
@@ -77,13 +101,15 @@ class Item(Struct, kw_only=True, omit_defaults=True):
             labels=identity.labels,
             owner=canary.spec.owner,
             severity=canary.spec.severity,
-            status="healthy" if check.passed else "unhealthy",
+            status="healthy" if check.passed else "unhealthy" if check.outcome else "unknown",
+            valid_for=round(min(max(check.expires - check.checked, 0), _FOR_EVER), 1),
+            internal=check.outcome == "error",
             uptime=Uptime(passed, len(durations) - passed),
             latency=Latency.of(durations),
             last_runtime=checked,
             last_transition_time=datetime.fromtimestamp(check.transitioned, UTC),
             created_at=datetime.fromtimestamp(check.created or check.transitioned, UTC),
-            updated_at=checked,
+            updated_at=datetime.fromtimestamp(check.checked or check.transitioned, UTC),
             endpoint=identity.endpoint,
             message=shortened(check.message, _TEXT_BYTES),
             error=shortened(check.error, _TEXT_BYTES),

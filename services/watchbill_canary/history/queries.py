@@ -2,25 +2,69 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from watchbill_canary.history import schema
+from watchbill_canary.decisions.verdict import SHORTEST_SECONDS, State
+from watchbill_canary.history import rows, schema
 from watchbill_canary.history.database import Database
-from watchbill_canary.history.items import Latency, Uptime
+from watchbill_canary.history.items import Item, Latency, Standing, Uptime
 from watchbill_canary.history.retention import Retention
-from watchbill_canary.history.schema import DAY, HOUR, INVALID, PASSED, SECOND, key_of
+from watchbill_canary.history.schema import DAY, FAILED, HOUR, INVALID, PASSED, SECOND, key_of
+
+S = TypeVar("S", bound=Standing)
+T = TypeVar("T")
 
 _MINUTE = 60 * SECOND
 _WINDOWS = ((2 * HOUR, _MINUTE), (DAY, 15 * _MINUTE), (7 * DAY, HOUR))
 _RANGE = "at >= $2 AND at <= $3"
 
 
-async def items(database: Database) -> list[str]:
-    """The JSON of each check that is not retired."""
-    sql = "SELECT item FROM watchbill_checks WHERE retired IS NULL ORDER BY key"
-    return [item for (item,) in await database.read(sql)]
+# A check's row is refreshed less often than results are stored, so its results give their age.
+_ITEMS = """SELECT key, item, checked, CASE WHEN checked < $1
+    THEN (SELECT MAX(at) FROM watchbill_results r WHERE r.key = c.key) END
+    FROM watchbill_checks c WHERE retired IS NULL ORDER BY key"""
+_STANDING, _ITEM = msgspec.json.Decoder(Standing), msgspec.json.Decoder(Item)
+_RAW = msgspec.json.Decoder(msgspec.Raw)
+_MAX_OUTAGES = 10
+_OF_CHECK = "FROM watchbill_results WHERE key = $1"
+_FAILURES, _PASSES = f"{_OF_CHECK} AND outcome = {FAILED}", f"{_OF_CHECK} AND outcome = {PASSED}"
+_LAST_FAILURE = f"SELECT (SELECT at {_FAILURES} AND {_RANGE} ORDER BY at DESC LIMIT 1)"
+_PASSES_AROUND = f"""SELECT (SELECT at {_PASSES} AND at < $2 ORDER BY at DESC LIMIT 1),
+    (SELECT at {_PASSES} AND at > $2 ORDER BY at LIMIT 1)"""
+_FIRST_FAILURE = f"SELECT at, message, error {_FAILURES} AND at > $2 ORDER BY at LIMIT 1"
+_NEVER = '"last_runtime":"1970-01-01T00:00:00Z"'
+
+
+async def summary(database: Database, now: float) -> list[str]:
+    """The JSON of each check that is not retired. Editing the text is far quicker than encoding."""
+    texts = []
+    for text, standing, state in await _with_states(database, _STANDING, now):
+        if not standing.outcome:
+            text = text.replace(_NEVER, '"last_runtime":null')
+        elif state == "unknown":  # for those who read only `status`, which is the first field
+            text = text.replace('"status":"healthy"', '"status":"unknown"', 1)
+        texts.append(f'{text.rstrip()[:-1]},"state":"{state}"}}')
+    return texts
+
+
+async def items(database: Database, now: float) -> list[Item]:
+    """Each check that is not retired."""
+    found = await _with_states(database, _ITEM, now)
+    for _, item, state in found:
+        item.state = state
+    return [item for _, item, _ in found]
+
+
+async def _with_states(
+    database: Database, decoder: msgspec.json.Decoder[S], now: float
+) -> list[tuple[str, S, State]]:
+    found, recent = [], round((now - SHORTEST_SECONDS) * SECOND)
+    for key, text, checked, latest in await database.read(_ITEMS, recent):
+        if standing := rows.decoded(decoder, text, "checks", key):
+            found.append((text, standing, standing.state_at((latest or checked) / SECOND, now)))
+    return found
 
 
 async def root_of(database: Database, check: str) -> str | None:
@@ -28,20 +72,19 @@ async def root_of(database: Database, check: str) -> str | None:
     return next((root for (root,) in await database.read(sql, key_of(check))), None)
 
 
-async def trees(database: Database) -> list[str]:
-    return [tree for (tree,) in await database.read("SELECT tree FROM watchbill_trees ORDER BY id")]
-
-
-async def tree(database: Database, id: str) -> str | None:
-    rows = await database.read("SELECT tree FROM watchbill_trees WHERE id = $1", id)
-    return next((tree for (tree,) in rows), None)
+async def trees(database: Database, kind: type[T], id: str | None = None) -> list[T]:
+    """All of them, or the one with that id."""
+    sql, decoder = "SELECT id, tree FROM watchbill_trees", msgspec.json.Decoder(kind)
+    stored = await (database.read(f"{sql} WHERE id = $1", id) if id else database.read(sql))
+    found = (rows.decoded(decoder, text, "trees", key) for key, text in sorted(map(tuple, stored)))
+    return [tree for tree in found if tree is not None]
 
 
 async def recent(
     database: Database, check: str, limit: int, *, failed: bool = False
 ) -> list[dict[str, Any]]:
     """The newest first."""
-    rows = await database.read(
+    stored = await database.read(
         f"""SELECT at, outcome, duration, message, error FROM watchbill_results
         WHERE key = $1 {f"AND outcome <> {PASSED}" * failed} ORDER BY at DESC LIMIT $2""",
         key_of(check),
@@ -56,19 +99,34 @@ async def recent(
             "message": message,
             "error": error,
         }
-        for at, outcome, duration, message, error in rows
+        for at, outcome, duration, message, error in stored
     ]
 
 
 async def detail(database: Database, check: str, at: int) -> msgspec.Raw | None:
     """Of the first result in the second from `at`. None if there is no such result."""
-    rows = await database.read(
+    stored = await database.read(
         f"SELECT detail FROM watchbill_results WHERE key = $1 AND {_RANGE} ORDER BY at LIMIT 1",
         key_of(check),
         at,
         at + SECOND - 1,
     )
-    return next((msgspec.Raw(text or "{}") for (text,) in rows), None)
+    found = (rows.decoded(_RAW, text or "{}", "results", (check, at)) for (text,) in stored)
+    return next(found, None)
+
+
+async def outages(database: Database, check: str, start: int) -> list[dict[str, Any]]:
+    """The latest stretches of failures that reach past `start`, the newest first."""
+    found: list[dict[str, Any]] = []
+    key, before = key_of(check), 2**62
+    while len(found) < _MAX_OUTAGES:
+        [(last,)] = await database.read(_LAST_FAILURE, key, start, before)
+        if last is None:
+            break
+        [(before, end)] = await database.read(_PASSES_AROUND, key, last)
+        [(first, message, error)] = await database.read(_FIRST_FAILURE, key, before := before or 0)
+        found.append({"start": _time(first), "end": end and _time(end), "cause": error or message})
+    return found
 
 
 async def graph(

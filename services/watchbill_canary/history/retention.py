@@ -4,20 +4,20 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from itertools import count
+from typing import NamedTuple, Protocol
 
 from watchbill_canary import units
+from watchbill_canary.decisions.state import PUSHED
 from watchbill_canary.history import schema
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable
 
 log = logging.getLogger(__name__)
 
-PUSHED = "pushed"
-"""The root of the checks whose results come from outside."""
-
 _SWEEP_SECONDS = 3600
 _ORPHAN_SECONDS = 15
+_EARLY_PASSES = 5
 _CHECKS_AT_ONCE = 20
 
 
@@ -103,33 +103,45 @@ async def keep_sweeping(database: Database, retention: Retention, mine: Callable
         await asyncio.sleep(pause)
 
 
-async def retire_orphans(
-    database: Database, missing: Callable[[str, str], bool], suspects: set[str]
-) -> set[str]:
+class Owners(Protocol):
+    """Says which Canaries and Topologies exist. A root is the uid of an object or a document."""
+
+    def deleted(self, root: str) -> bool:
+        """It would be this replica's, and it certainly does not exist."""
+
+    def missing(self, uid: str, root: str) -> bool:
+        """It would be this replica's, and it does not run. It may be just about to start."""
+
+
+async def retire_orphans(database: Database, owners: Owners, suspects: set[str]) -> set[str]:
     """For Canaries and Topologies that went while no process was watching.
 
-    `missing(uid, root)` says that one would run here if it existed. It must say so on two
-    passes, as one may just be starting: give each pass the result of the last.
+    What is merely missing must be so on two passes, so give each pass the result of the last.
     """
     rows = await database.read(
         "SELECT DISTINCT canary, root FROM watchbill_checks WHERE retired IS NULL AND root <> $1"
         " UNION ALL SELECT id, id FROM watchbill_trees",
         PUSHED,
     )
-    found, now = {uid for uid, root in rows if missing(uid, root)}, round(time.time() * SECOND)
-    if orphans := found & suspects:
+    found = {uid: root for uid, root in rows if owners.missing(uid, root)}
+    now = round(time.time() * SECOND)
+    if orphans := [uid for uid, root in found.items() if uid in suspects or owners.deleted(root)]:
         await database.write(
             Batch(f"{_RETIRE} AND canary = $2", [(now, uid) for uid in orphans]),
             Batch("DELETE FROM watchbill_trees WHERE id = $1", [(uid,) for uid in orphans]),
         )
-    return found
+    return set(found)
 
 
-async def keep_retiring(database: Database, missing: Callable[[str, str], bool]) -> None:
+async def keep_retiring(database: Database, owners: Owners) -> None:
     suspects = set[str]()
-    while True:
+    for number in count():
+        # The first passes come quickly, since what was deleted must not show as passing.
+        early = number < _EARLY_PASSES
         try:
-            suspects = await retire_orphans(database, missing, suspects)
+            suspects = await retire_orphans(
+                database, owners, set() if number <= _EARLY_PASSES else suspects
+            )
         except Unavailable:
             suspects = set()  # the writer reports it
-        await asyncio.sleep(_ORPHAN_SECONDS)
+        await asyncio.sleep(0.1 * 2**number if early else _ORPHAN_SECONDS)

@@ -34,7 +34,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 )
 
 # `outcome` is an index into OUTCOMES. Invalid results count neither way.
-PASSED, INVALID = 0, 2
+PASSED, FAILED, INVALID = 0, 1, 2
 _TOTALS = f"""SUM(CASE WHEN outcome = {PASSED} THEN 1 ELSE 0 END),
     SUM(CASE WHEN outcome = {PASSED} THEN 0 ELSE 1 END), SUM(duration)"""
 

@@ -13,7 +13,8 @@ import msgspec
 from prometheus_client import Counter, Metric
 
 from k8score import Gauges
-from watchbill_canary.decisions.state import OUTCOMES, CanaryState, CheckState, Listener
+from watchbill_canary.decisions.state import CanaryState, CheckState, Listener, States
+from watchbill_canary.decisions.verdict import OUTCOMES
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.items import Item
 from watchbill_canary.history.schema import SECOND, Unavailable, key_of
@@ -61,10 +62,16 @@ class Writer(Listener):
         self._news: dict[str, _Change] = {}
         self._refreshes: dict[str, _Change] = {}
         self._trees: dict[str, str | None] = {}
+        self._stored_trees: dict[str, str] = {}
         self._flushing = asyncio.Lock()
 
-    async def run(self) -> None:
+    async def run(self, states: States) -> None:
+        replacements = self.database.replacements
         while True:
+            if replacements != (replacements := self.database.replacements):
+                self._trees = {**self._stored_trees, **self._trees}
+                for state in states.canaries.values():
+                    self.changed(state)
             await self.flush(everything=False)
             await asyncio.sleep(_FLUSH_SECONDS)
 
@@ -97,6 +104,9 @@ class Writer(Listener):
 
     def keep_tree(self, id: str, tree: str | None) -> None:
         self._trees[id] = tree
+        self._stored_trees.pop(id, None)
+        if tree:
+            self._stored_trees[id] = tree
 
     def metrics(self) -> Iterator[Metric]:
         up, backlog = "watchbill_canary_history_up", "watchbill_canary_history_backlog"
@@ -110,7 +120,7 @@ class Writer(Listener):
         row = (
             key_of(id),
             round(check.checked * SECOND),
-            OUTCOMES.index(check.outcome),
+            OUTCOMES.index(check.outcome or "error"),
             round(check.duration * 1000),
             result.message.replace("\0", "\ufffd"),  # which PostgreSQL cannot store
             shortened(result.error.replace("\0", "\ufffd"), _MAX_ERROR_BYTES),
@@ -122,6 +132,9 @@ class Writer(Listener):
             self._bytes -= _size(self._results.popleft())
             _DROPPED.inc()
         self._note(id, _Change(state, check), urgent=state.changed or sum(check.counts) == 1)
+
+    def turned(self, state: CanaryState, check: CheckState, now: float) -> None:
+        self._note(check.identity.id, _Change(state, check), urgent=True)
 
     def retired(self, state: CanaryState, check: CheckState) -> None:
         change = _Change(state, check, round(time.time() * SECOND))

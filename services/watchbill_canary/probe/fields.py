@@ -184,3 +184,5 @@ class Tls(Model):
     key: EnvVar | None = None
     insecure_skip_verify: bool | None = None
     handshake_timeout: str | int | None = None
+    allow_legacy: bool = False
+    """Also accepts TLS 1.0 and 1.1, SHA-1 signatures and very short keys."""

@@ -4,15 +4,14 @@ import asyncio
 import base64
 import time
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, Self
 
 import msgspec
 from cachetools import TTLCache
 
-from k8score import ApiError, Client, Cluster, Error, NotFound, builtin
-from watchbill_canary.probe import drivers
+from k8score import ApiError, Client, Error, NotFound, builtin
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Invalid
 
@@ -20,20 +19,11 @@ _CACHED = 4096
 _LARGEST_RELEASE = 32 << 20
 _DROPS, _DROP_SECONDS = 50, 1800
 
-KUBECONFIG_READER = "kubernetes_asyncio.config"
-
 Connect = Callable[[], AbstractAsyncContextManager[Client]]
 
 
 class Throttled(Exception):
     """The API server is shedding load. That says nothing of the target, so there is no result."""
-
-
-@asynccontextmanager
-async def by_kubeconfig(cluster: Cluster) -> AsyncIterator[Client]:
-    await drivers.load(KUBECONFIG_READER)
-    async with cluster.connect() as client:
-        yield client
 
 
 class Lookups:

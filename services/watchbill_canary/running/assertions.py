@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from watchbill_canary.expressions.pool import Expression, ExpressionError
+from watchbill_canary.decisions.plan import Step
+from watchbill_canary.expressions.pool import CompileError, Expression, ExpressionError
 from watchbill_canary.probe import Context, Invalid, Result, Sample
 from watchbill_canary.probe.fields import Check, Script
 from watchbill_canary.running import transforms
@@ -11,8 +12,9 @@ _VERDICTS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True)
 _VERDICTS |= dict.fromkeys(("false", "False", "FALSE", "f", "F", "0"), False)
 
 
-async def judge(spec: Check, result: Result, context: Context, answered: bool) -> None:
+async def judge(step: Step, result: Result, context: Context, answered: bool) -> None:
     """If the probe got no answer, what goes wrong in an expression only follows from that."""
+    spec = step.spec
     if transform := _expression(spec.transform):
         try:
             output = await context.evaluate(transform, _variables(result, context))
@@ -32,12 +34,18 @@ async def judge(spec: Check, result: Result, context: Context, answered: bool) -
             result.message = await context.evaluate(display, _variables(result, context))
         except ExpressionError as error:
             if answered:
-                result.fail(f"display: {error}")
-    if (test := _expression(spec.test)) and (answered or result.passed):
+                _blame("display", error, result)
+    if (test := _expression(spec.test)) and not (answered or result.passed or transform):
+        try:  # the test cannot run, but a problem in it must not hide behind the outage
+            names = (*_variables(result, context), *step.kind.variables, "last_result")
+            await context.runtime.evaluator.compile(test, names)
+        except ExpressionError as error:
+            _blame("test", error, result)
+    elif test and (answered or result.passed):
         try:
             text = (await context.evaluate(test, _variables(result, context))).strip()
         except ExpressionError as error:
-            return result.fail(f"test: {error}")
+            return _blame("test", error, result)
         if text not in _VERDICTS:
             shown = context.redactor.text(text)[:200]
             result.fail(f"test must give true or false, and gave {shown!r}")
@@ -63,10 +71,17 @@ async def measure(spec: Check, result: Result, context: Context) -> None:
             }
             sample = Sample(metric.name, metric.type, float(text), tuple(sorted(labels.items())))
             result.samples.append(sample)
-        except (ExpressionError, ValueError) as error:
+        except ExpressionError as error:
             if not unanswered:
-                cause = error if isinstance(error, ExpressionError) else "the value is no number"
-                result.fail(f"metric {metric.name}: {cause}")
+                _blame(f"metric {metric.name}", error, result)
+        except ValueError:
+            if not unanswered:
+                result.fail(f"metric {metric.name}: the value is no number")
+
+
+def _blame(field: str, error: ExpressionError, result: Result) -> None:
+    """An expression that does not compile is the author's problem, and not the target's failure."""
+    (result.invalidate if isinstance(error, CompileError) else result.fail)(f"{field}: {error}")
 
 
 def _expression(script: Script | None) -> Expression | None:

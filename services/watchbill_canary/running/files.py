@@ -1,50 +1,62 @@
-"""Canaries in files."""
+"""Canaries and Topologies in files."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from k8score import Manifest, ManifestError, ObjectMeta, read_manifests
+from k8score import Manifest, ManifestError, Object, ObjectMeta, read_manifests
 from watchbill_canary.api.canary import API_VERSION, Canary
 from watchbill_canary.probe.results import stable_id
 from watchbill_canary.text import decoded
 
-
-class Found(NamedTuple):
-    source: str
-    canary: Canary
+T = TypeVar("T", bound=Object)
 
 
 class Contents(NamedTuple):
-    canaries: list[Found]
+    objects: list[tuple[str, Object]]
+    """Each with the place where it was found."""
     errors: list[str]
     skipped: list[str]
     """Objects of other kinds, such as a Secret that stands beside its Canary."""
 
+    def of(self, kind: type[T]) -> list[T]:
+        return [found for _, found in self.objects if isinstance(found, kind)]
+
 
 def read(
-    paths: Iterable[str], namespace: str | None = None, data: Mapping[str, Any] | None = None
+    paths: Iterable[str],
+    namespace: str | None = None,
+    data: Mapping[str, Any] | None = None,
+    kinds: Iterable[type[Object]] = (Canary,),
+    *,
+    for_cluster: bool = False,
 ) -> Contents:
-    """One bad file or document does not hide the others. With `data`, files are templates."""
+    """One bad file or document does not hide the others. With `data`, files are templates.
+
+    `for_cluster` also refuses the names and labels that the API server would refuse.
+    """
     contents, taken = Contents([], [], []), Counter[str]()
+    wanted = {kind.resource.kind: kind for kind in kinds}
     for path in paths:
         try:
-            manifests = _manifests(path, data)
+            manifests = [(each, _kind(each, wanted)) for each in _manifests(path, data)]
         except ManifestError as error:
             contents.errors.append(str(error))
             continue
-        if all(map(_is_foreign, manifests)):
-            contents.errors.append(f"{path}: holds no Canary")
-        for manifest in manifests:
+        if not any(kind for _, kind in manifests):
+            contents.errors.append(f"{path}: holds no {' or '.join([*wanted][:2])}")
+        for manifest, kind in manifests:
             try:
-                if _is_foreign(manifest):
-                    contents.skipped.append(f"{manifest.source}: {manifest.body['kind']}")
+                if kind:
+                    placed = _placed(manifest, kind, namespace, _stem(path), taken)
+                    if for_cluster and manifest.body.get("metadata", {}).get("name"):
+                        manifest.admit(kind)
+                    contents.objects.append((manifest.source, placed))
                 else:
-                    canary = _placed(manifest.decode(Canary), namespace, _stem(path), taken)
-                    contents.canaries.append(Found(manifest.source, canary))
+                    contents.skipped.append(f"{manifest.source}: {manifest.body['kind']}")
             except ManifestError as error:
                 contents.errors.append(str(error))
     return contents
@@ -59,11 +71,8 @@ def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
         from templating import Template, TemplateError
 
         try:
-            return (
-                Template(decoded(content, errors="strict"), name=path, strict=True)
-                .render(data)
-                .encode()
-            )
+            template = Template(decoded(content, errors="strict"), name=path, strict=True)
+            return template.render(data).encode()
         except (TemplateError, UnicodeError) as error:
             raise ManifestError(f"{path}: {error}") from None
 
@@ -74,19 +83,26 @@ def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
     return read_manifests(path, prepare=None if data is None else render, bare=whole)
 
 
-def _is_foreign(manifest: Manifest) -> bool:
+def _kind(manifest: Manifest, wanted: dict[str, type[Object]]) -> type[Object] | None:
     """A misspelt kind of our own group is an error, and not something to pass over."""
-    kind, ours = manifest.body["kind"], "flanksource" in manifest.body["apiVersion"]
-    return kind in ("Topology", "Component", "Connection") if ours else kind != "Canary"
+    name, ours = manifest.body["kind"], "flanksource" in manifest.body["apiVersion"]
+    if name in wanted and (ours or name == "Canary" or manifest.is_a(wanted[name])):
+        return wanted[name]
+    misspelt = ours and name not in ("Canary", "Topology", "Component", "Connection")
+    return next(iter(wanted.values())) if misspelt else None
 
 
-def _placed(canary: Canary, namespace: str | None, stem: str, taken: Counter[str]) -> Canary:
-    meta = canary.metadata
+def _placed(
+    manifest: Manifest, kind: type[Object], namespace: str | None, stem: str, taken: Counter[str]
+) -> Object:
+    meta = (found := manifest.decode(kind)).metadata
+    if not meta.name and kind is not Canary:
+        raise ManifestError(f"{manifest.source}: metadata.name is missing")
     name, namespace = meta.name or stem, namespace or meta.namespace or "default"
-    first = stable_id(namespace, name)
+    first = stable_id(namespace, name, *[] if kind is Canary else [kind.resource.kind])
     uid = stable_id(first, str(taken[first])) if taken[first] else first  # names may repeat
     taken[first] += 1
     own = ObjectMeta(
         name=name, namespace=namespace, uid=uid, labels=meta.labels, annotations=meta.annotations
     )
-    return replace(canary, metadata=own, status=None)
+    return replace(found, metadata=own, status=None)

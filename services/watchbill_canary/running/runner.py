@@ -15,6 +15,7 @@ from watchbill_canary.api import Canary, CanarySpec
 from watchbill_canary.decisions import plan, series
 from watchbill_canary.decisions.plan import Step
 from watchbill_canary.expressions.pool import words
+from watchbill_canary.fairness import TENANT
 from watchbill_canary.probe import Context, Runtime
 from watchbill_canary.probe.fields import decode_open
 from watchbill_canary.probe.lookups import Throttled
@@ -104,13 +105,14 @@ async def _run(start: Context, steps: list[Step], *, keep_data: bool) -> AsyncIt
 async def _check(step: Step, context: Context) -> Result:
     """Decides the result of one check."""
     spec = step.spec
+    TENANT.set(context.namespace)
 
     async def attempt() -> Result:
         # 2. Probe the target. The probe applies the built-in rule of its type.
         result, answered = await _probe(step, context)
         # 3. Apply the check's own transform, display and test.
         if spec.scripts() and not result.invalid:
-            await assertions.judge(spec, result, context, answered)
+            await assertions.judge(step, result, context, answered)
         return result
 
     # 1. A check that is disabled or has a problem in its spec is Invalid, and probes nothing.

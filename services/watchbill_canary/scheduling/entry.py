@@ -37,6 +37,13 @@ class Entry:
     def canary(self) -> Canary:
         return self.state.canary
 
+    @property
+    def has_current_status(self) -> bool:
+        """False for an older spec's status, and for an earlier release's, which has no state."""
+        status, generation = self.canary.status, self.canary.metadata.generation
+        current = status and status.observed_generation == generation
+        return bool(status and current and status.state not in ("", "paused"))
+
     def wake(self) -> None:
         if self.asleep and not self.asleep.done():
             self.asleep.set_result(None)

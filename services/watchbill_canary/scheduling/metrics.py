@@ -6,6 +6,7 @@ rest of the service to print them, so the text is written here, a little at a ti
 
 import operator
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -16,7 +17,8 @@ from k8score import Buckets
 from watchbill_canary.api import Canary
 from watchbill_canary.decisions import series
 from watchbill_canary.decisions.series import Series
-from watchbill_canary.decisions.state import OUTCOMES, CheckState, States
+from watchbill_canary.decisions.state import CanaryState, CheckState, States
+from watchbill_canary.decisions.verdict import OUTCOMES
 from watchbill_canary.expressions.values import to_text
 
 _LINES_AT_ONCE = 200  # a check under way waits for one batch at each of its steps
@@ -92,16 +94,25 @@ class Exporter:
         """
         checks, labelled, extras = list[CheckState](), list[L](), _Extras()
 
+        now = time.time()
+
         def verdicts() -> Iterator[Row[L]]:
             for canary, check in self._checks():
                 extras.add(check)
-                yield "", form(self._brief(canary, check)), "", int(not check.passed)
+                if _has_verdict(canary, check, now):
+                    yield "", form(self._brief(canary.canary, check)), "", int(not check.passed)
 
         def infos() -> Iterator[Row[L]]:
             for canary, check in self._checks():
                 checks.append(check)
-                labelled.append(labels := form(self._full(canary, check)))
-                yield "", labels, "", int(not check.passed)
+                labelled.append(labels := form(self._full(canary.canary, check)))
+                if _has_verdict(canary, check, now):
+                    yield "", labels, "", int(not check.passed)
+
+        def states() -> Iterator[Row[L]]:
+            for canary, check in self._checks():
+                pairs = (*self._brief(canary.canary, check), ("state", canary.of(check, now)))
+                yield "", form(dict(pairs).items()), "", 1
 
         def each() -> Iterator[tuple[CheckState, L]]:
             return zip(checks, labelled, strict=True)
@@ -109,6 +120,7 @@ class Exporter:
         verdict = "0 if the check last passed, else 1"
         yield _Family("canary_check", "gauge", verdict, verdicts())
         yield _Family("canary_check_info", "gauge", verdict, infos())
+        yield _Family("watchbill_canary_check_state", "gauge", "1 for the check's state", states())
         rows = (("", labels, "", sum(check.counts)) for check, labels in each())
         yield _Family("canary_check_count", "counter", "Results", rows)
         for index, outcome in enumerate(OUTCOMES):
@@ -123,10 +135,10 @@ class Exporter:
         yield _Family("canary_check_duration", "histogram", "Milliseconds a check took", durations)
         yield from extras.families(form)
 
-    def _checks(self) -> Iterator[tuple[Canary, CheckState]]:
+    def _checks(self) -> Iterator[tuple[CanaryState, CheckState]]:
         for state in list(self._states.canaries.values()):
             for check in list(state.checks.values()):
-                yield state.canary, check
+                yield state, check
 
     def _brief(self, canary: Canary, state: CheckState) -> Pairs:
         meta, check = canary.metadata, state.identity
@@ -140,6 +152,11 @@ class Exporter:
 
     def _added(self, state: CheckState) -> Pairs:
         return [(name, state.identity.labels.get(key, "")) for name, key in self._allowed.items()]
+
+
+def _has_verdict(canary: CanaryState, check: CheckState, now: float) -> bool:
+    """An old pass has no series, which is neither a pass nor an alarm. An old failure stays."""
+    return bool(check.outcome) and not (check.passed and canary.of(check, now) == "unknown")
 
 
 class _Extras:

@@ -2,10 +2,14 @@
 
 import asyncio
 import math
+import resource
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from k8score import Every, Schedule
 from watchbill_canary.decisions.timing import jitter, resumed
+from watchbill_canary.fairness import TENANT, FairSlots
 
 _FIRST_RUNS_PER_SECOND = 400  # spreads a start with thousands of checks, and so all later runs
 
@@ -14,7 +18,11 @@ class Pacer:
     def __init__(self, *, with_jitter: bool) -> None:
         self._with_jitter = with_jitter
         self._next_start = 0.0
-        self._gate = asyncio.Lock()
+        self._next_of_tenant: dict[str, float] = {}
+        self._gate = FairSlots(1)
+        # A run holds about one socket, so no namespace can use up the process's descriptors.
+        descriptors = min(abs(resource.getrlimit(resource.RLIMIT_NOFILE)[0]), 65536)
+        self._runs = FairSlots(max(descriptors * 3 // 4, 768), max(descriptors // 2, 512))
 
     def due(self, when: Schedule, tick: float, uid: str) -> float:
         return tick + jitter(when, tick, uid) if self._with_jitter else tick
@@ -30,14 +38,23 @@ class Pacer:
             return self.due(when, tick, uid) - now
         if not checks:
             return 0
-        wait = max(self._next_start - time.monotonic(), 0)
-        self._next_start = time.monotonic() + wait + checks / _FIRST_RUNS_PER_SECOND
+        now, length = time.monotonic(), checks / _FIRST_RUNS_PER_SECOND
+        if not (wait := max(self._next_start - now, 0)):
+            self._next_of_tenant.clear()
+        self._next_start = now + wait + length
+        # A namespace waits in proportion to its own queue, however long that of the others is.
+        own = max(self._next_of_tenant.get(TENANT.get(), 0) - now, 0)
+        self._next_of_tenant[TENANT.get()] = now + own + length
+        wait = min(wait, own * len(self._next_of_tenant) + wait % 1)
         return wait % when.seconds if isinstance(when, Every) else wait
 
-    async def admitted(self) -> None:
+    @asynccontextmanager
+    async def admitted(self) -> AsyncIterator[None]:
         """Starts one run at a time, each after the loop has served those under way.
 
         With too little CPU, runs then start late. Started all at once, they would time out.
         """
-        async with self._gate:
-            await asyncio.sleep(0)
+        async with self._runs.slot():
+            async with self._gate.slot():
+                await asyncio.sleep(0)
+            yield

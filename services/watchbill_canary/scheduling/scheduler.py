@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -12,9 +13,10 @@ from prometheus_client import Histogram
 
 from k8score import Cron, Error, Schedule, parse_schedule
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions import plan
+from watchbill_canary.decisions import plan, verdict
 from watchbill_canary.decisions.plan import Step
 from watchbill_canary.decisions.state import CanaryState, States
+from watchbill_canary.fairness import TENANT
 from watchbill_canary.probe import Identity, Result, Runtime
 from watchbill_canary.probe.lookups import Throttled
 from watchbill_canary.running import runner, transforms
@@ -26,6 +28,8 @@ log = logging.getLogger(__name__)
 
 _RECOVERY_SECONDS = 60
 _EARLY_STATUS_SECONDS = 5  # how long a new failure waits for the rest of a slow run
+_FIRST_RESULT_SECONDS = 5  # how long a new check may take before it is listed as unknown
+_REVIEW_SECONDS = 1
 _LONGEST_SLEEP = 60  # cron follows the wall clock, which may be set meanwhile
 _LATENESS = Histogram(
     "watchbill_canary_lateness_seconds",
@@ -43,7 +47,7 @@ class Scheduler:
         self.entries: dict[str, Entry] = {}
         self.hooked: dict[str, set[Entry]] = {}
         """The entries that have a webhook, by its name."""
-        self.statuses = StatusQueue()
+        self.statuses = StatusQueue(self.entries)
         self.started = asyncio.Event()
         self._runtime, self._states, self._from_history = runtime, states, restore
         self._tasks = asyncio.TaskGroup()
@@ -53,7 +57,16 @@ class Scheduler:
         """Owns the tasks. When it is cancelled, runs under way clean up and record nothing."""
         async with self._tasks:
             self.started.set()
-            await self.statuses.run()
+            self._tasks.create_task(self.statuses.run())
+            while True:
+                await asyncio.sleep(_REVIEW_SECONDS)
+                self.review(time.time())
+
+    def review(self, now: float) -> None:
+        """Publishes the states that have changed because no result came."""
+        for uid, state in [it for it in self._states.canaries.items() if it[1].review_at <= now]:
+            if self._states.review(state, now) and (entry := self.entries.get(uid)):
+                self.statuses.publish(entry)
 
     def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Entry:
         """Starts a Canary, or restarts it if its spec has changed. Else its timer is left alone."""
@@ -71,7 +84,7 @@ class Scheduler:
             self._unhook(entry)
         state = self._states.follow(canary, _listed(canary, steps, problem), root)
         if not entry:
-            last_run = self._states.restore_from_status(state, steps)
+            last_run = self._states.restore_from_status(state, steps, time.time())
             entry = self.entries[uid] = Entry(state, [], depth, last_run=last_run)
         for name in canary.webhook_names():
             self.hooked.setdefault(name, set()).add(entry)
@@ -84,6 +97,7 @@ class Scheduler:
             for id in [id for id in entry.children if id not in kept or canary.paused or problem]:
                 self._adopt(entry, id, [])
             self._cancel(entry)
+            state.review_at = math.inf  # until its task knows whether a run is about to start
             if old and removed:
                 entry.leftovers.append((old, removed))
             life = self._live(entry, problem, edited=bool(old))
@@ -98,7 +112,7 @@ class Scheduler:
     def entry_of(self, check_id: str) -> Entry | None:
         entries = self.entries.values()
         return next(
-            (j for j in entries if check_id in j.state.checks or check_id in j.state.order), None
+            (j for j in entries if check_id in j.state.checks or check_id in j.state.listed), None
         )
 
     async def run_check(self, entry: Entry, id: str) -> Result | None:
@@ -110,7 +124,7 @@ class Scheduler:
             steps = plan.needed_for(entry.steps, (check and check.identity.parent) or id)
             if canary.spec.result_mode == "junit":
                 steps = entry.steps
-            if plan.whole_canary(canary).id in entry.state.order:
+            if plan.whole_canary(canary).id in entry.state.listed:
                 return None
             async for result in runner.run(self._runtime, canary, steps):
                 if (
@@ -123,14 +137,13 @@ class Scheduler:
                 self.statuses.publish(entry, force=True)
             return found
 
-    async def receive(self, entry: Entry, step: Step, request: dict[str, Any] | None) -> Result:
+    async def receive(self, entry: Entry, step: Step, request: dict[str, Any]) -> Result:
         await self._restore(entry)
         canary = entry.canary
         result = await runner.receive(self._runtime, canary, step, request)
-        if self.entries.get(canary.metadata.uid) is entry and step.check.id in entry.state.order:
+        if self.entries.get(canary.metadata.uid) is entry and step.check.id in entry.state.listed:
             self._record(entry, result, pushed=True)
-            if request is not None:
-                self.statuses.publish(entry)
+            self.statuses.publish(entry)
         return result
 
     async def stop(self, uid: str) -> None:
@@ -201,7 +214,8 @@ class Scheduler:
                     entry.last_run = max(stored, entry.last_run or 0)
 
     async def _live(self, entry: Entry, problem: str, *, edited: bool) -> None:
-        """The entry's task. A bug of ours fails this Canary, and leaves the others running."""
+        """The entry's task. A bug of ours makes this Canary unknown, and the others go on."""
+        TENANT.set(entry.canary.metadata.namespace)
         while True:
             try:
                 await self._restore(entry)
@@ -230,27 +244,36 @@ class Scheduler:
                 del entry.leftovers[0]
 
     def _publish_without_running(self, entry: Entry, problem: str) -> None:
-        if entry.canary.paused:
-            return self.statuses.keep(entry)
-        self._record(entry, Result.refused(plan.whole_canary(entry.canary), problem))
-        return self.statuses.publish(entry, force=True)
+        if not entry.canary.paused:
+            self._record(entry, Result.refused(plan.whole_canary(entry.canary), problem))
+        self._states.review(entry.state, time.time())
+        self.statuses.publish(entry, force=True)
 
     async def _begin(self, entry: Entry, last_run: float | None) -> Schedule | None:
         """Publishes what is known before any run. Gives the schedule, if anything is to run."""
         for step in entry.steps:
-            if step.kind.single and (last_run is None or step.check.id not in entry.state.checks):
-                with suppress(Throttled):
-                    await self.receive(entry, step, None)
+            if step.kind.single:
+                await self._vet_webhook(entry, step)
         when = parse_schedule(entry.canary.spec.schedule, entry.canary.spec.interval)
         if all(step.kind.single for step in entry.steps):
             when = None
-            if last_run is None or entry.state.changed:
+        if when is None:
+            self._states.review(entry.state, time.time())
+        if when is None or last_run is not None:
+            if entry.state.changed or (when is None and not entry.has_current_status):
                 self.statuses.publish(entry, force=True)
-        elif (when is None or last_run is not None) and entry.state.changed:
-            self.statuses.publish(entry)
-        elif when is None:
-            self.statuses.keep(entry)
+            elif not entry.has_current_status:
+                self.statuses.publish(entry)
         return when
+
+    async def _vet_webhook(self, entry: Entry, step: Step) -> None:
+        """A webhook that is fit to be called has no result until somebody calls it."""
+        with suppress(Throttled):
+            result = await runner.receive(self._runtime, entry.canary, step, None)
+            if result.invalid:
+                self._record(entry, result, pushed=True)
+            else:
+                self._states.withdraw_invalid(entry.state, step.check.id)
 
     async def _tick(
         self, entry: Entry, when: Schedule | None, last_run: float | None, *, edited: bool
@@ -261,14 +284,17 @@ class Scheduler:
         wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(entry.steps))
         due = anchor = clock() + wait
         first = True
+        if when:  # a first run that comes soon saves writing `unknown` for thousands of Canaries
+            grace = min(wait, verdict.SHORTEST_SECONDS) + _FIRST_RESULT_SECONDS
+            entry.state.review_at = time.time() + grace
         while True:
             while (left := due - clock()) > 0.001 and entry.requested == entry.served:
                 await entry.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
-            await pacer.admitted()
-            if (late := clock() - due) > -0.001:
-                _LATENESS.observe(max(late, 0))
-            async with entry.turn:
-                await self._run(entry, force_status=first)
+            async with pacer.admitted():
+                if (late := clock() - due) > -0.001:
+                    _LATENESS.observe(max(late, 0))
+                async with entry.turn:
+                    await self._run(entry, force_status=first)
             first = False
             if when and due - clock() <= 0.001:  # else that was an extra run
                 tick = when.after(max(clock(), due), anchor)
@@ -287,6 +313,8 @@ class Scheduler:
         finally:
             if early:
                 early.cancel()
+        if len(entry.state.checks) < len(entry.state.listed):  # a webhook, or a dropped result
+            self._states.review(entry.state, time.time())
         extra = entry.served != requested
         entry.served = entry.requested and requested  # unless the request was withdrawn meanwhile
         if recorded or extra:

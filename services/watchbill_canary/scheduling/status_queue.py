@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Sized
 
 from k8score import Key
 from watchbill_canary.api import CanaryStatus
 from watchbill_canary.decisions import status
+from watchbill_canary.decisions.verdict import PERIODS
 from watchbill_canary.scheduling.entry import Entry
 
 REFRESH_SECONDS = 60
@@ -21,7 +23,8 @@ class StatusQueue:
     a new failure would queue behind those writes.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, entries: Sized) -> None:
+        self._entries = entries
         self.to_write = asyncio.Queue[Key]()
         """The Canaries whose entry has a new `status`. The controller takes them from here."""
         # Failing ones have their own queue, since a health gate opens when a failure grows old.
@@ -50,23 +53,26 @@ class StatusQueue:
         elif force or entry.state.changed:
             self.withdraw(entry)
             entry.state.changed, entry.status_at = False, time.monotonic()
-            self._announce(entry, status.of(entry.state, time.time()))
+            self._announce(entry, self._status(entry))
         elif time.monotonic() - entry.status_at >= REFRESH_SECONDS:
             failing = entry.status and entry.status.status in ("Failed", "Invalid")
             (self._failing if failing else self._passing)[entry] = None
             self._any_stale.set()
-
-    def keep(self, entry: Entry) -> None:
-        """For a spec that runs nothing, the last verdict stands."""
-        if not entry.depth:
-            self._announce(entry, entry.status or entry.canary.status)
 
     def withdraw(self, entry: Entry) -> None:
         """After an edit, a refresh would pass the old spec's results off as the new one's."""
         self._failing.pop(entry, None)
         self._passing.pop(entry, None)
 
-    def _announce(self, entry: Entry, new: CanaryStatus | None) -> None:
+    def _status(self, entry: Entry) -> CanaryStatus:
+        if entry.canary.paused:
+            return status.paused(entry.status or entry.canary.status)
+        # The status allows for the time that it will wait here, however many Canaries there are.
+        one_round = len(self._entries) / REFRESHES_AT_ONCE * _PAUSE_SECONDS
+        now = time.time()
+        return status.of(entry.state, now, now + PERIODS * max(one_round, REFRESH_SECONDS))
+
+    def _announce(self, entry: Entry, new: CanaryStatus) -> None:
         entry.status = status.observed(new, entry.canary)
         if entry.canary.stored:
             self.to_write.put_nowait(entry.canary.key)

@@ -94,7 +94,7 @@ def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Entry, Step]
         for entry in scheduler.hooked.get(request.match_info["name"], ())
         if _is_called(request, entry.canary)
         for step in entry.steps
-        if step.kind.single and step.check.id in entry.state.order
+        if step.kind.single and step.check.id in entry.state.listed
     ]
     if not found:
         raise replies.error(web.HTTPNotFound, "no Canary has a webhook of this name")

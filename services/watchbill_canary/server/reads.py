@@ -49,12 +49,15 @@ class Reads:
             web.get("/api/graph", self.graph),
             web.get("/api/results", self.results),
             web.get("/api/details", self.details),
+            web.get("/api/outages", self.outages),
             web.get("/api/topology", self.topology),
         ]
 
     async def summary(self, _: web.Request) -> web.Response:
         started = time.monotonic()
-        items = msgspec.Raw(f"[{','.join(await queries.items(self.writer.database))}]")
+        items = msgspec.Raw(
+            f"[{','.join(await queries.summary(self.writer.database, time.time()))}]"
+        )
         return self._timed(started, checks_summary=items, stale=bool(self.writer.failure))
 
     async def graph(self, request: web.Request) -> web.Response:
@@ -76,6 +79,11 @@ class Reads:
         return replies.json(
             {id: await queries.recent(database, id, limit, failed=failed) for id in checks}
         )
+
+    async def outages(self, request: web.Request) -> web.Response:
+        check = replies.check_id(request.query.get("check", ""))
+        start = _moment(request.query.get("since") or "1h", round(time.time() * SECOND))
+        return replies.json({"outages": await queries.outages(self.writer.database, check, start)})
 
     async def details(self, request: web.Request) -> web.Response:
         check = replies.check_id(request.query.get("key", ""))

@@ -12,11 +12,11 @@ from aiohttp import web
 from k8score import UNDECODABLE, ObjectMeta, forward
 from watchbill_canary.api import Canary
 from watchbill_canary.controllers.shards import Shards
-from watchbill_canary.controllers.topology import TopologyController
-from watchbill_canary.decisions.state import States
+from watchbill_canary.controllers.sources import Source
+from watchbill_canary.decisions.state import PUSHED, States
 from watchbill_canary.history import queries
 from watchbill_canary.history.restore import Restorer
-from watchbill_canary.history.retention import PUSHED, Retention
+from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe.results import Identity, Result, stable_id
 from watchbill_canary.running import formats
@@ -60,7 +60,7 @@ class Triggers:
     writer: Writer
     restore: Restorer
     retention: Retention
-    topologies: TopologyController | None
+    source: Source
     shards: Shards | None
     token_file: Path | None
 
@@ -90,11 +90,11 @@ class Triggers:
     async def run_topology(self, request: web.Request) -> web.StreamResponse:
         await self._authenticate(request)
         uid = request.match_info["id"]
-        if not (self.topologies and (topology := self.topologies.find(uid))):
+        if not self.source.has_topology(uid):
             raise replies.error(web.HTTPNotFound, "no Topology has this uid")
         if self.shards and not self.shards.mine(uid):
             return await forward(request, self.shards.address_of(uid))
-        if not (status := await self.topologies.build_now(topology)):
+        if not (status := await self.source.build_now(uid)):
             raise replies.unavailable("the Topology has not started yet")
         if status.error_message:
             raise replies.error(web.HTTPUnprocessableEntity, status.error_message)

@@ -1,6 +1,7 @@
 """Builds a Topology's tree by running its lookups. Any failure fails the whole build."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
@@ -19,7 +20,7 @@ from k8score import (
 )
 from watchbill_canary.api import Canary, CanarySpec, Topology
 from watchbill_canary.api.topology import DEFAULT_SCHEDULE, ComponentSpec, ForEach, Property
-from watchbill_canary.decisions import plan
+from watchbill_canary.decisions import plan, verdict
 from watchbill_canary.expressions.pool import ExpressionError
 from watchbill_canary.probe import Failure, Invalid, Runtime, deadline, is_template
 from watchbill_canary.probe.fields import Open, Script, decode_open
@@ -110,25 +111,23 @@ def schedule_of(topology: Topology) -> Schedule | None:
 
 async def push(runtime: Runtime, topology: Topology, tree: dict[str, Any]) -> None:
     """As an http check, so that it has the same logins, deadlines and target policy."""
-    if not (fields := dict(topology.spec.push or {})):
-        return
-    if "tls" in fields:
-        fields["tlsConfig"] = fields.pop("tls")
-    headers = [
-        {"name": "Content-Type", "value": "application/json"},
-        *(fields.get("headers") or ()),
-    ]
-    body = msgspec.json.encode(tree).decode()
-    check = fields | {"name": "push", "method": "POST", "headers": headers, "body": body}
-    check["templateBody"] = False
-    await _Builder(runtime, topology).run({"http": [check]}, {}, "push")
+    if topology.spec.push:
+        check = push_check(topology.spec.push, msgspec.json.encode(tree).decode())
+        await _Builder(runtime, topology).run({"http": [check]}, {}, "push")
+
+
+def push_check(push: Open, body: str) -> Open:
+    fields = {"tlsConfig" if name == "tls" else name: value for name, value in push.items()}
+    headers = [{"name": "Content-Type", "value": "application/json"}, *(push.get("headers") or ())]
+    own = {"name": "push", "method": "POST", "headers": headers, "body": body}
+    return fields | own | {"templateBody": False}
 
 
 class _Builder:
     def __init__(self, runtime: Runtime, topology: Topology) -> None:
         canary = Canary(metadata=topology.metadata)
         self._context = runner.context_for(runtime, canary, plan.whole_canary(canary, "topology"))
-        self._count = 0
+        self._count, self._schedule = 0, topology.spec.schedule or DEFAULT_SCHEDULE
 
     async def expand(self, spec: ComponentSpec, variables: Open, depth: int) -> list[Node]:
         if depth > MAX_DEPTH:
@@ -190,6 +189,8 @@ class _Builder:
                 raise Failure(f"{what} must give a JSON list of components: {error}") from None
         for node in nodes:
             node.icon, node.lifecycle = node.icon or spec.icon, node.lifecycle or spec.lifecycle
+            for each in node.walk():
+                each.expires = verdict.expiry(self._schedule, 0, time.time())
         return nodes
 
     async def _apply(self, each: ForEach, node: Node, depth: int) -> None:

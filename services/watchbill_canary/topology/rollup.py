@@ -1,12 +1,11 @@
 """Links trees to checks and to each other, and rolls health up. Done at each read."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
-
-import msgspec
 
 from watchbill_canary.expressions.pool import Expression, ExpressionError
 from watchbill_canary.history import queries
@@ -19,6 +18,8 @@ from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node
 View = dict[str, Any]
 
 _WORST_FIRST = ("unhealthy", "warning", "healthy", "info")
+_HEALTHS = ("unhealthy", "warning", "unknown", "healthy")
+_OF_STATES = {"passing": "healthy", "failing": "unhealthy", "invalid": "unhealthy"}
 _SHOWN = ["id", "name", "namespace", "type", "icon", "owner", "tooltip", "lifecycle", "labels"]
 _SHOWN += ["order", "hidden", "status", "status_reason", "health", "external_id", "properties"]
 _MAX_ATTACHED = MAX_COMPONENTS
@@ -26,11 +27,10 @@ _MAX_LISTED_CHECKS = 100
 
 
 async def load(database: Database) -> tuple[list[Node], list[Item]]:
-    trees = [msgspec.json.decode(tree, type=Node) for tree in await queries.trees(database)]
+    trees = await queries.trees(database, Node)
     if not any(node.component_checks for tree in trees for node in tree.walk()):
         return trees, []
-    items = await queries.items(database)
-    return trees, msgspec.json.decode(f"[{','.join(items)}]", type=list[Item])
+    return trees, await queries.items(database, time.time())
 
 
 async def view(runtime: Runtime, root: Node, trees: Sequence[Node], checks: Sequence[Item]) -> View:
@@ -42,6 +42,8 @@ async def view(runtime: Runtime, root: Node, trees: Sequence[Node], checks: Sequ
     if not root.status_expr:
         counts = shown["summary"]
         shown["status"] = next((status for status in _WORST_FIRST if counts[status]), "unknown")
+        if shown["status"] == "healthy":  # the summary knows nothing of the checks
+            shown["status"] = shown["health"]
     return shown
 
 
@@ -53,6 +55,10 @@ def walk(shown: View) -> Iterator[View]:
 
 def problem(shown: View) -> str:
     return next((f"{it['name']}: {it['error']}" for it in walk(shown) if "error" in it), "")
+
+
+def _health(check: Item) -> str:
+    return _OF_STATES.get(check.state or "", "unknown")
 
 
 class _Linker:
@@ -69,7 +75,8 @@ class _Linker:
         shown: View = {name: getattr(node, name) for name in _SHOWN}
         path, children = (*path, node), []
         self._attached += attached
-        for child, selected in (await self._children(node)).items():
+        gaps = ["its lookup has no current result"] if 0 < node.expires <= time.time() else []
+        for child, selected in (await self._children(node, gaps)).items():
             if child in path:
                 names = (each.name for each in (*path[path.index(child) :], child))
                 shown["error"] = f"selectors make a cycle: {' -> '.join(names)}"
@@ -79,7 +86,7 @@ class _Linker:
                 shown["error"] = f"selectors attach more than {_MAX_ATTACHED:,} components"
             else:
                 children.append(await self.view(child, path, attached=attached or selected))
-        checks = await self._linked(node)
+        checks = await self._linked(node, gaps)
 
         counts = Counter[str]()
         for below in children:
@@ -88,21 +95,28 @@ class _Linker:
             given = {name: n for name, n in node.summary.items() if isinstance(n, int)}
             counts.update(given or {node.status: 1})
         shown["summary"] = {status: counts[status] for status in _WORST_FIRST}
-        healths = {node.health, *(c.status for c in checks), *(c["health"] for c in children)}
-        shown["health"] = next((h for h in _WORST_FIRST[:2] if h in healths), "healthy")
+        healths = {node.health or node.status, *map(_health, checks)}
+        healths |= {below["health"] for below in children} | {"unknown" for _ in gaps}
+        shown["health"] = next((health for health in _HEALTHS if health in healths), "healthy")
+        shown["status_reason"] = "; ".join(filter(None, (node.status_reason, *dict.fromkeys(gaps))))
         await self._evaluate(node, shown)
         if node.status_expr and not children:
             shown["summary"] = {status: int(status == shown["status"]) for status in _WORST_FIRST}
         if "error" in shown:
             shown["health"] = "unhealthy"
-        listed = sorted(checks, key=lambda check: check.status == "healthy")[:_MAX_LISTED_CHECKS]
-        shown["checks"] = [{"id": c.id, "name": c.name, "status": c.status} for c in listed]
+        listed = sorted(checks, key=lambda check: _HEALTHS.index(_health(check)))
+        shown["checks"] = [
+            {"id": check.id, "name": check.name, "status": _health(check), "state": check.state}
+            for check in listed[:_MAX_LISTED_CHECKS]
+        ]
         return shown | {"components": children}
 
-    async def _children(self, node: Node) -> dict[Node, bool]:
-        """And whether a selector attached each."""
+    async def _children(self, node: Node, gaps: list[str]) -> dict[Node, bool]:
+        """The children, and whether a selector attached each. Adds to `gaps` what is missing."""
         children = dict.fromkeys(node.components, False)
         for selector in node.selectors:
+            if not any(it is not node for it in self._nodes.select(selector)):
+                gaps.append("a selector matches no component")
             matches = (it for it in self._nodes.select(selector) if it not in children)
             # One more than may still be attached is enough to show that there are too many.
             room = max(_MAX_ATTACHED - self._attached, 0) + 1
@@ -110,13 +124,16 @@ class _Linker:
             await asyncio.sleep(0)
         return children
 
-    async def _linked(self, node: Node) -> list[Item]:
+    async def _linked(self, node: Node, gaps: list[str]) -> list[Item]:
         found: list[Item] = []
         for index, link in enumerate(node.component_checks):
-            if link.selector:
-                found += self._checks.select(link.selector)
-                await asyncio.sleep(0)
-            found += self._by_canary.get(node.inline_id(index), ())
+            selected = self._checks.select(link.selector) if link.selector else []
+            if not (linked := [*selected, *self._by_canary.get(node.inline_id(index), ())]):
+                gaps.append(
+                    "a selector matches no check" if link.selector else "a check has not run"
+                )
+            found += linked
+            await asyncio.sleep(0)
         return list({check.id: check for check in found}.values())
 
     async def _evaluate(self, node: Node, shown: View) -> None:
@@ -129,5 +146,5 @@ class _Linker:
                 shown[field] = await evaluate(Expression("cel", source), variables, node.id)
             except ExpressionError as error:
                 shown["error"] = f"{field}Expr: {error}"
-        if shown["health"] not in (*_WORST_FIRST[:3], "unknown"):
+        if shown["health"] not in _HEALTHS:
             shown["error"] = "healthExpr must give healthy, warning, unhealthy or unknown"

@@ -37,6 +37,8 @@ class Node(Struct, kw_only=True, omit_defaults=True, eq=False):
     component_checks: list[LinkedCheck] = []
     components: "list[Node]" = []
     parent_lookup: ParentLookup | None = field(default=None, name="parentLookup")
+    expires: float = 0
+    """For a component that a lookup gave: when what the lookup said of it stops being current."""
 
     def walk(self, depth: int = 0) -> "Iterator[Node]":
         """Parents first. Raises Invalid where the tree is too deep."""

@@ -1,8 +1,11 @@
 """tcp, icmp, dns against CoreDNS, prometheus against Prometheus, and alertmanager."""
 
+import asyncio
 import socket
 
 import aiohttp
+import dns.message
+import dns.rrset
 import pytest
 import pytest_asyncio
 from aiohttp import web
@@ -104,6 +107,25 @@ async def test_dns_records(check, resolver, querytype, query, records):
 
 async def test_dns_asks_again_over_tcp_when_truncated(check, resolver):
     passed(await check("dns", **resolver, querytype="TXT", query="big.shop.test", minrecords=40))
+
+
+@pytest.mark.parametrize("fault", ["slow", "lost"])
+async def test_dns_waits_for_a_slow_answer_and_asks_again_for_a_lost_one(check, fault):
+    loop, asked = asyncio.get_running_loop(), set()
+
+    class Server(asyncio.DatagramProtocol):
+        def datagram_received(self, data, peer):
+            reply = dns.message.make_response(query := dns.message.from_wire(data))
+            if (kind := query.question[0].rdtype) == 1:
+                reply.answer = [dns.rrset.from_text("shop.test.", 0, "IN", "A", "127.0.0.7")]
+            if fault == "slow" or kind in asked:
+                loop.call_later(2.5 * (fault == "slow"), transport.sendto, reply.to_wire(), peer)
+            asked.add(kind)
+
+    transport, _ = await loop.create_datagram_endpoint(Server, ("127.0.0.1", 0))
+    where = {"server": "127.0.0.1", "port": transport.get_extra_info("sockname")[1]}
+    passed(await check("dns", **where, query="shop.test", exactreply=["127.0.0.7"], timeout=60))
+    transport.abort()
 
 
 async def test_dns_failures(check, resolver):

@@ -76,6 +76,26 @@ async def test_some_other_web_server_does_not_pass_for_aws(check, text):
         failed(await check("folder", path="s3://b", awsConnection=account), "not as AWS does")
 
 
+@pytest.mark.parametrize(("refusals", "passes"), [(2, True), (3, False)])
+async def test_a_busy_store_that_knows_no_newer_checksums(check, refusals, passes):
+    stored, slow_downs = [b""], iter(range(refusals))
+
+    async def store(request):
+        if any("checksum" in name.lower() or "trailer" in name.lower() for name in request.headers):
+            return web.Response(status=400, text="<Error><Code>NotImplemented</Code></Error>")
+        if request.method == "PUT" and next(slow_downs, None) is not None:
+            return web.Response(status=503, text="<Error><Code>SlowDown</Code></Error>")
+        if request.method == "PUT":
+            stored.append(await request.read())
+            return web.Response()
+        listing = b"<ListBucketResult><KeyCount>0</KeyCount></ListBucketResult>"
+        return web.Response(body=listing if request.query else stored[-1])
+
+    async with answering(store) as account:
+        result = await check("s3", **account, bucketName="b", objectPath="probe")
+    passed(result) if passes else failed(result, "PutObject: SlowDown")
+
+
 async def test_a_bucket_is_part_of_the_host_unless_the_path_style_is_asked_for(check, monkeypatch):
     async def loopback(host, policy):
         return ["127.0.0.1"]

@@ -13,10 +13,11 @@ import pytest
 import yaml
 from aiohttp import web
 
+from tests.canary.api import topology
 from tests.canary.bench import cel
 from tests.canary.objects import canary, http, secret
 from watchbill_canary.checks import CHECK_TYPES
-from watchbill_canary.expressions.functions import FUNCTIONS
+from watchbill_canary.expressions.functions import CEL_FUNCTIONS
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -128,6 +129,24 @@ async def test_validate_finds_every_mistake_and_runs_nothing(command, target):
     ] * 11
 
 
+async def test_validate_reads_topologies_and_warns_of_what_has_no_effect(command, target):
+    lookup = {"http": [http(target, display=cel("json.map("))]}
+    child = {"name": "b", "selectors": [{"limit": 1}], "logs": [{"name": "x"}], "nosuch": 1}
+    component = {"name": "a", "lookup": lookup, "healthExpr": "nosuch", "configID": "x"}
+    bad = topology(schedule="often", components=[component, {"name": "c", "components": [child]}])
+    code, out, err = await command("validate", "a", a=[bad])
+    assert (code, out) == (1, "Canaries read: 0, Topologies read: 1, problems: 4\n")
+    for text in ("invalid schedule", "lookup: http '/': display", "healthExpr", "nosuch"):
+        assert text in err
+    assert "warning: component 'a': configID has no effect" in err
+    assert "warning: component 'c': component 'b': logs has no effect" in err
+
+    idle = {"icon": "x", "exec": [{"name": "e", "script": "true", "artifacts": [{"path": "a"}]}]}
+    code, _, err = await command("validate", "a", a=[idle])
+    assert (code, err.count("has no effect")) == (0, 2)
+    assert not target.seen
+
+
 async def test_the_docs_have_a_valid_example_of_every_type(command):
     pages = "".join(
         (DOCS / f"{name}.md").read_text() for name in ("canary", "checks", "expressions")
@@ -141,4 +160,6 @@ async def test_the_docs_have_a_valid_example_of_every_type(command):
     shown = {key for text in examples for key in yaml.safe_load(text)}
     for key, kind in CHECK_TYPES.items():
         assert f"`{key}`" in pages if kind.refusal else key in shown
-    assert [name for name in FUNCTIONS if not re.search(rf"\b{name.split('.')[-1]}\b", pages)] == []
+    assert [
+        name for name in CEL_FUNCTIONS if not re.search(rf"\b{name.split('.')[-1]}\b", pages)
+    ] == []

@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 
 from localkube.processes import free_port, running
+from tests.canary.api import Api, outline, topology
 from tests.canary.bench import cel
 from tests.canary.objects import (
     CANARY,
@@ -37,7 +38,7 @@ async def test_a_webhook(kube, start):
     port = (service := await start()).metrics_port
     await kube.create(secret("hook", token="right\n"))
     await kube.create(own(webhook=ECHO | {"token": from_secret("hook", "token")}))
-    before = await status(kube, "Passed")
+    assert (before := await status(kube))["state"] == "unknown"
 
     down = [{"name": "a", "error": "a is down"}]
     assert await post(port, "hook", down) == await post(port, "hook?token=é", down) == 401
@@ -45,7 +46,7 @@ async def test_a_webhook(kube, start):
     assert await post(port, "hook?token=right", "{") == 400
     assert await post(port, "hook?token=right", " " * (2**20 + 1)) == 413
     assert await status(kube) == before
-    assert await service.metric("canary_check_count_total") == 1
+    assert await service.metric("canary_check_count_total") == 0
 
     assert await post(port, "hook", json.dumps(down).ljust(2**20 - 1), Webhook_Token="right") == 200
     assert await post(port, "hook?token=right", [{"name": "b", "pass": True}]) == 200
@@ -61,7 +62,7 @@ async def test_a_webhook(kube, start):
 
     shown = cel("results.content + results.headers['X-From']")
     await kube.create(own("twin", webhook={"name": "hook", "display": shown}))
-    await status(kube, "Passed", "twin")
+    await status(kube, name="twin")
     assert await post(port, "hook?token=right") == 400
     await delete(kube)
     assert await post(port, "hook", "text ", "text/plain", X_From="me") == 200
@@ -170,3 +171,17 @@ async def test_serve_follows_files_without_a_cluster(tmp_path, target):
         save(json.dumps({"interval": 60, "http": [http(target, "/new")]}))
         await until(lambda: exported('name="/new"'))
         assert not await exported('name="/"')
+
+        async def trees():
+            return [outline(root) for root in (await Api(port).get("/api/topology"))["components"]]
+
+        async def has(expected):
+            return await trees() == expected
+
+        inline = {"inline": {"http": [http(target, "/inline")]}}
+        save(json.dumps(topology(components=[{"name": "part", "checks": [inline]}])))
+        await until(lambda: has([{"part": {}}]))
+        await Api(port).states(**{"/inline": "passing"})
+        save(json.dumps({"interval": 60, "http": [http(target, "/new")]}))
+        await until(lambda: has([]))
+        await Api(port).states(**{"/new": "passing"})

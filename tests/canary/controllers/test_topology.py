@@ -49,7 +49,7 @@ async def test_a_topology_from_creation_to_deletion(db, kube, start, target, tmp
     assert outline(await tree()) == expected
     assert [outline(json.loads(s.body)) for s in target.seen if s.path == "/push"] == [expected]
     assert (await api.lists("/up/a", "/up/b"))["/up/a"]["canary_name"] == "a-0"
-    assert await has_health(t="warning", shop="healthy")
+    assert await has_health(t="warning", shop="unknown")
 
     target.routes["/web"] = 500
     await kube.create(canary(labels={"part": "web"}, http=[http(target, "/web")]))

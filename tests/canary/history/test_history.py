@@ -1,9 +1,11 @@
 """The history and the API. These tests run on SQLite here, and on PostgreSQL end to end."""
 
 import asyncio
+import json
 import time
 from contextlib import aclosing
 from datetime import datetime
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -12,8 +14,8 @@ from tests.canary.api import TOKEN, Api, token_flag
 from tests.canary.bench import canary, cel
 from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
-from watchbill_canary.decisions.state import States
-from watchbill_canary.history import database, queries, retention, schema
+from watchbill_canary.decisions.state import PUSHED, States
+from watchbill_canary.history import database, queries, retention, rows, schema
 from watchbill_canary.history.database import Batch
 from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable, key_of
@@ -68,7 +70,7 @@ async def test_roll_ups_keep_the_graph_while_retention_trims(store):
 
     states.drop("u")
     await writer.settle()
-    assert await queries.items(store) == []
+    assert await queries.items(store, 0) == []
     await retention.sweep(store, kept, now + 2 * DAY)
     assert [await count(store, table) for table in ("checks", "results", "rollups")] == [0, 0, 0]
 
@@ -127,11 +129,86 @@ async def test_what_went_unwatched_is_retired_on_the_second_pass(store):
     states.record(state, Result(CHECK, 0), time.time())
     writer.keep_tree("t", "{}")
     await writer.settle()
-    suspects = await retention.retire_orphans(store, lambda uid, root: True, set())
-    await retention.retire_orphans(store, lambda uid, root: uid == "t", suspects)
-    assert (len(await queries.items(store)), await queries.trees(store)) == (1, [])
-    await retention.retire_orphans(store, lambda uid, root: True, suspects)
-    assert await queries.items(store) == []
+
+    def owners(missing, deleted=()):
+        return SimpleNamespace(missing=lambda uid, _: uid in missing, deleted=deleted.__contains__)
+
+    async def left():
+        return len(await queries.items(store, 0)), len(await queries.trees(store, dict))
+
+    suspects = await retention.retire_orphans(store, owners("ut"), set())
+    assert await left() == (1, 1)
+    await retention.retire_orphans(store, owners("t"), suspects)
+    assert await left() == (1, 0)
+    await retention.retire_orphans(store, owners("u", deleted="u"), set())
+    assert await left() == (0, 0)
+
+
+async def test_the_summary_ages_by_the_latest_result_and_not_by_the_row(store):
+    states, writer, state = recorder(store)
+    now = time.time()
+    states.record(state, Result(CHECK, 0), now - 100)
+    await writer.settle()
+
+    async def shown():
+        [item] = map(json.loads, await queries.summary(store, now))
+        return item["state"], item["status"]
+
+    assert await shown() == ("unknown", "unknown")
+    newer = (key_of(CHECK.id), round((now - 5) * SECOND), 0, 0, "", "", None)
+    await store.write(Batch(ADD_RESULTS, [newer]))
+    assert await shown() == ("passing", "healthy")
+
+
+@pytest.mark.parametrize(("hours", "state"), [(25, "passing"), (72, "unknown")])
+async def test_a_pushed_pass_does_not_last(store, hours, state):
+    states = States(Policy(), [writer := Writer(store)])
+    pushed = states.follow(canary({}), [CHECK], PUSHED)
+    states.record(pushed, Result(CHECK, 0), time.time() - hours * 3600, pushed=True)
+    await writer.settle()
+    assert [item.state for item in await queries.items(store, time.time())] == [state]
+
+
+async def test_an_outage_has_its_start_its_end_and_its_first_cause(store):
+    verdicts = "PFFIFPPFF"
+    rows = [
+        (key_of(CHECK.id), n * SECOND, "PFI".index(v), 0, "", f"e{n}", None)
+        for n, v in enumerate(verdicts)
+    ]
+    await store.write(Batch(ADD_RESULTS, rows))
+    found = await queries.outages(store, CHECK.id, 3 * SECOND)
+    spans = [(it["start"].second, it["end"] and it["end"].second, it["cause"]) for it in found]
+    assert spans == [(7, None, "e7"), (1, 5, "e1")]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "checks SET item = substr(item, 1, 40)",
+        "checks SET item = '{}'",
+        "results SET outcome = 9",
+        "results SET detail = '{'",
+    ],
+)
+async def test_a_damaged_row_costs_that_row_and_a_warning(store, damage, caplog):
+    other = Identity(stable_id("b"), "http", "b", "default")
+    states, writer, _ = recorder(store)
+    state = states.follow(canary({}), [CHECK, other])
+    for check in (CHECK, other):
+        states.record(state, Result(check, 0, detail=1), time.time())
+    writer.keep_tree("t", "{")
+    await writer.settle()
+    await store.write(Batch(f"UPDATE watchbill_{damage} WHERE key = $1", [(key_of(CHECK.id),)]))
+    rows.warn_once.cache_clear()
+
+    states, writer, _ = recorder(store)
+    state = states.follow(canary({}), [CHECK, other])
+    state.wants_detail = True
+    await Restorer(writer, states)(state)
+    assert state.checks[other.id].passed
+    assert "is damaged" in caplog.text
+    assert "b" in [json.loads(text)["name"] for text in await queries.summary(store, time.time())]
+    assert await queries.trees(store, dict) == []
 
 
 async def test_replicas_migrate_together_and_refuse_a_newer_schema(db, store):

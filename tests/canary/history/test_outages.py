@@ -1,7 +1,10 @@
 """A history that is down or full, and settings that cannot work."""
 
+import asyncio
 import json
+import sqlite3
 import time
+from contextlib import closing, suppress
 
 import pytest
 from click.testing import CliRunner
@@ -31,6 +34,31 @@ async def test_checks_go_on_without_a_database_and_are_stored_later(kube, start,
     id = (await api.lists("/"))["/"]["id"]
     assert len((await api.get("/api/results", check=id))[id]) == 1
     await until(lambda: service.metric("watchbill_canary_history_up"))
+
+
+@pytest.mark.parametrize("pattern", ["history.db", "history.db*", "history.db-wal"])
+async def test_a_removed_file_is_made_anew_with_every_check(db, tmp_path, pattern):
+    states, writer, state = recorder(store := database.at(db))
+    states.record(state, Result(CHECK, 0), time.time())
+    writer.keep_tree("t", "{}")
+    await writer.settle()
+    assert await count(store, "checks") == 1
+    for path in tmp_path.glob(pattern):
+        path.unlink()
+    running = asyncio.create_task(writer.run(states))
+    states.record(state, Result(CHECK, 0, message="after"), time.time())
+
+    def on_disk():
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(f"file:{db}?mode=ro", uri=True)) as it,
+        ):
+            tables = "watchbill_checks, watchbill_trees, watchbill_results"
+            return it.execute(f"SELECT 1 FROM {tables} WHERE message = 'after'").fetchall()
+
+    await until(on_disk)
+    running.cancel()
+    await store.close()
 
 
 async def test_a_full_database_keeps_the_newest_results_waiting(db, monkeypatch):

@@ -102,7 +102,6 @@ async def test_a_reply_is_never_evaluated(check, site):
     ("test", "cause"),
     [
         (cel("json.count == 0"), 'no such key "count"; if it may be absent, write .?count.orValue'),
-        (cel("nosuchname == 0"), "undeclared reference to 'nosuchname'"),
         (cel("json.?count.orValue(0) == 1"), "test failed"),
         (cel("'yes'"), "must give true or false, and gave 'yes'"),
         ({"javascript": "json.count"}, "gave ''"),
@@ -113,6 +112,14 @@ async def test_a_reply_is_never_evaluated(check, site):
 async def test_a_test_that_does_not_give_true_fails(check, site, test, cause):
     site.routes["/"] = {}
     failed(await check("http", url=site.url, test=test), cause)
+
+
+@pytest.mark.parametrize("test", [cel("code =="), cel("cod == 200"), {"template": "{{ nosuch }}"}])
+@pytest.mark.parametrize("reachable", [True, False])
+async def test_a_test_that_does_not_compile_is_invalid(check, site, test, reachable):
+    url = site.url if reachable else f"http://127.0.0.1:{free_port()}"
+    invalid(await check("http", url=url, test=test, retries={"maxRetries": 2}), "test: ")
+    assert len(site.seen) == reachable
 
 
 async def test_every_expression_sees_the_common_variables(check, site):

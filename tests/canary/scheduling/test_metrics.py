@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.canary.bench import canary
@@ -39,6 +40,19 @@ def test_shared_series_add_up_and_the_latest_gauge_wins_in_both_forms():
     bare = {name: value for name, labels, value in found if not labels}
     assert bare == {"gauge": 2, "counter": 6, "histogram_sum": 6, "histogram_count": 3}
     assert found == series(exporter.collect())
+
+
+@pytest.mark.parametrize(
+    ("passed", "age", "state", "verdicts"),
+    [(True, 0, "passing", [0]), (True, 31, "unknown", []), (False, 31, "unknown", [1])],
+)
+def test_an_old_pass_is_no_pass(passed, age, state, verdicts):
+    states, check = States(Policy()), Identity("a", "http", "a", "default")
+    states.record(states.follow(canary({}), [check]), Result(check, 0, passed), time.time() - age)
+    found = series(Exporter(states).collect())
+    assert [value for name, _, value in found if name == "canary_check"] == verdicts
+    [labels] = [dict(labels) for name, labels, _ in found if name == "watchbill_canary_check_state"]
+    assert labels["state"] == state
 
 
 def test_a_scrape_works_in_small_steps_while_checks_come_and_go(monkeypatch):

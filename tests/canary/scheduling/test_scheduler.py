@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -14,7 +16,8 @@ from tests.canary.objects import from_secret, http
 from tests.canary.sites import never
 from tests.harness import until
 from watchbill_canary.api import CanaryStatus
-from watchbill_canary.decisions.state import CanaryState, CheckState, LastHour, States
+from watchbill_canary.decisions.last_hour import LastHour
+from watchbill_canary.decisions.state import CanaryState, CheckState, States
 from watchbill_canary.history import database
 from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.writer import Writer
@@ -35,7 +38,7 @@ async def scheduling(evaluator, connect=no_cluster, writer=None):
     """Gives the scheduler, and the list of the results that it records."""
     policy, results = Policy(allowed=ALLOWED), []
     listener = SimpleNamespace(recorded=lambda *all_: results.append(all_[-1]))
-    listener.retired = listener.changed = lambda *_: None
+    listener.retired = listener.changed = listener.turned = lambda *_: None
     states = States(policy, [writer or listener])
     restore = Restorer(writer, states) if writer else None
     async with Lookups(connect, policy) as lookups, asyncio.TaskGroup() as tasks:
@@ -85,7 +88,9 @@ async def test_many_runs_beside_a_hanging_one_leave_no_descriptor(evaluator, sit
     await until(lambda: descriptors() <= before)
 
 
-async def test_our_own_fault_fails_one_canary_and_spares_the_rest(evaluator, site, monkeypatch):
+async def test_our_own_fault_makes_one_canary_unknown_and_spares_the_rest(
+    evaluator, site, monkeypatch
+):
     real = runner.run
     monkeypatch.setattr(
         runner, "run", lambda r, c, s: real(r, c, s) if c.metadata.uid == "u" else None
@@ -94,7 +99,8 @@ async def test_our_own_fault_fails_one_canary_and_spares_the_rest(evaluator, sit
     async with scheduling(evaluator) as (scheduler, results):
         entries = [scheduler.follow(canary(spec, uid=uid)) for uid in ("unlucky", "u")]
         await until(lambda: all(entry.status for entry in entries))
-    assert [entry.status.status for entry in entries] == ["Failed", "Passed"]
+    assert [entry.status.state for entry in entries] == ["unknown", "passing"]
+    assert entries[0].status.error_message.startswith("internal error")
     assert [result.internal for result in results if not result.passed] == [True]
 
 
@@ -117,7 +123,7 @@ async def test_deleted_canaries_leave_no_entry_behind(evaluator, site, db):
     def entries():
         gc.collect()
         kinds = (Entry, CanaryState, CheckState, Identity)
-        return sum(type(each) in kinds for each in gc.get_objects()), evaluator._finishes.currsize
+        return sum(type(each) in kinds for each in gc.get_objects()), evaluator._paces.currsize
 
     def spec(name):
         metric = {"name": f"gauge_{name}", "type": "gauge", "value": "1"}
@@ -131,7 +137,7 @@ async def test_deleted_canaries_leave_no_entry_behind(evaluator, site, db):
             for uid in "0123456789":
                 scheduler.follow(canary(spec(edit + uid), uid=uid))
             await until(lambda: all(entry.state.checks for entry in scheduler.entries.values()))
-        assert entries()[1] == before[1] + 20
+        assert before[1] < entries()[1] <= before[1] + 20
         for uid in "0123456789":
             await scheduler.discard(uid)
         await writer.flush(everything=True)
@@ -151,7 +157,7 @@ def written(queue):
 async def test_news_goes_out_at_once_and_refreshes_take_turns(monkeypatch):
     monkeypatch.setattr(status_queue, "REFRESH_SECONDS", 0)
     monkeypatch.setattr(status_queue, "REFRESHES_AT_ONCE", 2)
-    queue, entries = status_queue.StatusQueue(), {name: stored(name) for name in "abcde"}
+    queue, entries = status_queue.StatusQueue(()), {name: stored(name) for name in "abcde"}
     for entry in (*entries.values(), entries["a"]):
         queue.publish(entry)
     entries["d"].state.changed = True
@@ -167,11 +173,34 @@ async def test_news_goes_out_at_once_and_refreshes_take_turns(monkeypatch):
 
 async def test_a_failure_is_refreshed_however_many_passes_wait(monkeypatch):
     monkeypatch.setattr(status_queue, "REFRESHES_AT_ONCE", 1)
-    queue = status_queue.StatusQueue()
+    queue = status_queue.StatusQueue(())
     for name, verdict in {"a": "Passed", "b": "Passed", "c": "Failed"}.items():
         queue.publish(stored(name, status=CanaryStatus(status=verdict)))
     queue.refresh_some()
     assert written(queue) == ["c", "a"]
+
+
+@pytest.mark.parametrize("count", [10, 7000, 100_000])
+async def test_a_status_outlasts_its_wait_in_the_queue_however_long(count):
+    queue, entry = status_queue.StatusQueue(range(count)), stored("a")
+    queue.publish(entry, force=True)
+    rewritten = time.time() + status_queue.REFRESH_SECONDS + count / 50
+    assert rewritten < entry.status.valid_until.timestamp() < rewritten + 2 * max(60, count / 50)
+
+
+async def test_a_check_behind_a_hanging_one_becomes_unknown(evaluator, site):
+    async with scheduling(evaluator) as (scheduler, results):
+        entry = scheduler.follow(canary({"interval": 1, "http": [http(site), http(site, "/b")]}))
+        await until(lambda: entry.status)
+        assert entry.status.state == "passing"
+        site.routes["/"], hits = never, site.hits("/")
+        await until(lambda: site.hits("/") > hits)
+        later = time.time() + 35
+        with patch("time.time", lambda: later):
+            scheduler.review(later)
+    assert (entry.status.state, entry.status.status) == ("unknown", "")
+    assert "has no current result" in entry.status.error_message
+    assert all(result.passed for result in results)
 
 
 async def test_a_status_without_news_is_refreshed(evaluator, site, monkeypatch):

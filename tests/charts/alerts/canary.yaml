@@ -15,7 +15,18 @@ tests:
       - {series: watchbill_canary_lateness_seconds_sum, values: 0+90x30}
       - {series: watchbill_canary_lateness_seconds_count, values: 0+10x30}
       - {series: watchbill_canary_history_up, values: 1 0+0x10}
+      - series: watchbill_canary_check_state{canary_namespace="shop", canary_name="web", type="http", name="home", state="unknown"}
+        values: 1+0x20
+      - series: watchbill_canary_check_state{canary_namespace="shop", canary_name="web", type="http", name="blip", state="paused"}
+        values: 1+0x20
     alert_rule_test:
+      - eval_time: 18m
+        alertname: CanaryCheckUnknown
+        exp_alerts:
+          - exp_labels: {severity: warning, canary_namespace: shop, canary_name: web, type: http, name: home}
+            exp_annotations:
+              summary: The check home of shop/web has no current result, so nothing watches its target.
+              action: Look for an earlier check of its Canary that hangs, or for a caller that has stopped calling.
       - eval_time: 8m
         alertname: CanaryHistoryUnavailable
         exp_alerts:

@@ -43,6 +43,12 @@ class Canary(Workload):
             self.KIND, name, spec={"schedule": "@every 1s", "env": env, "http": [check]}
         )
 
+    def sample(self, name):
+        return self.canary(name)
+
+    def is_served(self, obj):
+        return obj.get("status", {}).get("state") == "passing"
+
     async def churn(self):
         await self.toggle(self.KIND, self.canary(f"c{self.rng.randrange(4)}"))
 

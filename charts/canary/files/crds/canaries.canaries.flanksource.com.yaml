@@ -42,6 +42,9 @@ spec:
     - name: Last Transitioned
       jsonPath: .status.lastTransitionedTime
       type: date
+    - name: State
+      jsonPath: .status.state
+      type: string
     - name: Message
       jsonPath: .status.message
       type: string
@@ -1595,6 +1598,10 @@ spec:
                           type: boolean
                         handshakeTimeout:
                           x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
               exec:
                 type: array
                 items:
@@ -3004,6 +3011,10 @@ spec:
                     maxRedirects:
                       type: integer
                       description: 0 does not follow any.
+                    maxResponseSize:
+                      type: string
+                      description: 10MB by default, and at most 100MB. The headers
+                        may take a fortieth of it.
                     tlsConfig:
                       type: object
                       properties:
@@ -3123,6 +3134,10 @@ spec:
                           type: boolean
                         handshakeTimeout:
                           x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
                     digest:
                       type: boolean
                     ntlm:
@@ -5134,6 +5149,10 @@ spec:
                           type: boolean
                         handshakeTimeout:
                           x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
               pod:
                 type: array
                 items:
@@ -5783,6 +5802,10 @@ spec:
                           type: boolean
                         handshakeTimeout:
                           x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
                     headers:
                       type: array
                       items:
@@ -6279,6 +6302,10 @@ spec:
                           type: boolean
                         handshakeTimeout:
                           x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
                         enable:
                           type: boolean
                           description: Implied by any of ca, cert and insecureSkipVerify.
@@ -7054,8 +7081,17 @@ spec:
             properties:
               status:
                 type: string
-                description: 'Passed, Failed or Invalid: the worst result of the last
-                  run.'
+                description: 'Passed, Failed or Invalid: the worst current result.
+                  Empty while the state is unknown.'
+              state:
+                type: string
+                description: 'passing, failing, invalid, paused or unknown: the worst
+                  state of any check.'
+              validUntil:
+                type: string
+                format: date-time
+                description: After this time the state is unknown, since a running
+                  service would have written again.
               message:
                 type: string
               errorMessage:
@@ -7082,6 +7118,9 @@ spec:
                 additionalProperties:
                   type: object
                   properties:
+                    state:
+                      type: string
+                      description: passing, failing, invalid, paused or unknown.
                     uptime1h:
                       type: string
                     latency1h:

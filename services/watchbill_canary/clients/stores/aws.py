@@ -1,6 +1,7 @@
 """Calls to AWS APIs. botocore writes and reads the messages, and a Visit carries them."""
 
 import asyncio
+import random
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -23,6 +24,7 @@ from watchbill_canary.probe.fields import Aws, EnvVar
 
 SECONDS = 60
 MAX_ITEMS = 10_000
+_PAUSES = (0.5, 1.5)
 
 
 class Bucket(Aws):
@@ -80,6 +82,11 @@ class Api:
         url = self._url(parts["url_path"], parts["query_string"], given.get("Bucket", ""))
         request = Request(url, parts["method"], CIMultiDict(parts["headers"]), body)
         reply = await self.visit.fetch(request, self.login, 0)
+        for pause in _PAUSES:  # as AWS's own SDKs do, since these replies ask for another try
+            if not _is_transient(reply):
+                break
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            reply = await self.visit.fetch(request, self.login, 0)
         if len(reply.body) > 32768:
             return await asyncio.to_thread(self._parsed, reply, shape)
         return self._parsed(reply, shape)
@@ -137,6 +144,11 @@ class Api:
         if lists and (not parsed or "message" in parsed):
             raise Failure(strange)
         return parsed
+
+
+def _is_transient(reply: Reply) -> bool:
+    throttled = reply.status >= 400 and re.search(rb"Throttl|SlowDown", reply.body[:1000])
+    return bool(throttled) or reply.status in (429, 500, 502, 503, 504)
 
 
 async def prepare(service: str) -> Any:

@@ -22,6 +22,13 @@ _ADO_NAMES |= {"initial catalog": "database"}
 _PASSWORD = re.compile(
     r"""(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'\\])*'?|"(?:""|[^"]++)*"?|\{(?:\}\}|[^}]++)*\}?|.*)"""
 )
+POSTGRES_TUNING = re.compile(
+    r"keepalives\w*|tcp_user_timeout|channel_binding|connect_timeout|fallback_application_name"
+    r"|ssl(sni|compression|negotiation|certmode)|ssl_m(in|ax)_protocol_version|gss(encmode|lib)"
+    r"|load_balance_hosts|binary_parameters|disable_prepared_binary_result|prefer_simple_protocol"
+    r"|default_query_exec_mode|(statement|description)_cache_\w+|pool_\w+|min_read_buffer_size"
+)
+"""Options that tune libpq or a Go driver. The server would refuse them as settings."""
 _MOST_PAIRS = 100  # each quote that is never closed costs a scan of the rest
 
 
@@ -101,6 +108,15 @@ def postgres(text: str) -> Dsn:
     user, password = options.pop("user", given.user), options.pop("password", given.password)
     database = options.pop("dbname", options.pop("database", given.database))
     return Dsn(hosts, user, password, database, options)
+
+
+def postgres_ssl_mode(options: dict[str, str]) -> str:
+    """As in libpq, trusting the system's roots makes sense only if the name is verified too."""
+    if options.get("sslrootcert") == "system":
+        return "verify-full"
+    mode = options.get("sslmode", "prefer")
+    optional = mode in ("allow", "prefer")
+    return "require" if optional and options.get("channel_binding") == "require" else mode
 
 
 def mysql(text: str) -> Dsn:

@@ -14,6 +14,7 @@ from watchbill_canary import units
 from watchbill_canary.probe import Context, Invalid
 from watchbill_canary.probe.fields import Tls
 
+_LEGACY_SERVER_CONNECT = 0x4  # which Python names from 3.12 on
 _builder = ThreadPoolExecutor(1)
 _contexts: LRUCache[object, Future[ssl.SSLContext | str]] = LRUCache(96)
 
@@ -24,6 +25,7 @@ class Trust(NamedTuple):
     cert: str = ""
     key: str = ""
     handshake_seconds: float = 10
+    legacy: bool = False
 
     @classmethod
     async def of(cls, tls: Tls | None, context: Context) -> Self:
@@ -40,7 +42,7 @@ class Trust(NamedTuple):
             raise Invalid(f"handshakeTimeout: {error}") from None
         if seconds <= 0:
             raise Invalid("handshakeTimeout must be positive")
-        return cls(not tls.insecure_skip_verify, ca, cert, key, seconds)
+        return cls(not tls.insecure_skip_verify, ca, cert, key, seconds, tls.allow_legacy)
 
     async def ssl_context(
         self, *, identify: bool = True, http: bool = True, any_name: bool = False
@@ -50,7 +52,8 @@ class Trust(NamedTuple):
         `identify` offers the client certificate. `http` offers HTTP by ALPN, for which PostgreSQL
         hangs up. `any_name` verifies the issuer of the server's certificate, but not its names.
         """
-        key = (self.verify, self.ca, self.cert * identify, self.key * identify, http, any_name)
+        own = self._replace(cert=self.cert * identify, key=self.key * identify, handshake_seconds=0)
+        key = (own, http, any_name)
         # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
         if not (building := _contexts.get(key)):
             building = _contexts[key] = _builder.submit(_context, *key)
@@ -61,11 +64,16 @@ class Trust(NamedTuple):
         return built
 
 
-def _context(
-    verify: bool, ca: str, cert: str, key: str, http: bool, any_name: bool
-) -> ssl.SSLContext | str:
+def _context(trust: Trust, http: bool, any_name: bool) -> ssl.SSLContext | str:
     """The context, or what is wrong with its parts."""
+    verify, ca, cert, key, _, legacy = trust
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Go's client also accepts SHA-1 as a cipher's MAC, RSA key exchange, keys of 1,024 bits, and
+    # servers that lack the extension for secure renegotiation. Like us, it never renegotiates.
+    context.set_ciphers(f"DEFAULT:!PSK:!SRP:@SECLEVEL={int(not legacy)}")
+    context.options |= _LEGACY_SERVER_CONNECT | ssl.OP_NO_RENEGOTIATION
+    if legacy:
+        context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
     context.set_alpn_protocols(["http/1.1"] if http else [])
     context.check_hostname = verify and not any_name
     context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE

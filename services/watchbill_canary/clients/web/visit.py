@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -15,12 +15,12 @@ from yarl import URL
 from k8score import UNDECODABLE
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web import wire
+from watchbill_canary.clients.web.parsing import MAX_BODY_BYTES, Broken
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.probe import Context, Failure, Invalid
 from watchbill_canary.text import decoded
 
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
-_DEFAULT_HEADERS["Accept-Encoding"] = "gzip"
 _LONGEST_UNICODE_URL = 8192
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Any other header may be a credential, whatever its name.
@@ -91,8 +91,8 @@ def parse_url(text: str) -> URL:
 class Visit:
     """Has no deadline of its own. Every failure is a Failure that names the host and the cause."""
 
-    def __init__(self, context: Context, trust: Trust) -> None:
-        self._context, self._trust = context, trust
+    def __init__(self, context: Context, trust: Trust, limit: int = MAX_BODY_BYTES) -> None:
+        self._context, self._trust, self._limit = context, trust, limit
         self._wires: list[tuple[object, wire.Wire]] = []
         self._cookies: aiohttp.CookieJar | None = None
 
@@ -146,8 +146,9 @@ class Visit:
             connection = reused or await self._connect(request, origin)
             try:
                 message = await connection.exchange(encoded, head_only=request.method == "HEAD")
+                body = wire.decompressed(message, self._limit, gzip_asked=_asks_for_gzip(request))
                 break
-            except wire.Broken as error:
+            except Broken as error:
                 # A server may close an idle connection just as it is used again.
                 if not (reused and isinstance(error, wire.Dropped) and request.method == "GET"):
                     raise Failure(f"{host}: {error}") from None
@@ -159,13 +160,14 @@ class Visit:
             if self._cookies is None:
                 self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
             self._cookies.update_cookies_from_headers(message.headers.getall("Set-Cookie"), url)
-        return Reply(
-            url, *message, {host: connection.certificate} if connection.certificate else {}
-        )
+        certificates = {host: connection.certificate} if connection.certificate else {}
+        return Reply(url, message.status, message.headers, body, certificates)
 
     def _encode(self, request: Request, host: str) -> bytes:
         headers = CIMultiDict(Host=host, **_DEFAULT_HEADERS)
         headers.update(request.headers)
+        if _asks_for_gzip(request):
+            headers["Accept-Encoding"] = "gzip"
         if self._cookies and (kept := self._cookies.filter_cookies(request.url)):
             pairs = [f"{cookie.key}={cookie.coded_value}" for cookie in kept.values()]
             headers["Cookie"] = "; ".join([*headers.getall("Cookie", []), *pairs])
@@ -176,16 +178,41 @@ class Visit:
         return wire.encode(request.method, request.url.raw_path_qs, headers) + body
 
     async def _connect(self, request: Request, origin: object) -> wire.Wire:
-        url, tls = request.url, dict[str, Any]()
-        host = url.raw_host or ""
-        if url.scheme == "https":
-            tls["ssl"] = await self._trust.ssl_context(identify=request.identify)
-            tls["server_hostname"] = host.rstrip(".")
-            tls["ssl_handshake_timeout"] = self._trust.handshake_seconds
-        policy = self._context.policy
-        _, connection = await network.connect(wire.Wire, host, url.port or 0, policy, **tls)
-        self._wires.append((origin, connection))
-        return connection
+        url, tls, failures = request.url, dict[str, Any](), []
+        host, protocol = url.raw_host or "", partial(wire.Wire, self._limit)
+        for name in _server_names(request) if url.scheme == "https" else [""]:
+            if name:
+                tls["ssl"] = await self._trust.ssl_context(identify=request.identify)
+                tls["server_hostname"] = name
+                tls["ssl_handshake_timeout"] = self._trust.handshake_seconds
+            try:
+                policy = self._context.policy
+                _, connection = await network.connect(protocol, host, url.port or 0, policy, **tls)
+            except Failure as failure:
+                failures.append(failure)
+                continue
+            self._wires.append((origin, connection))
+            return connection
+        raise failures[0]
+
+
+def _asks_for_gzip(request: Request) -> bool:
+    """A range of a compressed body could not be decompressed."""
+    return not ("Accept-Encoding" in request.headers or "Range" in request.headers)
+
+
+def _server_names(request: Request) -> list[str]:
+    """The names that the certificate may have, in the order in which to ask for them.
+
+    A `Host` header with an address in the URL is how one checks a single server behind a balancer.
+    """
+    own = (request.url.raw_host or "").rstrip(".")
+    given = re.fullmatch(
+        r"((?:[\w-]{1,63}\.)*[\w-]{1,63})\.?(?::\d*)?", request.headers.get("Host", ""), re.ASCII
+    )
+    if not given or given[1].lower() == own:
+        return [own]
+    return [given[1], own] if network.is_address(own) else [own, given[1]]
 
 
 def same_site(old: URL, new: URL) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 Typed = dict[str, tuple[str, Callable[..., Any]]]
-Untyped = dict[str, Callable[..., Any]]
+Untyped = dict[str, Any]
 
 
 def sprig(name: str, *arguments: Any) -> Any:

@@ -137,8 +137,8 @@ TEMPLATE: Untyped = {
     "conv.Default": lambda default, value=None: value or default,
     "conv.Join": _join,
     "test.Ternary": lambda yes, no, condition: yes if to_bool(condition) else no,
-    **{name: call for name, (_, call) in SHARED.items() if name.startswith("test.")},
 }
+TEMPLATE |= {name: call for name, (_, call) in SHARED.items() if name.startswith("test.")}
 TEMPLATE |= aliased(TEMPLATE, "coll", "has append prepend flatten sort merge pick omit")
 TEMPLATE |= aliased(TEMPLATE, "test", "assert fail required ternary kind isKind")
 TEMPLATE |= {f"conv.{name}": TEMPLATE[f"coll.{name}"] for name in ("Dict", "Slice", "Has")}

@@ -140,9 +140,12 @@ _OTHERS: Untyped = {
     "quote": lambda *texts: " ".join(map(TEMPLATE["strings.Quote"], texts)),
     # These older names take the text first.
     "contains": lambda text, part: part in text,
-    **dict.fromkeys(("hasPrefix", "startsWith"), str.startswith),
-    **dict.fromkeys(("hasSuffix", "endsWith"), str.endswith),
-    **dict.fromkeys(("split", "splitN"), _split),
+    "hasPrefix": str.startswith,
+    "startsWith": str.startswith,
+    "hasSuffix": str.endswith,
+    "endsWith": str.endswith,
+    "split": _split,
+    "splitN": _split,
     "trim": str.strip,
     # Sprig's fields start with a capital letter, and gomplate's do not.
     "semver": lambda text: (

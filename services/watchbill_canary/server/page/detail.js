@@ -1,11 +1,13 @@
 // One check: what it is, its graph over a range, and its latest results and failures.
 
 import {
-  $, age, badge, clock, get, html, latencyChart, milliseconds, percent, place, quiet, show, slowest,
-  stateOf, uptimeBar,
+  $, badge, clock, get, html, latencyChart, length, milliseconds, percent, place, quiet, show, since,
+  slowest, stateOf, stateOfResult, uptimeBar,
 } from "./draw.js";
 
 const HOURS = { "1h": 1, "24h": 24, "7d": 168, "30d": 720 };
+
+const range = () => (Object.hasOwn(HOURS, place().get("range")) ? place().get("range") : "1h");
 
 const facts = (pairs) =>
   html(
@@ -16,14 +18,30 @@ const facts = (pairs) =>
     ),
   );
 
-function table(title, results) {
-  const row = (cell, ...values) => html("tr", {}, values.map((value) => html(cell, {}, value)));
-  const rows = results.map((it) =>
-    row("td", clock(it.time), badge(stateOf(it)), milliseconds(it.duration), it.error || it.message),
-  );
-  const head = row("th", "Time", "Result", "Took", "Message");
-  return rows.length ? [html("h3", {}, title), html("table", {}, head, rows)] : [];
+function table(title, head, rows) {
+  const row = (cell, values) => html("tr", {}, values.map((value) => html(cell, {}, value)));
+  const body = [row("th", head), ...rows.map((values) => row("td", values))];
+  return rows.length ? [html("h3", {}, title), html("table", {}, body)] : [];
 }
+
+const results = (title, found) => table(
+  title,
+  ["Time", "Result", "Took", "Message"],
+  found.map((it) => [clock(it.time), badge(stateOfResult(it)), milliseconds(it.duration), it.error || it.message]),
+);
+
+/** An outage without an end lasts until now only if the check is still known to fail. */
+const outages = (found, check) => table(
+  "Outages",
+  ["Began", "Lasted", "First cause"],
+  found.map(({ start, end, cause }) => [
+    clock(start),
+    end ? length(start, end)
+    : check.state === "failing" ? `${length(start, Date.now())} so far`
+    : `at least ${length(start, check.last_runtime)}`,
+    cause,
+  ]),
+);
 
 function graphs(graph, hours) {
   const [size, now] = [graph.window * 1000, Date.now()];
@@ -40,26 +58,35 @@ function graphs(graph, hours) {
       "Mean latency": milliseconds(latency.rolling1h),
       "95th percentile": graph.window < 3600 && milliseconds(latency.p95),
     }),
-    quiet(`Mean latency, from 0 to ${milliseconds(slowest(slots))}`),
+    slowest(slots) > 0 && quiet(`Mean latency, from 0 to ${milliseconds(slowest(slots))}`),
     latencyChart(slots),
     uptimeBar(slots),
     html("div", { class: "axis" }, quiet(clock(first * size)), quiet("now")),
   ];
 }
 
-export async function drawDetail(checks) {
+/** Draws what the summary says of the check in the address. Gives that check, if it exists. */
+export function drawFacts(checks) {
   const [dialog, at] = [$("detail"), place()];
+  if (!at.has("check")) return dialog.close();
   const check = checks.find((it) => it.id === at.get("check"));
-  if (!check) return dialog.close();
-  const range = Object.hasOwn(HOURS, at.get("range")) ? at.get("range") : "1h";
+  if (dialog.dataset.check !== check?.id) for (const id of ["graph", "results"]) $(id).replaceChildren();
+  dialog.dataset.check = check?.id ?? "";
+  $("ranges").hidden = !check;
+  if (!dialog.open) dialog.showModal();
+  if (!check) {
+    show($("detail-name"), "This check is gone");
+    return show($("facts"), html("p", {}, "It was deleted or renamed, or the link is wrong."));
+  }
   for (const button of $("ranges").children) {
-    button.setAttribute("aria-pressed", button.dataset.range === range);
+    button.setAttribute("aria-pressed", button.dataset.range === range());
   }
   const state = stateOf(check);
   show($("detail-name"), check.name);
   show(
     $("facts"),
-    html("p", {}, badge(state), !check.paused && ` for ${age(check.last_transition_time)}`),
+    html("p", {}, badge(state), ` ${since(check)}`),
+    $("trouble").textContent && html("p", { class: "trouble" }, $("trouble").textContent),
     check.error && html("pre", { class: state.tone }, check.error),
     check.message && html("pre", {}, check.message),
     facts({
@@ -68,21 +95,28 @@ export async function drawDetail(checks) {
       Target: check.endpoint,
       Owner: check.owner,
       Severity: check.severity,
-      "Last run": `${age(check.last_runtime)} ago`,
+      "Last result": check.last_runtime && clock(check.last_runtime),
     }),
     Object.entries(check.labels).map((pair) => html("span", { class: "chip" }, pair.join("="))),
   );
-  if (!dialog.open) {
-    for (const id of ["graph", "results"]) $(id).replaceChildren();
-    dialog.showModal();
-  }
-  const [graph, latest, failures] = await Promise.all([
-    get("graph", { check: check.id, since: range }),
+  return check;
+}
+
+export async function drawHistory(check) {
+  const [at, since] = [`${place()}`, range()];
+  const [graph, down, latest, failures] = await Promise.all([
+    get("graph", { check: check.id, since }),
+    get("outages", { check: check.id, since }),
     get("results", { check: check.id, limit: 5 }),
     get("results", { check: check.id, limit: 10, failed: true }),
   ]);
-  if (`${place()}` !== `${at}`) return;
+  if (`${place()}` !== at) return;
   const earlier = failures[check.id].filter((it) => !latest[check.id].some((l) => l.time === it.time));
-  show($("graph"), graphs(graph, HOURS[range]));
-  show($("results"), table("Latest results", latest[check.id]), table("Earlier failures", earlier));
+  show($("graph"), graphs(graph, HOURS[since]));
+  show(
+    $("results"),
+    html("div", { id: "outages" }, outages(down.outages, check)),
+    html("div", { id: "latest" }, results("Latest results", latest[check.id])),
+    html("div", { id: "failures" }, results("Earlier failures", earlier)),
+  );
 }

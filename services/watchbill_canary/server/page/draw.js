@@ -14,15 +14,31 @@ const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 export const quiet = (text, tag = "p") => html(tag, { class: "quiet" }, text);
 
-/** Replaces the children, unless they are the same. Keeps the focus and any selected text. */
+/** Makes `parent`'s children equal `model`'s, and keeps each node that can stay. */
+function patch(parent, model) {
+  const wanted = [...model.childNodes];
+  const ids = new Set(wanted.map((node) => node.id));
+  const byId = new Map([...parent.children].map((node) => [node.id, node]));
+  for (const [id, node] of byId) if (id && !ids.has(id)) node.remove();
+  wanted.forEach((node, index) => {
+    const here = parent.childNodes[index];
+    const old = node.id ? byId.get(node.id) : here?.id ? null : here;
+    if (old?.nodeName !== node.nodeName) return parent.insertBefore(node, here ?? null);
+    if (old !== here) parent.insertBefore(old, here);
+    if (old.isEqualNode(node)) return;
+    if (node.nodeType === Node.TEXT_NODE) return (old.data = node.data);
+    for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+    for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    patch(old, node);
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+/** Updates the children in place, so that the focus, a selection and a click all survive. */
 export function show(parent, ...children) {
-  const next = filled(parent.cloneNode(), {}, children);
-  const selection = getSelection();
-  const selecting = !selection.isCollapsed && parent.contains(selection.anchorNode);
-  if (next.isEqualNode(parent) || (selecting && parent.closest("dialog"))) return;
-  const focused = parent.contains(document.activeElement) && document.activeElement.id;
-  parent.replaceChildren(...next.childNodes);
-  if (focused) $(focused)?.focus({ preventScroll: true });
+  const focused = parent.contains(document.activeElement) && document.activeElement;
+  patch(parent, filled(parent.cloneNode(), {}, children));
+  if (focused && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 export async function get(path, query = []) {
@@ -43,32 +59,44 @@ export function link(changes) {
   return `#${next}`;
 }
 
-const STATES = {
-  failing: { tone: "unhealthy", text: "✕ Failing", rank: 0 },
-  invalid: { tone: "warning", text: "! Invalid", rank: 1 },
-  paused: { tone: "paused", text: "‖ Paused", rank: 3 },
-  passing: { tone: "healthy", text: "✓ Passing", rank: 2 },
+export const STATES = {
+  failing: { name: "failing", tone: "unhealthy", text: "✕ Failing", rank: 0 },
+  invalid: { name: "invalid", tone: "warning", text: "! Invalid", rank: 1 },
+  unknown: { name: "unknown", tone: "unknown", text: "? Unknown", rank: 2 },
+  passing: { name: "passing", tone: "healthy", text: "✓ Passing", rank: 3 },
+  paused: { name: "paused", tone: "paused", text: "‖ Paused", rank: 4 },
 };
-/** Of a check or of one result. */
-export function stateOf(it) {
-  if (it.paused) return STATES.paused;
-  if (it.invalid) return STATES.invalid;
-  return it.status === true || it.status === "healthy" ? STATES.passing : STATES.failing;
-}
+/** While the page has no news, what it heard last is no pass. */
+export const news = { current: true };
+export const stateOf = (check) => STATES[check.state === "passing" && !news.current ? "unknown" : check.state];
+export const stateOfResult = (it) => STATES[it.invalid ? "invalid" : it.status ? "passing" : "failing"];
 export const badge = ({ tone, text }) => html("span", { class: `state ${tone}` }, text);
+/** How long a check has been in its state, or when an unknown one was last heard of. */
+export function since(check) {
+  if (stateOf(check) === STATES.paused) return "";
+  if (stateOf(check) !== STATES.unknown) return `for ${age(check.last_transition_time)}`;
+  return check.last_runtime ? `last result ${age(check.last_runtime)} ago` : "no result yet";
+}
 
-export const clock = (time) => new Date(time).toLocaleString();
-export const milliseconds = (value) =>
-  value < 1000 ? `${+value.toFixed(value < 10 ? 1 : 0)} ms` : `${(value / 1000).toFixed(1)} s`;
+export const clock = (time) => new Date(time).toLocaleString(undefined, { timeZoneName: "short" });
+/** Empty for a result that has no duration. */
+export function milliseconds(value) {
+  if (!value) return "";
+  return value < 1000 ? `${+Math.max(value, 0.1).toFixed(value < 10 ? 1 : 0)} ms` : `${(value / 1000).toFixed(1)} s`;
+}
 /** Rounded down, so that a failure never shows as 100%. */
 export const percent = ({ passed, failed }) =>
   passed + failed ? `${Math.floor((10_000 * passed) / (passed + failed)) / 100}%` : "–";
-export function age(time) {
-  const seconds = Math.max((Date.now() - new Date(time)) / 1000, 0);
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
-  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  return `${Math.floor(seconds / size)} ${unit}`;
+const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+/** The time between two moments, in its largest unit or in its largest two. */
+export function length(start, end, units = 2) {
+  const seconds = Math.max((new Date(end) - new Date(start)) / 1000, 0);
+  const first = UNITS.findIndex(([size]) => seconds >= size || size === 1);
+  const parts = UNITS.slice(first, first + units).map(([size, unit], n) =>
+    [Math.floor((n ? seconds % UNITS[first][0] : seconds) / size), unit]);
+  return parts.filter(([count], n) => count || !n).map((part) => part.join(" ")).join(" ");
 }
+export const age = (time) => length(time, Date.now(), 1);
 
 const chart = (slots, label, kind, ...children) =>
   svg(
@@ -82,7 +110,7 @@ export function uptimeBar(slots) {
   const failed = slots.filter((slot) => slot && !slot.status).length;
   const bars = slots.map((slot, x) => {
     if (!slot) return svg("rect", { x, y: 40, width: 0.75, height: 60 });
-    const { tone, text } = stateOf(slot);
+    const { tone, text } = stateOfResult(slot);
     const verdict = slot.count ? `${slot.passed} of ${slot.count} passed` : text;
     const title = [clock(slot.time), verdict, milliseconds(slot.duration), slot.error];
     const y = slot.status ? 25 : 0; // so that a failure stands out without its colour
@@ -95,7 +123,8 @@ export function uptimeBar(slots) {
 export const slowest = (slots) => Math.max(0, ...slots.map((slot) => slot?.duration ?? 0));
 
 export function latencyChart(slots) {
-  const top = slowest(slots) || 1;
+  const top = slowest(slots);
+  if (!top) return null;
   let [line, dots] = ["", ""];
   slots.forEach((slot, x) => {
     if (!slot) return;
