@@ -140,6 +140,29 @@ async def long_queue(bench, pools):
     return cpu
 
 
+async def unsuitable_waiters(bench, pools, waiters):
+    """Each Pool has a VLAN of its own, and the waiters, all of different sizes, want two Pools."""
+    releases = 10
+    async with site(bench) as here:
+        await here.stock(pools, pools, 20)
+        async with bench.serving(f"--namespace={here.namespace}") as service:
+            await service.idle()
+            holders = [await here.create(Lease, lease(f"h{n}")) for n in range(releases)]
+            sizes = [(1 + n, waiters - n) for n in range(waiters)]
+            await asyncio.gather(
+                *(here.create(Lease, lease(f"w{size[0]}", *size, pools=2)) for size in sizes)
+            )
+            await until(lambda: all_have_status(here), 1200)
+            await until(lambda: has_stopped_writing(service), 600)
+            cpu = []
+            for holder in holders:
+                before = service.cpu_seconds()
+                await here.client.delete(holder)
+                await asyncio.sleep(1.5)  # so that each release has a summary of its own
+                cpu.append((service.cpu_seconds() - before) * 1000)
+    bench.figure(f"{pools} pools, {waiters} waiters that none suit: CPU a release", "ms", cpu, 100)
+
+
 async def gate(bench):
     await install(bench.plane, "canary")
     kube, waits = await bench.kube.new_namespace(), []
@@ -175,6 +198,7 @@ async def measure(bench):
     small = await long_queue(bench, max(round(10 * bench.scale), 1))
     large = await long_queue(bench, round(100 * bench.scale))
     bench.figure("CPU a grant, against a tenth of the size", "x", large / small, 2)
+    await unsuitable_waiters(bench, round(1000 * bench.scale), round(400 * bench.scale))
     await gate(bench)
 
 

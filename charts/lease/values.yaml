@@ -4,6 +4,12 @@ multiTenantFallback: false
 unschedulableGrace: 30s
 # How long a released network stays out of use.
 networkCooldown: 0s
+# How far apart the leases of a job may arrive, if it does not state its size. 0s waits for none.
+jobWindow: 10s
+# How long restored objects stay out of new grants, after the last one has come.
+restoreGrace: 30s
+# Lets the service list Deployments and Pods, so that it waits while the original controller runs.
+takeoverGuard: true
 # Lets the service read Canaries and PieProbes, for Pools' healthGates.
 healthGates: true
 

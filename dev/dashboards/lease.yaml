@@ -15,6 +15,10 @@ panels:
     type: stat
     bad: above 0
     queries: {pools: 'sum(watchbill_lease_pool_overdrawn{namespace=~"$namespace"})'}
+  - title: Deadlocked jobs
+    type: stat
+    bad: above 0
+    queries: {jobs: 'sum(watchbill_lease_deadlocked_jobs{namespace=~"$namespace"})'}
   - title: Free vCPUs
     queries: {"{{pool}}": 'pool_cpus_available{namespace=~"$namespace"}'}
   - title: Free memory

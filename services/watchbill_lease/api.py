@@ -27,15 +27,19 @@ NETWORK_FINALIZER = _PREFIX + "network-finalizer"
 JOB_LABEL = "boskos-lease-id"
 NAMESPACE_LABEL = _PREFIX + "lease-namespace"
 NETWORK_TYPE_LABEL = _PREFIX + "network-type"
+JOB_SIZE = "watchbill.dev/job-size"
 
 GRANT = "watchbill.dev/grant"
+ARRIVAL = "watchbill.dev/arrival"
+UID = "watchbill.dev/uid"
+SETTINGS = "watchbill.dev/settings"
 HEARTBEAT = "watchbill.dev/heartbeat"
 COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
 
 SINGLE_TENANT, MULTI_TENANT = "single-tenant", "multi-tenant"
 NETWORK_TYPES = (SINGLE_TENANT, MULTI_TENANT, "nested-multi-tenant", "public-ipv6", "disconnected")
 PENDING, FULFILLED, FAILED = "Pending", "Fulfilled", "Failed"
-GATED, OVERDRAWN = "Gated", "Overdrawn"
+GATED, OVERDRAWN, MISCONFIGURED = "Gated", "Overdrawn", "Misconfigured"
 
 Count = Annotated[int, schema(minimum=0)]
 _Path = Annotated[str, schema(maxLength=2048)]
@@ -58,7 +62,8 @@ class FailureDomain(Model):
     name: Annotated[_Name, schema(maxLength=256)]
     """In a Pool, keep this equal to metadata.name: jobs fetch the Pool by it."""
     short_name: Annotated[_Name, schema(maxLength=30, pattern=_SHORT_NAME)] = ""
-    """The failure domain's name in an install. A Pool without one is given one."""
+    """The failure domain's name in an install. A Pool without one is given one. In a Lease's
+    status, hyphens stand for its underscores."""
     server: Annotated[_Name, schema(maxLength=255)]
     """The vCenter's host."""
     region: Annotated[_Name, schema(maxLength=80)]
@@ -139,8 +144,9 @@ class LeaseStatus(FailureDomain):
     """Shell exports for each Pool."""
     pool_info: tuple[FailureDomain, ...] = ()
     job_link: str = field(default="", name="job-link")
+    """The job's page in Prow, made from the Lease's annotations."""
     queue_position: int | None = None
-    """Counts from 1. Only the first 20 waiters have one."""
+    """Counts from 1. Past the first 20 waiters, it follows when the queue is quiet."""
     expires_at: datetime | None = None
     """When the lease will be deleted unless a heartbeat comes."""
     conditions: Annotated[
@@ -195,6 +201,10 @@ class Lease(Object):
         return self.metadata.labels.get(JOB_LABEL, "")
 
     @property
+    def job_namespace(self) -> str:
+        return self.metadata.labels.get(NAMESPACE_LABEL, "") if self.job else ""
+
+    @property
     def network_type(self) -> str:
         return self.spec.network_type or SINGLE_TENANT
 
@@ -241,9 +251,13 @@ class PoolSpec(FailureDomain):
 
 class PoolStatus(Model):
     vcpus_available: int | None = field(default=None, name="vcpus-available")
+    """After overcommit. Negative if the Pool is overdrawn."""
     memory_available: int | None = field(default=None, name="memory-available")
+    """In GB."""
     network_available: int | None = field(default=None, name="network-available")
+    """How many of its Networks could be granted now."""
     datastore_available: int | None = field(default=None, name="datastore-available")
+    """Always 0."""
     lease_count: int | None = field(default=None, name="lease-count")
     initialized: bool = False
     conditions: Conditions = ()
@@ -278,12 +292,15 @@ class NetworkSpec(Model):
     """Must equal a Pool's ibmPoolSpec.pod; both may be left out."""
     gateway: str = ""
     nameservers: tuple[str, ...] = ()
+    """Jobs get the first as dns_server, or else the gateway."""
     netmask: str = ""
     subnet_type: str = ""
     machine_network_cidr: str = ""
+    """Networks of one pod with the same VLAN and subnet are lent one at a time."""
     cidr: int = 0
     ip_address_count: int = 0
     ip_addresses: tuple[str, ...] = ()
+    """Jobs use the third and the fourth, for their API and their ingress."""
     primary_router_hostname: str = ""
     gatewayipv6: str = ""
     ipv6prefix: str = ""
@@ -292,7 +309,8 @@ class NetworkSpec(Model):
 
 
 class NetworkStatus(Model):
-    """Always empty."""
+    conditions: Conditions = ()
+    """Misconfigured, while `watchbill lease lint` finds something."""
 
 
 class Network(Object):

@@ -68,7 +68,11 @@ async def inject_all(options, folder):
         rng.shuffle(faults)
         if faults:
             work = partial(
-                inject, faults=faults, outcomes=outcomes, each_write=options.faults >= 100
+                inject,
+                faults=faults,
+                outcomes=outcomes,
+                each_write=options.faults >= 100,
+                intervene=True,
             )
             await run(options, folder / services[0], services, work)
     shares = ", ".join(f"{name} {n}" for name, n in Counter(it.service for it in outcomes).items())

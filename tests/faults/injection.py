@@ -17,8 +17,11 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-async def inject(arena, faults, outcomes, *, each_write=False):
-    """`faults` is shared between the arenas, so that none stands idle."""
+async def inject(arena, faults, outcomes, *, each_write=False, intervene=False):
+    """`faults` is shared between the arenas, so that none stands idle.
+
+    `intervene` adds the interventions of its workload.
+    """
     service = arena.release.service
 
     @contextmanager
@@ -41,8 +44,11 @@ async def inject(arena, faults, outcomes, *, each_write=False):
             print(f"      {service:<11}was killed {len(kills.done)} times: {'; '.join(kills.done)}")
         with blaming("the start"):
             await settle("kill_at_each_write" if kills else "install_the_crds_late")
-        while faults:
-            fault = faults.pop()
+        own = list(arena.workload.interventions) if intervene else []
+        while own or faults:
+            if intervene and arena.workload.interventions and arena.rng.random() < 0.1:
+                own.append(arena.rng.choice(arena.workload.interventions))
+            fault = (own or faults).pop()
             roles = await arena.roles()
             with blaming(fault.__name__):
                 async with arena.churning():

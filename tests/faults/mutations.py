@@ -20,7 +20,7 @@ k8score.process._synced = lambda _: asyncio.sleep(0)
 """
 _NO_FENCE = """
 import asyncio
-k8score.fence = lambda *_: asyncio.sleep(0)
+k8score.Fence.put_up = lambda *_: asyncio.sleep(0)
 """
 _NO_PRECONDITIONS = """
 send = k8score.Client.request

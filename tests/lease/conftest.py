@@ -24,4 +24,4 @@ def start(release, serve, kube):
 @pytest.fixture(scope="module")
 def service(release, module_serve):
     """One replica for all namespaces, shared by the tests of a module."""
-    return module_serve(release, "--unschedulable-grace=4s")
+    return module_serve(release, "--unschedulable-grace=4s", "--job-window=1s")

@@ -54,16 +54,24 @@ def network(vlan, type=None, **spec):
     }
 
 
-def lease(name, vcpus=24, memory=96, networks=1, job=None, metadata=None, **spec):
-    """In `spec`, underscores stand for hyphens."""
+def lease(name, vcpus=24, memory=96, networks=1, job=None, of=None, metadata=None, **spec):
+    """`of` is the size that the job states. In `spec`, underscores stand for hyphens."""
+    labels = {"boskos-lease-id": job} if job else {}
+    labels |= {"watchbill.dev/job-size": str(of)} if of else {}
     return {
         "apiVersion": API,
         "kind": "Lease",
-        "metadata": {"name": name, "labels": {"boskos-lease-id": job} if job else {}}
-        | (metadata or {}),
+        "metadata": {"name": name, "labels": labels} | (metadata or {}),
         "spec": {"vcpus": vcpus, "memory": memory, "networks": networks}
         | {field.replace("_", "-"): value for field, value in spec.items()},
     }
+
+
+def as_restored(obj):
+    """As Velero creates it: with no uid, status or owners."""
+    kept = ("name", "labels", "annotations", "finalizers")
+    metadata = {key: value for key, value in obj["metadata"].items() if key in kept}
+    return {key: obj[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": metadata}
 
 
 def owners(obj, kind):

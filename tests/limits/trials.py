@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import os
-import random
 import threading
 import time
 from contextlib import aclosing
@@ -19,8 +18,8 @@ from click.testing import CliRunner
 import k8score
 from tests.canary import bench
 from tests.canary.api import topology
-from tests.lease.decisions.test_properties import inventory, typed
-from tests.lease.objects import lease, network, pool
+from tests.lease.decisions.world import inventory, typed
+from tests.lease.objects import lease, pool
 from tests.monitoring.objects import kubeconfig, monitor
 from watchbill.cli import main
 from watchbill_canary.clients.stores import sql
@@ -371,12 +370,10 @@ def promql_operators(n):
 
 
 def lease_search(n):
-    """Half of `n` pools are wanted, and each VLAN reaches one too few."""
-    chance = random.Random(1)
-    reached = [chance.sample(range(n), n // 2 - 1) for _ in range(300)]
-    pools = [pool(f"p{p}", [v for v, ps in enumerate(reached) if p in ps]) for p in range(n)]
-    state = NamespaceState(inventory(pools, map(network, range(300))))
-    state.observe("l", typed(Lease, lease("l", pools=n // 2)))
+    """Each of `n` pools lacks one VLAN, so any third of them have one too few in common."""
+    pools = [pool(f"p{p}", set(range(n)) - {p}) for p in range(n)]
+    state = NamespaceState(inventory(pools))
+    state.observe("l", typed(Lease, lease("l", pools=n // 3, networks=n - n // 3 + 1)))
     assert not state.decide(k8score.now())
     message = why_waiting(state, "l").message
     return "" if "share no free VLANs" in message else message

@@ -7,6 +7,13 @@ groups:
         annotations:
           summary: Two jobs hold one network in {{ $labels.namespace }}, and one may destroy the other's VMs.
           action: Find the leases whose DoubleBooked condition is true, and end one of the jobs.
+      - alert: LeaseJobsDeadlocked
+        expr: watchbill_lease_deadlocked_jobs > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Jobs in {{ $labels.namespace }} wait for each other's grants, and none of them can finish.
+          action: Run `watchbill lease explain` on a lease whose reason is Deadlocked. It names the job to end.
       - alert: LeasePoolOverdrawn
         expr: watchbill_lease_pool_overdrawn == 1
         for: 15m

@@ -4,6 +4,8 @@
 - --multi-tenant-fallback={{ .Values.multiTenantFallback }}
 - --unschedulable-grace={{ .Values.unschedulableGrace }}
 - --network-cooldown={{ .Values.networkCooldown }}
+- --job-window={{ .Values.jobWindow }}
+- --restore-grace={{ .Values.restoreGrace }}
 {{- end }}
 
 {{- define "service.rules" -}}
@@ -20,6 +22,14 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+{{- if .Values.takeoverGuard }}
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- end }}
 {{- if .Values.healthGates }}
 - apiGroups: [canaries.flanksource.com]
   resources: [canaries]

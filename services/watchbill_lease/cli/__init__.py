@@ -9,10 +9,12 @@ import k8score
 from watchbill_lease.api import KINDS
 from watchbill_lease.cli import edits, listings
 from watchbill_lease.cli.acquire import acquire
-from watchbill_lease.cli.adopt import original_running
+from watchbill_lease.cli.explain import explain
+from watchbill_lease.cli.lint import lint
 from watchbill_lease.cli.snapshot import PLUGIN_NAMESPACE
 from watchbill_lease.cli.status import status
-from watchbill_lease.controllers.state import Options
+from watchbill_lease.controllers.adopt import original_running
+from watchbill_lease.decisions.options import Options
 from watchbill_lease.service import setup
 
 
@@ -32,12 +34,24 @@ from watchbill_lease.service import setup
     default="0s",
     help="How long a released network stays out of use.",
 )
+@click.option(
+    "--job-window",
+    type=k8score.DURATION,
+    default="10s",
+    help="How far apart the leases of a job with no stated size may arrive. 0 waits for none.",
+)
+@click.option(
+    "--restore-grace",
+    type=k8score.DURATION,
+    default="30s",
+    help="How long restored objects stay out of new grants, after the last one has come.",
+)
 def serve(settings: k8score.Settings, **options: Any) -> None:
     """Run the lease controllers."""
     k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
 
 
-_VERBS = (status, acquire, *listings.COMMANDS, *edits.COMMANDS)
+_VERBS = (status, acquire, explain, lint, *listings.COMMANDS, *edits.COMMANDS)
 
 
 @click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running), *_VERBS])

@@ -4,8 +4,6 @@ import asyncio
 import os
 import secrets
 import shutil
-import signal
-from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -18,13 +16,12 @@ import k8score
 from k8score import ApiError, Client, Cluster, Error, Key, NotFound, ObjectMeta, format_duration
 from watchbill_lease import api
 from watchbill_lease.api import Lease, LeaseSpec, Toleration
+from watchbill_lease.cli.guarded import GuardedCommand
 from watchbill_lease.cli.snapshot import cluster_verb, namespace_of
-from watchbill_lease.decisions.exports import parse_exports
+from watchbill_lease.decisions.exports import variables_of
 
 _POLL_SECONDS = 0.5
 _RELEASE_SECONDS = 30
-_GRACE_SECONDS = 30
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _pairs(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
@@ -85,6 +82,7 @@ async def acquire(
     """Run a command under a lease.
 
     Waits for the lease, runs COMMAND with its variables, releases, and exits with COMMAND's status.
+    If the lease cannot be kept, COMMAND and all that it started are stopped before it expires.
     """
     if not shutil.which(command[0]):
         _say(f"{command[0]}: no such command")
@@ -98,12 +96,14 @@ async def acquire(
         # Named by us, so that we can release it even if the reply to its creation is lost.
         key = Key(namespace_of(cluster, client), f"acquire-{secrets.token_hex(5)}")
         metadata = ObjectMeta(**key._asdict(), labels=label, annotations=_heartbeat())
+        guarded = GuardedCommand(command, ttl)
         async with (
             _held(client, Lease(metadata=metadata, spec=spec)),
             asyncio.TaskGroup() as tasks,
         ):
-            beating = tasks.create_task(_beat(client, key, ttl))
-            status = await _run(command, await _granted(client, key, timeout))
+            beating = tasks.create_task(_beat(client, key, ttl, guarded))
+            lease = await _granted(client, key, timeout)
+            status = await guarded.run({**os.environ, **variables_of(lease)})
             beating.cancel()
     return status
 
@@ -168,56 +168,26 @@ def _news(lease: Lease) -> str:
     return f"{name} is {place}: {lease.fulfillment.message}".removesuffix(": ")
 
 
-async def _beat(client: Client, key: Key, ttl: float) -> None:
+async def _beat(client: Client, key: Key, ttl: float, command: GuardedCommand) -> None:
     """Ends with an Error if the lease is taken away, which stops the command."""
+    pause = min(ttl / 6, 10)
     while True:
-        await asyncio.sleep(min(ttl / 4, 10))
+        await asyncio.sleep(pause)
+        sent = command.heartbeat_sent()
         try:
-            # With no precondition, since the service writes to the lease as well.
-            await client.patch_blindly(Lease, key, {"metadata": {"annotations": _heartbeat()}})
+            async with asyncio.timeout(2 * pause):
+                # With no precondition, since the service writes to the lease as well.
+                await client.patch_blindly(Lease, key, {"metadata": {"annotations": _heartbeat()}})
         except NotFound:
             raise Error(f"{key.name} was deleted, and its network may go to another job") from None
-        except ApiError as error:
-            _say(f"a heartbeat failed: {error}")
+        except (ApiError, TimeoutError) as error:
+            _say(f"a heartbeat failed: {str(error) or 'no answer'}")
+        else:
+            command.heartbeat_landed(sent)
 
 
 def _heartbeat() -> dict[str, str]:
     return {api.HEARTBEAT: datetime.now(UTC).isoformat()}
-
-
-async def _run(command: Sequence[str], lease: Lease) -> int:
-    variables = parse_exports(lease.status.env_vars if lease.status else "")
-    environment = {**os.environ, **variables, "WATCHBILL_LEASE": lease.metadata.name}
-    # The command may need the lease to clean up, so signals go to it and we wait.
-    loop, early = asyncio.get_running_loop(), list[signal.Signals]()
-    for number in _SIGNALS:
-        loop.add_signal_handler(number, early.append, number)
-    try:
-        process = await asyncio.create_subprocess_exec(*command, env=environment)
-    except OSError as error:
-        _say(f"{command[0]}: {error.strerror}")
-        return 126
-    for number in _SIGNALS:
-        loop.add_signal_handler(number, _pass_on, process, number)
-    for number in early:
-        _pass_on(process, number)
-    try:
-        status = await process.wait()
-    finally:
-        _pass_on(process, signal.SIGTERM)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-        _pass_on(process, signal.SIGKILL)
-    return status if status >= 0 else 128 - status
-
-
-def _pass_on(process: Process, number: int) -> None:
-    with suppress(OSError):
-        if number == signal.SIGINT and os.tcgetpgrp(2) == os.getpgrp():
-            return  # the terminal has sent it to the command already
-    if process.returncode is None:
-        with suppress(ProcessLookupError):
-            process.send_signal(number)
 
 
 def _say(text: str) -> None:

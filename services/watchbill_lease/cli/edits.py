@@ -1,7 +1,7 @@
 """Verbs that change Pools and Networks."""
 
 import ipaddress
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,11 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Client, Cluster, Conflict, Error, Key, ObjectMeta, merge_patch
+from k8score import Client, Cluster, Conflict, Error, Key, ObjectMeta, merge_patch, printable
 from watchbill_lease.api import MULTI_TENANT, NETWORK_TYPE_LABEL, Network, Pool, PoolSpec
 from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.decisions.inventory import port_group_id, port_group_path
+from watchbill_lease.decisions.state import NamespaceState
 
 _pool_option = click.option("--pool", required=True, help="The Pool's name.")
 _vlan_option = click.option("--vlan", required=True, help="The V of the port group ci-vlan-V.")
@@ -19,18 +21,23 @@ _vlan_option = click.option("--vlan", required=True, help="The V of the port gro
 
 async def _edit(
     cluster: Cluster, name: str | None, change: Callable[[PoolSpec], PoolSpec], done: str
-) -> None:
-    """Changes one pool, or all. Every change is worked out before the first is written."""
+) -> list[str]:
+    """Changes one pool, or all, and returns the names of those that changed.
+
+    Every change is worked out before the first is written.
+    """
     async with cluster.connect() as client:
         namespace = namespace_of(cluster, client)
         if name:
             pools = [await client.get(Pool, Key(namespace, name))]
         elif not (pools := await client.list(Pool, namespace)):
             raise Error(f"there is no pool in the namespace {namespace}")
-        for pool, changes in [(pool, change(pool.spec) != pool.spec) for pool in pools]:
-            if changes:
+        changed = [pool.metadata.name for pool in pools if change(pool.spec) != pool.spec]
+        for pool in pools:
+            if changes := pool.metadata.name in changed:
                 await client.retry_on_conflict(pool, partial(_write, client, change))
             click.echo(f"pool {pool.metadata.name}: {done if changes else 'unchanged'}")
+    return changed
 
 
 async def _write(client: Client, change: Callable[[PoolSpec], PoolSpec], pool: Pool) -> None:
@@ -83,10 +90,24 @@ async def add_vlan(cluster: Cluster, vlan: str, pool: str | None) -> None:
         listed = _without(spec, vlan) != topology.networks
         if listed or (not pool and (spec.no_schedule or spec.exclude)):
             return spec
-        path = f"/{topology.datacenter}/network/ci-vlan-{vlan}"
+        path = port_group_path(topology.datacenter, f"ci-vlan-{vlan}")
         return replace(spec, topology=replace(topology, networks=(*topology.networks, path)))
 
-    await _edit(cluster, pool, add, f"added ci-vlan-{vlan}")
+    changed = await _edit(cluster, pool, add, f"added ci-vlan-{vlan}")
+    async with cluster.connect() as client:
+        state = await snapshot(client, namespace_of(cluster, client))
+    for warning in sorted(set(_warnings(state, changed, f"ci-vlan-{vlan}"))):
+        click.echo(printable(f"warning: {warning}"), err=True)
+
+
+def _warnings(state: NamespaceState, pools: list[str], port_group: str) -> Iterator[str]:
+    """What `lint` now finds about this port group."""
+    for offer in filter(None, map(state.inventory.offers.get, pools)):
+        pod = offer.pool.spec.ibm_pool_spec.pod
+        if not (nets := state.inventory.by_port_group.get(port_group_id(pod, port_group), [])):
+            yield f"no Network of the pod {pod!r} has {port_group}, so it cannot be lent yet"
+        for net in nets:
+            yield from (f"{net.name}: {it.message}" for it in state.problems.of_network(net))
 
 
 @click.command()

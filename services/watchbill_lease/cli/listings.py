@@ -1,4 +1,4 @@
-"""The verbs that list networks, jobs and leases, and say why a lease waits."""
+"""The verbs that list networks, jobs and leases."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,15 +9,12 @@ import click
 
 from k8score import (
     Cluster,
-    Error,
     output_option,
     print_json,
     print_table,
-    printable,
 )
 from watchbill_lease.api import NETWORK_TYPES, PENDING, Lease
 from watchbill_lease.cli.snapshot import cluster_verb, read
-from watchbill_lease.decisions.reasons import obstacle, why_waiting
 from watchbill_lease.decisions.state import NamespaceState
 
 Rows = list[dict[str, Any]]
@@ -88,11 +85,11 @@ def jobs(state: NamespaceState) -> Rows:
 @partial(_listing, "No leases.")
 def leases(state: NamespaceState) -> Rows:
     """List the leases, one row for each boskos id."""
-    by_id: dict[str, list[Lease]] = {}
+    by_id: dict[tuple[str, str], list[Lease]] = {}
     for name, lease in sorted(state.leases.items()):
-        by_id.setdefault(lease.job or name, []).append(lease)
+        by_id.setdefault((lease.job or name, lease.job_namespace), []).append(lease)
     rows = []
-    for id, group in sorted(by_id.items()):
+    for (id, _), group in sorted(by_id.items()):
         names = [lease.metadata.name for lease in group]
         grants = list(filter(None, map(state.holdings.grants.get, names)))
         rows.append(
@@ -110,44 +107,4 @@ def leases(state: NamespaceState) -> Rows:
     return rows
 
 
-@click.command()
-@click.argument("name")
-@output_option
-@cluster_verb
-async def explain(cluster: Cluster, name: str, output: str) -> None:
-    """Say, pool by pool, why a lease does not fit."""
-    state = await read(cluster)
-    if not (lease := state.leases.get(name)):
-        raise Error(f"there is no lease {name} in this namespace")
-    demand, free = state.demand(lease), state.free()
-    grant = state.holdings.grants.get(name)
-    position = None
-    if grant:
-        summary = f"holds {', '.join(grant.pools)} with {', '.join(grant.networks)}"
-    elif name in state.queue.by_name:
-        position = state.queue.position(name)
-        summary = f"number {position} in the queue; {why_waiting(state, name).message}"
-    else:
-        summary = lease.fulfillment.message or "it is not in the queue"
-    rows = [
-        {
-            "pool": offer.name,
-            "free vcpus": free.vcpus(offer),
-            "free memory": free.memory(offer),
-            "free networks": len(free.usable(demand, offer, free.shared(demand, lease.job))),
-            "verdict": obstacle(free, demand, lease.job, offer) or "has room",
-        }
-        for offer in state.inventory.offers.values()
-        if not grant
-    ]
-    phase = lease.phase or PENDING
-    if output == "json":
-        print_json({"phase": phase, "position": position, "summary": summary, "pools": rows})
-        return
-    click.echo(printable(f"{name} is {phase}: {summary}"))
-    if rows:
-        click.echo()
-        print_rows(rows)
-
-
-COMMANDS = (leases, jobs, networks, explain)
+COMMANDS = (leases, jobs, networks)

@@ -9,7 +9,9 @@ import click
 
 from k8score import Client, Cluster, async_command, cluster_options
 from watchbill_lease.api import GATED, Lease, Network, Pool
-from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.records import stand_in
 from watchbill_lease.decisions.state import NamespaceState
 
 PLUGIN_NAMESPACE = "vsphere-infra-helpers"
@@ -25,8 +27,13 @@ def namespace_of(cluster: Cluster, client: Client) -> str:
 
 
 async def snapshot(client: Client, namespace: str) -> NamespaceState:
+    unreadable: list[Lease] = []
     pools, networks, leases = await asyncio.gather(
-        client.list(Pool, namespace), client.list(Network, namespace), client.list(Lease, namespace)
+        client.list(Pool, namespace),
+        client.list(Network, namespace),
+        client.list(
+            Lease, namespace, unreadable=lambda it: unreadable.append(stand_in(it.metadata))
+        ),
     )
     gated = {
         pool.metadata.name: f"closed by a health gate ({condition.message})"
@@ -34,11 +41,10 @@ async def snapshot(client: Client, namespace: str) -> NamespaceState:
         for condition in (pool.status.conditions if pool.status else ())
         if (condition.type, condition.status) == (GATED, "True")
     }
-    state = NamespaceState(Inventory(pools, networks, gated))
-    for network in networks:
-        if (until := cooldown_until(network)) and until > datetime.now(UTC):
-            state.set_cooldown(network.metadata.name, until)
-    state.load(leases)
+    state = NamespaceState(Inventory(pools, networks, gated), Options.noted_on(pools))
+    state.load(leases + unreadable, datetime.now(UTC))
+    for _ in state.find_deadlocks():
+        pass
     return state
 
 

@@ -72,7 +72,7 @@ def _types(state: NamespaceState) -> Rows:
 def _waiting(state: NamespaceState) -> Rows:
     return [
         {"position": position, "lease": it.name, "why": why_waiting(state, it.name).message}
-        for position, it in enumerate(state.queue.in_order[:FRONT], 1)
+        for position, it in enumerate(state.queue.in_order(0, FRONT), 1)
     ]
 
 

@@ -3,16 +3,23 @@
 import time
 from datetime import UTC, datetime
 
-from k8score import Controller, Key, Manager, fence
-from watchbill_lease.api import FAILED, FULFILLED, Lease, Network, Pool
+from k8score import Controller, Key, Manager, Object
+from watchbill_lease import api
+from watchbill_lease.api import FULFILLED, Lease, Network, Pool
 from watchbill_lease.controllers.lease import LeaseController
+from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
+from watchbill_lease.controllers.statuses import Statuses
 from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.inventory import changes_inventory, cooldown_until
+from watchbill_lease.decisions.manifests import lease_patch
 from watchbill_lease.decisions.queue import FRONT
+from watchbill_lease.decisions.state import NamespaceState
+from watchbill_lease.decisions.status import is_double_booked, shows_problems
 from watchbill_lease.decisions.usage import usage_of
 
 _SUMMARY_SECONDS = 1.0
+_FINALIZERS = {api.LEASE_FINALIZER, api.POOL_FINALIZER, api.NETWORK_FINALIZER}
 
 
 class Changes:
@@ -20,15 +27,18 @@ class Changes:
         self,
         manager: Manager,
         cluster: ClusterState,
+        statuses: Statuses,
+        pacing: Pacing,
         leases: LeaseController,
         pools: Controller,
         networks: Controller,
     ) -> None:
-        self._manager = manager
-        self._cluster = cluster
+        self._cluster, self._statuses, self._pacing = cluster, statuses, pacing
         self._leases, self._pools, self._networks = leases, pools, networks
-        self._numbered = cluster.leases.index(_namespace_if_numbered)
+        self._in_front = cluster.leases.index(_namespace_if_in_front)
         self._new_inventory: set[str] = set()
+        self._busy: set[str] = set()
+        """The namespaces whose leases have changed since their last summary."""
         self._summarized_at = 0.0
         self._turns = manager.keyed_controller("queue", self._take_turns, workers=1)
         self._summaries = manager.keyed_controller("summary", self._summarize, workers=1)
@@ -36,11 +46,8 @@ class Changes:
         manager.before_leading(self._take_over)
 
     async def _take_over(self) -> None:
-        """The state stays empty until no grant of the last leader can still land."""
-        cluster, decided = self._cluster, (FULFILLED, FAILED)
-        undecided = [it for it in cluster.leases if not (it.deleting or it.phase in decided)]
-        await fence(self._manager, undecided)
-        cluster.load()
+        cluster = self._cluster
+        await self._leases.take_over()
         cluster.leases.subscribe(self._on_lease)
         cluster.leases.subscribe_unreadable(lambda key: self._observe(key, cluster.lease(key)))
         for cache in (cluster.pools, cluster.networks):
@@ -53,9 +60,19 @@ class Changes:
     def _changed(self, namespace: str, after: float = 0) -> None:
         key = Key(namespace, "")
         self._turns.enqueue(key, after)
+        self._summarize_soon(key, after)
+
+    def _summarize_soon(self, key: Key, after: float = 0) -> None:
         # Pool status and queue positions follow promptly when quiet, and once a second under load.
         due = self._summarized_at + _SUMMARY_SECONDS - time.monotonic()
         self._summaries.enqueue(key, after=max(due, after, 0.05))
+
+    def _notice_a_restore(self, old: Object | None, new: Object | None) -> None:
+        """Only an object from a backup or an export has our marks when it is created."""
+        if new and not old:
+            state = self._cluster.last_known(new.metadata.namespace)
+            if state.has_another_uid(new) or not _FINALIZERS.isdisjoint(new.metadata.finalizers):
+                state.note_restored(new)
 
     def _inventory_changed(self, namespace: str) -> None:
         self._cluster.outdated.add(namespace)
@@ -63,6 +80,7 @@ class Changes:
         self._changed(namespace, after=self._cluster.rested_at - time.monotonic())
 
     def _on_lease(self, old: Lease | None, new: Lease | None) -> None:
+        self._notice_a_restore(old, new)
         if lease := new or old:
             self._observe(lease.key, new)
 
@@ -71,11 +89,12 @@ class Changes:
         holdings = state.holdings
         before = holdings.grants.get(key.name)
         was_reserved = key.name in state.reservations
-        rivals = holdings.rivals(key.name)
-        if not state.observe(key.name, lease) and lease:
-            return  # as when our own write comes back
+        rivals = state.rivals(key.name)
+        if not state.observe(key.name, lease) and lease and not was_reserved:
+            return
+        self._busy.add(key.namespace)
         if before != holdings.grants.get(key.name):
-            for name in rivals + holdings.rivals(key.name):
+            for name in rivals + state.rivals(key.name):
                 self._leases.enqueue(Key(key.namespace, name))
             if before:
                 self._released(key.namespace, before, used=not (lease or was_reserved))
@@ -85,7 +104,7 @@ class Changes:
         state, options = self._cluster.of(namespace), self._cluster.options
         for name in grant.networks:
             if used and options.network_cooldown and name not in state.holdings.holders:
-                state.set_cooldown(name, options.cooldown_from_now())
+                state.set_cooldown(name, options.cooldown_from(datetime.now(UTC)))
             self._networks.enqueue(Key(namespace, name))
 
     def _on_pool_or_network(self, old: Pool | Network | None, new: Pool | Network | None) -> None:
@@ -93,6 +112,7 @@ class Changes:
             if isinstance(new, Pool):  # the status that we wrote may be outdated by now
                 self._changed(new.metadata.namespace, after=_SUMMARY_SECONDS)
         elif obj := new or old:
+            self._notice_a_restore(old, new)
             self._inventory_changed(obj.metadata.namespace)
 
     def _on_cooldown(self, old: Network | None, new: Network | None) -> None:
@@ -112,35 +132,60 @@ class Changes:
         return gates.review_at and gates.review_at - time.time()
 
     async def _take_turns(self, key: Key) -> float | None:
-        cooling = len(self._cluster.of(key.namespace).cooling)
-        state = self._leases.decide(key.namespace)
-        if len(state.cooling) != cooling:
-            self._changed(key.namespace)
-        if state.cooling:
-            return min((min(state.cooling.values()) - datetime.now(UTC)).total_seconds(), 60)
+        namespace, state = key.namespace, self._cluster.of(key.namespace)
+        self._leases.decide(namespace)
+        self._summarize_soon(key)  # time alone may have changed something
+        if (due := state.next_decision(datetime.now(UTC))) is not None:
+            return min(max(due, self._pacing.rest, 0.001), 60)
         if not (state.leases or state.inventory.offers or state.inventory.networks):
-            del self._cluster.namespaces[key.namespace]
-            self._new_inventory.discard(key.namespace)
+            del self._cluster.namespaces[namespace]
+            self._new_inventory.discard(namespace)
+            self._busy.discard(namespace)
         return None
 
-    async def _summarize(self, key: Key) -> None:
-        """Wakes the waiters and the Pools whose status may no longer be true."""
+    async def _summarize(self, key: Key) -> float | None:
+        """Wakes the objects whose status may no longer be true."""
+        namespace = key.namespace
+        if namespace not in self._cluster.namespaces:
+            return None
+        state = self._cluster.of(namespace)
         self._summarized_at = time.monotonic()
-        if key.namespace not in self._cluster.namespaces:
-            return
-        state = self._cluster.of(key.namespace)
-        everyone = key.namespace in self._new_inventory
-        self._new_inventory.discard(key.namespace)
-        for waiter in state.queue.in_order[: None if everyone else FRONT]:
-            self._leases.enqueue(Key(key.namespace, waiter.name))
-        for lease in self._numbered[key.namespace]:  # a higher priority may have pushed them back
+        if namespace in self._new_inventory:
+            self._new_inventory.remove(namespace)
+            self._wake_for_the_inventory(namespace, state)
+        for waiter in state.queue.in_order(0, FRONT):
+            self._leases.enqueue(Key(namespace, waiter.name))
+        for lease in self._in_front[namespace]:  # a higher priority may have pushed them back
             self._leases.enqueue(lease.key)
         free = state.free()
         for offer in state.inventory.offers.values():
             pool = self._cluster.pools.get(offer.pool.key)
             if pool and (pool.deleting or not usage_of(offer, free).is_shown_by(pool)):
                 self._pools.enqueue(pool.key)
+        if namespace in self._busy:
+            self._busy.remove(namespace)
+            return _SUMMARY_SECONDS if len(state.queue.by_name) > FRONT else None
+        renumbered = self._statuses.renumber(namespace, state)
+        for lease_key in renumbered:
+            self._leases.enqueue(lease_key)
+        return _SUMMARY_SECONDS if renumbered else None
+
+    def _wake_for_the_inventory(self, namespace: str, state: NamespaceState) -> None:
+        for name, lease in state.leases.items():
+            grant = state.holdings.grants.get(name)
+            settled = grant and lease.phase == FULFILLED and not lease_patch(lease, grant, state)
+            if not settled or bool(state.rivals(name)) != is_double_booked(lease):
+                self._leases.enqueue(lease.key)
+        for offer in state.inventory.offers.values():
+            pool = self._cluster.pools.get(offer.pool.key)
+            if pool and not shows_problems(pool, state.problems.of_pool(offer)):
+                self._pools.enqueue(pool.key)
+        for net in state.inventory.nets.values():
+            network = self._cluster.networks.get(Key(namespace, net.name))
+            if network and not shows_problems(network, state.problems.of_network(net)):
+                self._networks.enqueue(network.key)
 
 
-def _namespace_if_numbered(lease: Lease) -> list[str]:
-    return [lease.metadata.namespace] if lease.status and lease.status.queue_position else []
+def _namespace_if_in_front(lease: Lease) -> list[str]:
+    position = lease.status.queue_position if lease.status else None
+    return [lease.metadata.namespace] if position and position <= FRONT else []

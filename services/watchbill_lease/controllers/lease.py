@@ -1,22 +1,18 @@
-"""The Lease controller: writes the grants that were reserved, and says why the others wait."""
+"""The Lease controller: writes the grants that were reserved, and releases deleted Leases."""
 
 import logging
-import time
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
-from k8score import ApiError, Conflict, Key, Manager, NotFound, now, remove_finalizer
-from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, Lease, LeaseStatus
-from watchbill_lease.controllers import metrics
-from watchbill_lease.controllers.expiry import Expiry
+from k8score import ApiError, Conflict, Fence, Key, Manager, NotFound, Object, now, remove_finalizer
+from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, Lease
+from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
+from watchbill_lease.controllers.statuses import Statuses
 from watchbill_lease.decisions import manifests
+from watchbill_lease.decisions.announcing import objection
 from watchbill_lease.decisions.grants import Grant
-from watchbill_lease.decisions.placement import is_whole
-from watchbill_lease.decisions.reasons import DELAYED, UNSCHEDULABLE, why_waiting
+from watchbill_lease.decisions.reasons import RESTORING, Wait
+from watchbill_lease.decisions.records import is_restored_holder, missing_from
 from watchbill_lease.decisions.state import NamespaceState, Reservation
 from watchbill_lease.decisions.status import (
     DOUBLE_BOOKED,
@@ -29,31 +25,46 @@ from watchbill_lease.decisions.status import (
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _LastReason:
-    """The reason last given to a waiter, which an older CRD would not keep for us."""
-
-    uid: str
-    reason: str
-    since: float
-
-
 class LeaseController:
-    def __init__(self, manager: Manager, cluster: ClusterState, expiry: Expiry) -> None:
+    def __init__(
+        self, manager: Manager, cluster: ClusterState, statuses: Statuses, pacing: Pacing
+    ) -> None:
         self._client = manager.client
         self._events = manager.events
         self._cluster = cluster
-        self._expiry = expiry
-        self._last_reasons: dict[Key, _LastReason] = {}
+        self._statuses = statuses
+        self._pacing = pacing
         self.enqueue = manager.controller(
-            "lease", cluster.leases, self._reconcile, gone=self._forget, workers=32
+            "lease",
+            cluster.leases,
+            self._reconcile,
+            gone=statuses.forget,
+            unreadable=self._release,
+            workers=32,
         ).enqueue
+        self._fence = Fence(manager, cluster.leases, self.enqueue)
+
+    async def take_over(self) -> None:
+        """Fences the last leader, and only then loads the state.
+
+        A Lease that cannot be fenced holds up nobody. That leader can still record a grant on it,
+        but can no longer announce it, and we give it back if it collides with one of ours.
+        """
+        leases, decided = self._cluster.leases, (FULFILLED, FAILED)
+        await self._fence.put_up([it for it in leases if not (it.deleting or it.phase in decided)])
+        self._cluster.load()
+        if unfenced := self._fence.pending:
+            log.warning("going on without %d leases that are not fenced yet", len(unfenced))
+        for key in unfenced:
+            self._cluster.of(key.namespace).set_aside(key.name)
 
     def decide(self, namespace: str) -> NamespaceState:
         """Reserves a grant for every lease whose turn it is, and has those written."""
         state = self._cluster.of(namespace)
-        for name in state.decide(datetime.now(UTC)):
-            self.enqueue(Key(namespace, name))
+        if not self._pacing.rest:
+            with self._pacing.working() as must_pause:
+                for name in state.decide(datetime.now(UTC), must_pause):
+                    self.enqueue(Key(namespace, name))
         return state
 
     async def _reconcile(self, lease: Lease) -> float | None:
@@ -61,25 +72,44 @@ class LeaseController:
         if lease.deleting:
             await self._release(lease)
             return None
-        self._cluster.of(namespace).bring_back(name)
+        if lease.key in self._fence.pending:
+            return None
+        waiter = self.decide(namespace).queue.by_name.get(name)
+        if waiter and waiter.set_aside:
+            await self._try_writing(lease)
+            self._cluster.of(namespace).bring_back(name)
         state = self.decide(namespace)
-        if name in state.queue.by_name:
-            return await self._wait(lease, state)
-        self._last_reasons.pop(lease.key, None)
-        if reservation := state.reservations.get(name):
-            lease = await self._grant(lease, reservation, state)
-            if state.leases.get(name) != lease:  # it has changed again, so another reconcile is due
-                return None
-        if grant := state.holdings.grants.get(name):
-            await self._hold(lease, grant, self._cluster.of(namespace))
+        if state.leases.get(name) != lease:  # it has changed again, so another reconcile is due
+            return None
+        try:
+            if name in state.queue.by_name:
+                return self._pacing.rest or await self._statuses.show_wait(lease, state)
+            if reservation := state.reservations.get(name):
+                lease = await self._record(lease, reservation)
+        except ApiError as error:
+            if error.refused and not isinstance(error, Conflict):
+                self._cluster.of(namespace).set_aside(name)
+                self.decide(namespace)
+            raise
+        state = self._cluster.of(namespace)
+        if state.leases.get(name) == lease and (grant := state.holdings.grants.get(name)):
+            await self._hold(lease, grant, state)
         return None
 
-    async def _forget(self, key: Key) -> None:
-        self._last_reasons.pop(key, None)
+    async def _try_writing(self, lease: Lease) -> None:
+        """Raises unless admission lets a write through. Meanwhile nothing is reserved for it."""
+        await self._client.request(
+            "PATCH",
+            Lease.resource.path(*lease.key),
+            params={"dryRun": "All"},
+            body={"metadata": {"annotations": {"watchbill.dev/trial": ""}}},
+            content_type="application/merge-patch+json",
+        )
 
-    async def _grant(self, lease: Lease, reservation: Reservation, state: NamespaceState) -> Lease:
+    async def _record(self, lease: Lease, reservation: Reservation) -> Lease:
+        state = self._cluster.last_known(lease.metadata.namespace)
+        patch = manifests.lease_patch(lease, reservation.grant, state)
         was_unconfirmed, reservation.unconfirmed = reservation.unconfirmed, True
-        patch = manifests.lease_patch(lease, reservation.grant, state.inventory)
         try:
             return await self._client.patch(lease, patch)
         except Conflict:
@@ -87,71 +117,56 @@ class LeaseController:
             raise
         except ApiError as error:
             if error.refused and not was_unconfirmed:
-                state.set_aside(lease.metadata.name)
-                self.decide(lease.metadata.namespace)
+                reservation.unconfirmed = False
                 if not isinstance(error, NotFound):
                     self._events.warning(lease, "GrantRefused", str(error))
             raise
 
     async def _hold(self, lease: Lease, grant: Grant, state: NamespaceState) -> None:
-        inventory = state.inventory
-        rivals = state.holdings.rivals(lease.metadata.name)
-        status = lease.status
+        rivals, status = state.rivals(lease.metadata.name), lease.status
+        restored = is_restored_holder(lease, state.inventory)
         if not status or status.phase not in (FULFILLED, FAILED):
-            if rivals or not is_whole(grant, state.demand(lease), inventory):
-                # No job has been told of this grant, so it is safe to give it back.
-                await self._client.patch(lease, manifests.lease_patch(lease, None, inventory))
-                cause = rivalry(rivals) if rivals else "it is not what the lease asks for"
+            if cause := objection(lease, grant, state):
+                await self._client.patch(lease, manifests.lease_patch(lease, None, state))
                 self._events.warning(lease, "Requeued", f"gave back an unfinished grant: {cause}")
                 return
-            status = fulfilled_status(lease, grant, inventory, now())
-        if patch := manifests.lease_patch(lease, grant, inventory):
+            if missing := missing_from(state.inventory, grant):
+                wait = Wait(RESTORING, f"keeps its grant, and waits for {', '.join(missing)}")
+                await self._statuses.publish(lease, waiting_status(lease, PENDING, wait, now()))
+                return
+            status = fulfilled_status(lease, grant, state.inventory, now())
+        # A restored lease gets its owners after its status, since their absence is what marks it.
+        if not restored and (patch := manifests.lease_patch(lease, grant, state)):
             lease = await self._client.patch(lease, patch)
-        await self._publish(lease, with_rivals(status, rivals, now()))
+        await self._statuses.publish(lease, with_rivals(status, rivals, now()))
         if status.phase != lease.phase:
             log.info("granted %s with %s", ", ".join(grant.pools), ", ".join(grant.networks))
         if rivals:
             self._events.warning(lease, DOUBLE_BOOKED, rivalry(rivals))
 
-    async def _wait(self, lease: Lease, state: NamespaceState) -> float | None:
-        wait = why_waiting(state, lease.metadata.name)
-        last = self._last_reasons.get(lease.key)
-        if not last or (last.uid, last.reason) != (lease.metadata.uid, wait.reason):
-            last = self._last_reasons[lease.key] = _LastReason(
-                lease.metadata.uid, wait.reason, time.monotonic()
-            )
-            if lease.fulfillment.reason != wait.reason:
-                metrics.count_wait(lease, wait.reason)
-                record = self._events.normal if wait.reason == DELAYED else self._events.warning
-                record(lease, wait.reason, wait.message)
-        phase, grace = PENDING, None
-        if wait.reason == UNSCHEDULABLE:
-            if any(key.namespace == lease.key.namespace for key in self._cluster.pools.unreadable):
-                last.since = time.monotonic()  # that pool might be the match
-            grace = last.since + self._cluster.options.unschedulable_grace - time.monotonic()
-            if grace <= 0:
-                phase, grace = FAILED, None
-        if patch := manifests.lease_patch(lease, None, state.inventory):
-            lease = await self._client.patch(lease, patch)
-        await self._publish(lease, waiting_status(lease, phase, wait, now()))
-        return grace
-
-    async def _publish(self, lease: Lease, status: LeaseStatus) -> None:
-        if lease.spec.ttl or status.expires_at:
-            status = replace(status, expires_at=self._expiry.expires_at(lease, status.phase))
-        await self._client.patch_status(lease, status)
-        if status.phase != lease.phase:
-            metrics.count_transition(lease, status.phase)
-
-    async def _release(self, lease: Lease) -> None:
+    async def _release(self, lease: Object) -> None:
+        if not (lease.deleting and LEASE_FINALIZER in lease.metadata.finalizers):
+            return
         namespace, name = lease.key
         grant = self._cluster.of(namespace).holdings.grants.get(name)
-        ours = LEASE_FINALIZER in lease.metadata.finalizers
-        if grant and ours and self._cluster.options.network_cooldown:
-            # Written while the finalizer still holds the lease, so that no crash can lose it.
-            patch = manifests.cooldown_patch(self._cluster.options.cooldown_from_now())
-            for network_name in grant.networks:
-                if network := self._cluster.networks.get(Key(namespace, network_name)):
-                    with suppress(NotFound):
-                        await self._client.patch(network, patch)
+        if grant and self._cluster.options.network_cooldown:
+            for network in grant.networks:
+                await self._note_cooldown(lease, Key(namespace, network))
         await remove_finalizer(self._client, lease, LEASE_FINALIZER)
+
+    async def _note_cooldown(self, lease: Object, key: Key) -> None:
+        """Written while the finalizer still holds the lease, so that no crash can lose it."""
+        networks = self._cluster.networks
+        if key in networks.unreadable or not (network := networks.get(key)):
+            return
+        until = self._cluster.options.cooldown_from(datetime.now(UTC))
+        try:
+            await self._client.patch(network, manifests.cooldown_patch(until))
+        except NotFound:
+            pass
+        except ApiError as error:
+            if isinstance(error, Conflict) or not error.refused:
+                raise
+            # The Network controller keeps trying, and the cooldown holds in memory meanwhile.
+            message = f"the cooldown of {key.name} would not outlast a restart: {error}"
+            self._events.warning(lease, "CooldownNotRecorded", message)

@@ -9,9 +9,9 @@ from prometheus_client import Counter, Histogram, Metric
 from k8score import Gauges
 from watchbill_lease.api import FULFILLED, PENDING, Lease
 from watchbill_lease.controllers.state import ClusterState
+from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.gates import GateStatus
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import FreeCapacity
 from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
 from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.usage import usage_of, used_share
@@ -47,6 +47,7 @@ _GAUGES = {
     "network_lease_count": "Leases that hold the network",
     "watchbill_lease_waiting": "Leases that wait, by reason",
     "watchbill_lease_double_booked": "Leases that share a network with another job",
+    "watchbill_lease_deadlocked_jobs": "Jobs that wait for what other waiting jobs hold",
     "watchbill_lease_pool_gated": "1 if a health gate keeps the pool closed",
     "watchbill_lease_pool_gate_unknown": "1 if a health gate is missing, stale or unreadable",
     "watchbill_lease_pool_overdrawn": "1 if the pool's leases exceed its capacity",
@@ -128,7 +129,8 @@ def _add_leases(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
         gauges.set("leases_counts", count, namespace=namespace, networkType=type, phase=phase)
     for reason, count in reasons.items():
         gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
-    double_booked = sum(bool(holdings.rivals(name)) for name in holdings.grants)
+    gauges.set("watchbill_lease_deadlocked_jobs", len(state.deadlocked), namespace=namespace)
+    double_booked = sum(bool(state.rivals(name)) for name in holdings.grants)
     gauges.set("watchbill_lease_double_booked", double_booked, namespace=namespace)
 
 

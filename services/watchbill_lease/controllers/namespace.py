@@ -4,6 +4,7 @@ import logging
 
 from k8score import Key, Manager, NotFound, Object, Watch, builtin
 from watchbill_lease.api import NAMESPACE_LABEL, Lease
+from watchbill_lease.controllers.state import ClusterState
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ def _job_namespace(lease: Lease) -> list[Key]:
     return [Key("", name)] if name else []
 
 
-def namespace_controller(manager: Manager) -> None:
+def namespace_controller(manager: Manager, cluster: ClusterState) -> None:
     leases = manager.cache(Lease)
     leases_of = leases.index(_job_namespace)
     # Optional, so that leases are still served if we may not list namespaces.
@@ -29,6 +30,8 @@ def namespace_controller(manager: Manager) -> None:
         if not namespaces.available:
             log.warning("not pruning, because namespaces cannot be listed")
             return 60
+        if any(cluster.last_known(lease.key.namespace).restored for lease in leases_of[key]):
+            return 5  # the namespace may be in the same backup
         orphans = [lease for lease in leases_of[key] if not lease.deleting]
         try:
             # Our cache may simply not have heard of a new namespace yet.

@@ -1,34 +1,40 @@
-"""The Network controller: keeps a Network while it is held, and records its cooldown."""
+"""The Network controller: keeps a held Network, and records its cooldown and problems."""
 
-from datetime import timedelta
-
-from k8score import Controller, Manager, add_finalizer, remove_finalizer
+from k8score import Controller, Manager, Object, now, remove_finalizer
 from watchbill_lease.api import NETWORK_FINALIZER, Network
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.decisions import manifests
-from watchbill_lease.decisions.inventory import cooldown_until
+from watchbill_lease.decisions.status import network_conditions
 
 
 def network_controller(manager: Manager, cluster: ClusterState) -> Controller:
     client, events = manager.client, manager.events
 
     async def reconcile(network: Network) -> None:
-        namespace, name = network.key
-        if not network.deleting:
-            until = cluster.last_known(namespace).cooling.get(name)
-            recorded = cooldown_until(network)
-            network = await add_finalizer(client, network, NETWORK_FINALIZER)
-            # A lease that was removed by force, or outlived our finalizer, left no record.
-            if until and (not recorded or until - recorded > timedelta(seconds=1)):
-                await client.patch(network, manifests.cooldown_patch(until))
+        if network.deleting:
+            await let_go(network)
             return
-        state = cluster.last_known(namespace)
-        # The holder may be a reservation, which the new inventory cancels.
-        if name in state.holdings.holders and (
-            holders := cluster.of(namespace).holdings.holders.get(name)
-        ):
+        state = cluster.last_known(network.metadata.namespace)
+        patch = manifests.network_patch(network, state)
+        old = new = network.status.conditions if network.status else ()
+        if net := state.inventory.nets.get(network.metadata.name):
+            new = network_conditions(network, state.problems.of_network(net), now())
+        if new != old:
+            patch["status"] = {"conditions": new or None}  # the kind has no status subresource
+        if patch and (written := await client.patch(network, patch)).status:
+            events.announce(network, old, written.status.conditions, lambda condition: True)
+
+    async def let_go(network: Object) -> None:
+        namespace, name = network.key
+        # A holder may be only a reservation, which the new inventory cancels.
+        held = name in cluster.last_known(namespace).holdings.holders
+        if held and (holders := cluster.of(namespace).holdings.holders.get(name)):
             events.normal(network, "InUse", f"stays until the lease {min(holders)} is gone")
         else:
             await remove_finalizer(client, network, NETWORK_FINALIZER)
 
-    return manager.controller("network", cluster.networks, reconcile)
+    async def unreadable(network: Object) -> None:
+        if network.deleting:
+            await let_go(network)
+
+    return manager.controller("network", cluster.networks, reconcile, unreadable=unreadable)

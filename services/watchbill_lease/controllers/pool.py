@@ -1,6 +1,14 @@
 """The Pool controller: shows what is free, and keeps a Pool while it has leases."""
 
-from k8score import Controller, Manager, changed_conditions, find_condition, now, remove_finalizer
+from k8score import (
+    Controller,
+    Manager,
+    Object,
+    changed_conditions,
+    find_condition,
+    now,
+    remove_finalizer,
+)
 from watchbill_lease.api import GATED, POOL_FINALIZER, Pool, PoolStatus
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.decisions import manifests
@@ -14,9 +22,9 @@ def pool_controller(manager: Manager, cluster: ClusterState) -> Controller:
 
     async def reconcile(pool: Pool) -> None:
         namespace, name = pool.key
-        if not pool.deleting and (patch := manifests.pool_patch(pool)):
-            pool = await client.patch(pool, patch)
         state = cluster.last_known(namespace)
+        if not pool.deleting and (patch := manifests.pool_patch(pool, state)):
+            pool = await client.patch(pool, patch)
         if pool.deleting or name not in state.inventory.offers:
             state = cluster.of(namespace)
         if not (offer := state.inventory.offers.get(name)):
@@ -25,9 +33,18 @@ def pool_controller(manager: Manager, cluster: ClusterState) -> Controller:
         if pool.deleting and not usage.leases:
             await remove_finalizer(client, pool, POOL_FINALIZER)
             return
-        status = pool_status(pool, usage, cluster.gates.status(pool).condition, now())
+        gated = cluster.gates.status(pool).condition
+        status = pool_status(pool, usage, gated, state.problems.of_pool(offer), now())
         if await client.patch_status(pool, status) is not pool:
             announce(pool, status)
+
+    async def unreadable(pool: Object) -> float | None:
+        if not pool.deleting:
+            return None
+        if pool.metadata.name in cluster.of(pool.metadata.namespace).holdings.on_pool:
+            return 5
+        await remove_finalizer(client, pool, POOL_FINALIZER)
+        return None
 
     def announce(pool: Pool, status: PoolStatus) -> None:
         old = pool.status.conditions if pool.status else ()
@@ -40,4 +57,6 @@ def pool_controller(manager: Manager, cluster: ClusterState) -> Controller:
         if pool.deleting:
             events.normal(pool, "InUse", f"stays until {status.lease_count} leases are gone")
 
-    return manager.controller("pool", cluster.pools, reconcile, changed=changes_inventory)
+    return manager.controller(
+        "pool", cluster.pools, reconcile, changed=changes_inventory, unreadable=unreadable
+    )

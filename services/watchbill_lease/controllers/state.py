@@ -1,27 +1,20 @@
 """What the caches add up to: one NamespaceState for each namespace that has anything."""
 
 import time
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from k8score import Key, Manager
-from watchbill_lease.api import Lease, LeaseSpec, Network, Pool
+from watchbill_lease.api import Lease, Network, Pool
 from watchbill_lease.controllers.gates import Gates
 from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.records import stand_in
 from watchbill_lease.decisions.state import NamespaceState
 
 # An inventory is built whole, so one for each of a thousand new Networks would be quadratic.
 _REST_PER_BUILD, _LONGEST_REST = 10, 5.0
-
-
-@dataclass(frozen=True)
-class Options:
-    multi_tenant_fallback: bool = False
-    unschedulable_grace: float = 30
-    network_cooldown: float = 0
-
-    def cooldown_from_now(self) -> datetime:
-        return datetime.now(UTC) + timedelta(seconds=self.network_cooldown)
 
 
 class ClusterState:
@@ -47,39 +40,43 @@ class ClusterState:
             if lease := self.lease(key):
                 by_namespace.setdefault(key.namespace, []).append(lease)
         for namespace, leases in by_namespace.items():
-            self.of(namespace).load(leases)
+            self.of(namespace).load(leases, datetime.now(UTC))
 
     def of(self, namespace: str) -> NamespaceState:
-        state = self.namespaces.get(namespace)
-        if not state:
-            fallback = self.options.multi_tenant_fallback
-            state = NamespaceState(self._inventory(namespace), fallback=fallback)
-            self.namespaces[namespace] = state
-            for network in self._networks_in[namespace]:
-                state.set_cooldown(network.metadata.name, cooldown_until(network))
-        elif namespace in self.outdated:
+        state = self.last_known(namespace)
+        if namespace in self.outdated:
+            self.outdated.remove(namespace)
             state.set_inventory(self._inventory(namespace))
-        self.outdated.discard(namespace)
         return state
 
     def last_known(self, namespace: str) -> NamespaceState:
         """Like `of`, but the inventory may be outdated, and so may the reservations."""
-        return self.namespaces.get(namespace) or self.of(namespace)
+        if not (state := self.namespaces.get(namespace)):
+            state = NamespaceState(self._inventory(namespace), self.options)
+            self.namespaces[namespace] = state
+            self.outdated.discard(namespace)
+            for network in self._networks_in[namespace]:
+                state.set_cooldown(network.metadata.name, cooldown_until(network))
+        state.now = time.monotonic()
+        return state
 
     def lease(self, key: Key) -> Lease | None:
-        if unreadable := self.leases.unreadable.get(key):
-            # It keeps what its metadata records, and with no valid request it is granted nothing.
-            return Lease(metadata=unreadable.metadata, spec=LeaseSpec(networks=0))
-        return self.leases.get(key)
+        unreadable = self.leases.unreadable.get(key)
+        return stand_in(unreadable.metadata) if unreadable else self.leases.get(key)
 
     def _inventory(self, namespace: str) -> Inventory:
         started = time.monotonic()
         pools = [p for p in self._pools_in[namespace] if p.key not in self.pools.unreadable]
+        # The last version that decoded still tells us a Network's twins, but it is not lent.
         networks = [
-            n for n in self._networks_in[namespace] if n.key not in self.networks.unreadable
+            replace(it, metadata=replace(it.metadata, finalizers=()))
+            if it.key in self.networks.unreadable
+            else it
+            for it in self._networks_in[namespace]
         ]
+        unreadable = {key.name for key in self.pools.unreadable if key.namespace == namespace}
         gated = {pool.metadata.name: self.gates.status(pool).closed for pool in pools}
-        inventory = Inventory(pools, networks, gated)
+        inventory = Inventory(pools, networks, gated, unreadable)
         rest = (time.monotonic() - started) * _REST_PER_BUILD
         self.rested_at = min(max(self.rested_at, started) + rest, started + _LONGEST_REST)
         return inventory

@@ -2,8 +2,17 @@
 
 from typing import NamedTuple
 
-from watchbill_lease.api import MULTI_TENANT, SINGLE_TENANT, Lease, Taint, Toleration
+from watchbill_lease.api import JOB_SIZE, MULTI_TENANT, SINGLE_TENANT, Lease, Taint, Toleration
 from watchbill_lease.decisions.inventory import Offer
+
+LARGEST_JOB = 16
+"""The most Leases that are placed as one."""
+UNKNOWN_SIZE, _INVALID_SIZE = 0, -1
+
+
+def job_key(id: str, namespace: str) -> str:
+    """Boskos reuses its ids, so it takes the job's namespace too to tell jobs apart."""
+    return f"{namespace}/{id}" if namespace else id
 
 
 class Demand(NamedTuple):
@@ -20,6 +29,8 @@ class Demand(NamedTuple):
     required_pool: str = ""
     selector: tuple[tuple[str, str], ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    job_size: int = 1
+    """How many Leases its job has, or UNKNOWN_SIZE."""
 
     @classmethod
     def of(cls, lease: Lease, *, fallback: bool = False) -> "Demand":
@@ -35,7 +46,17 @@ class Demand(NamedTuple):
             required_pool=spec.required_pool,
             selector=tuple(sorted(spec.pool_selector.items())),
             tolerations=spec.tolerations,
+            job_size=_job_size(lease),
         )
+
+    @property
+    def network_only(self) -> bool:
+        return not (self.vcpus or self.memory)
+
+    @property
+    def shape(self) -> "Demand":
+        """All but the size. Waiters of one shape can use the same Pools, if those have room."""
+        return self._replace(vcpus=0, memory=0, job_size=1)
 
     def problem(self) -> str:
         """What is wrong with a request that was stored before admission checked it."""
@@ -50,6 +71,8 @@ class Demand(NamedTuple):
         for name, (value, minimum) in least.items():
             if value < minimum:
                 return f"spec.{name} is {value} and must be at least {minimum}"
+        if self.job_size == _INVALID_SIZE:
+            return f"{JOB_SIZE} must be a number from 1 to {LARGEST_JOB}"
         return ""
 
     def mismatch(self, offer: Offer) -> str:
@@ -85,3 +108,12 @@ class Demand(NamedTuple):
             )
             for toleration in self.tolerations
         )
+
+
+def _job_size(lease: Lease) -> int:
+    text = lease.metadata.labels.get(JOB_SIZE) or lease.metadata.annotations.get(JOB_SIZE)
+    if not lease.job:
+        return 1
+    if not text:
+        return UNKNOWN_SIZE
+    return int(text) if text in map(str, range(1, LARGEST_JOB + 1)) else _INVALID_SIZE

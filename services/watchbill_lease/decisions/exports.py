@@ -2,7 +2,7 @@
 
 import re
 
-from watchbill_lease.api import Network, Pool
+from watchbill_lease.api import Lease, Network, Pool
 
 _SPECIAL = re.compile(r'([\\"$`])')
 _EXPORT = re.compile(r'export (\w+)="((?:[^"\\]|\\.)*)"', re.DOTALL)
@@ -35,3 +35,21 @@ def render_exports(pool: Pool, network: Network) -> str:
 def parse_exports(text: str) -> dict[str, str]:
     """The variables that a shell would set, without running one."""
     return {name: re.sub(r'\\([\\"$`])', r"\1", value) for name, value in _EXPORT.findall(text)}
+
+
+def variables_of(lease: Lease) -> dict[str, str]:
+    """What `acquire` sets. With several Pools, each one's come again as NAME_1, NAME_2."""
+    variables = {"WATCHBILL_LEASE": lease.metadata.name}
+    if not (status := lease.status):
+        return variables
+    owners = [owner.name for owner in lease.metadata.owner_references if owner.kind == "Pool"]
+    pools = [
+        name
+        for name in dict.fromkeys([*owners, *status.env_vars_map])
+        if name in status.env_vars_map
+    ]
+    variables |= parse_exports(status.env_vars) | {"WATCHBILL_POOLS": " ".join(pools or owners)}
+    for number, pool in enumerate(pools if len(pools) > 1 else (), 1):
+        exports = parse_exports(status.env_vars_map[pool])
+        variables |= {f"{name}_{number}": value for name, value in exports.items()}
+    return variables

@@ -27,6 +27,8 @@ class _CanaryStatus(Model):
     status: str = ""
     error_message: str = ""
     last_check: datetime | None = None
+    state: str = ""
+    valid_until: datetime | None = None
 
 
 class Canary(Object):
@@ -34,7 +36,13 @@ class Canary(Object):
     spec: _CanarySpec = _CanarySpec()
     status: _CanaryStatus = _CanaryStatus()
 
-    def result(self) -> Result | None:
+    def result(self) -> Result | str | None:
+        state, valid_until = self.status.state, self.status.valid_until
+        if state and valid_until:
+            if state not in ("passing", "failing", "invalid"):
+                return "is paused" if state == "paused" else "has no current result"
+            return Result(state == "passing", self.status.error_message, valid_until.timestamp())
+        # An earlier release, or the original's CRD, leaves us to work out how long a result holds.
         if not (self.status.status and self.status.last_check):
             return None
         due = last = self.status.last_check.timestamp()

@@ -1,13 +1,11 @@
 """Who holds what. A lease's own record is the truth; Holdings only sums those up."""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable
 
-import msgspec
-
-from k8score import UNDECODABLE, Model
-from watchbill_lease.api import API_VERSION, FULFILLED, GRANT, Lease
-from watchbill_lease.decisions.inventory import Inventory, port_group_id
+from k8score import Model
+from watchbill_lease.decisions.demand import job_key
+from watchbill_lease.decisions.inventory import Inventory
 
 
 class Grant(Model):
@@ -20,6 +18,13 @@ class Grant(Model):
     vcpus: int = 0
     memory: int = 0
     job: str = ""
+    job_namespace: str = ""
+    lease: str = ""
+    """The name of its lease, which tells a copy of that lease from a restored one."""
+
+    @property
+    def job_key(self) -> str:
+        return job_key(self.job, self.job_namespace)
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -28,49 +33,6 @@ class Grant(Model):
     @property
     def network_only(self) -> bool:
         return not (self.vcpus or self.memory)
-
-
-def recorded_grant(lease: Lease, inventory: Inventory) -> Grant | None:
-    """What the lease holds: by our annotation, or else by its owners and its status."""
-    if annotation := lease.metadata.annotations.get(GRANT):
-        with suppress(*UNDECODABLE):
-            grant = msgspec.json.decode(annotation, type=Grant)
-            if grant.vcpus >= 0 and grant.memory >= 0:
-                return grant
-    ours = [owner for owner in lease.metadata.owner_references if owner.api_version == API_VERSION]
-    pools = [owner.name for owner in ours if owner.kind == "Pool"]
-    networks = [owner.name for owner in ours if owner.kind == "Network"]
-    if not (ours or lease.phase == FULFILLED):
-        return None
-    # The garbage collector and `kubectl replace` strip owners, but the job uses what it was told.
-    told_pools, told_groups = _announced(lease, inventory, pools)
-    networks = networks or [
-        twins[0].name for group in told_groups if (twins := inventory.by_port_group.get(group))
-    ]
-    groups = [inventory.nets[name].port_group for name in networks if name in inventory.nets]
-    return Grant(
-        pools=tuple(dict.fromkeys(pools + told_pools)),
-        networks=tuple(dict.fromkeys(networks)),
-        port_groups=tuple(dict.fromkeys(groups + told_groups)),
-        vcpus=max(lease.spec.vcpus or 0, 0),
-        memory=max(lease.spec.memory or 0, 0),
-        job=lease.job,
-    )
-
-
-def _announced(
-    lease: Lease, inventory: Inventory, owners: list[str]
-) -> tuple[list[str], list[str]]:
-    pools: list[str] = []
-    groups: list[str] = []
-    if lease.status and lease.phase == FULFILLED:
-        for domain in lease.status.pool_info or [lease.status]:
-            named = [o for o in inventory.offers.values() if o.pool.spec.name == domain.name]
-            for offer in ([o for o in named if o.name in owners] or named)[:1]:
-                pools.append(offer.name)
-                pod = offer.pool.spec.ibm_pool_spec.pod
-                groups += [port_group_id(pod, path) for path in domain.topology.networks]
-    return pools, groups
 
 
 class Holdings:
@@ -99,23 +61,19 @@ class Holdings:
             for index, key in self._entries(grant):
                 index.setdefault(key, set()).add(lease)
 
-    def rivals(self, lease: str) -> list[str]:
-        """The leases of other jobs that hold one of this lease's networks."""
+    def rivals(self, lease: str, inventory: Inventory) -> list[str]:
+        """The leases of other jobs that hold one of this lease's networks, or a twin of one."""
         if not (grant := self.grants.get(lease)):
             return []
-        holders = {other for claim in grant.claims for other in self.holders[claim]}
-        return sorted(holders - self.of_job.get(grant.job, {lease}))
+        nets = (net for id in grant.port_groups for net in inventory.by_port_group.get(id, ()))
+        claims = [*grant.claims, *(twin for net in nets for twin in net.twins)]
+        return sorted(self.holding(claims) - self.of_job.get(grant.job_key, {lease}))
 
-    def shareable(self, job: str) -> list[str]:
-        """The Networks that another lease of this job may be given too."""
-        return list(
-            {
-                network: None
-                for lease in sorted(self.of_job.get(job, ()))
-                if not (self.grants[lease].network_only or self.rivals(lease))
-                for network in self.grants[lease].networks
-            }
-        )
+    def holding(self, claims: Iterable[str]) -> set[str]:
+        return {lease for claim in claims for lease in self.holders.get(claim, ())}
+
+    def held_by(self, job: str) -> tuple[Grant, ...]:
+        return tuple(self.grants[lease] for lease in sorted(self.of_job.get(job, ())))
 
     def _count(self, grant: Grant, sign: int) -> None:
         for pool in set(grant.pools):
@@ -126,5 +84,5 @@ class Holdings:
         return [
             *((self.on_pool, pool) for pool in set(grant.pools)),
             *((self.holders, claim) for claim in set(grant.claims)),
-            *([(self.of_job, grant.job)] if grant.job else []),
+            *([(self.of_job, grant.job_key)] if grant.job else []),
         ]

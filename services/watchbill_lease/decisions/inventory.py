@@ -2,13 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
-from watchbill_lease.api import COOLDOWN_UNTIL, NETWORK_FINALIZER, POOL_FINALIZER, Network, Pool
+from watchbill_lease.api import (
+    COOLDOWN_UNTIL,
+    NETWORK_FINALIZER,
+    POOL_FINALIZER,
+    FailureDomain,
+    Network,
+    Pool,
+)
+from watchbill_lease.decisions.wires import twins_of
 
 _RATIO = re.compile(r"\+?([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9])?")
 
@@ -21,6 +30,8 @@ class Net(NamedTuple):
     datacenter: str
     type: str
     grantable: bool
+    twins: tuple[str, ...] = ()
+    """The other port groups on the same wire. While one is held, this one is not free."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,10 @@ class Offer:
     """After overcommit."""
     memory: int
     networks: Mapping[str, Net]
+    port_groups: frozenset[str]
+    """All that it lists, whether or not a Network describes them."""
+    predecessors: tuple[str, ...]
+    """Pools for the same vSphere cluster that are being deleted. Their leases still run on it."""
     grantable: Mapping[str, tuple[Net, ...]]
     """By network type."""
     closed: str
@@ -44,10 +59,20 @@ def port_group_id(pod: str, path: str) -> str:
     return f"{pod}/{path.rpartition('/')[2]}"
 
 
-def overcommitted_vcpus(pool: Pool) -> int:
-    text = pool.spec.over_commit_ratio.strip()
-    ratio = Fraction(text) if _RATIO.fullmatch(text) else 0  # exact: 100 x 1.3 is 130
-    return int(pool.spec.vcpus * (ratio or 1))
+def port_group_path(datacenter: str, name: str) -> str:
+    """Jobs take the name from the fourth field, so a datacenter `/DC` must not add a slash."""
+    return f"/{datacenter.lstrip('/')}/network/{name}"
+
+
+def cluster_of(domain: FailureDomain) -> tuple[str, str]:
+    """Names the hardware whichever Pool describes it."""
+    return domain.server, domain.topology.compute_cluster.lstrip("/")
+
+
+def overcommit_ratio(pool: Pool) -> Fraction | None:
+    """Exact, so that 100 x 1.3 is 130. None if the text is not a positive number."""
+    text = pool.spec.over_commit_ratio.strip() or "1"
+    return (Fraction(text) or None) if _RATIO.fullmatch(text) else None
 
 
 def cooldown_until(network: Network) -> datetime | None:
@@ -72,25 +97,55 @@ class Inventory:
         pools: Iterable[Pool] = (),
         networks: Iterable[Network] = (),
         gated: Mapping[str, str] | None = None,
+        unreadable_pools: Container[str] = (),
     ) -> None:
+        self.unreadable_pools = unreadable_pools
         self.gated = gated or {}
         self.networks = {network.metadata.name: network for network in networks}
-        self.nets = {name: _net(self.networks[name]) for name in sorted(self.networks)}
+        self.twins = twins_of(self.networks.values())
+        """For each Network that has any, the names of the others on its wire."""
+        self.nets = {name: self._net(self.networks[name]) for name in sorted(self.networks)}
         self.by_port_group: dict[str, list[Net]] = defaultdict(list)
         for net in self.nets.values():
             self.by_port_group[net.port_group].append(net)
+        pools = sorted(pools, key=lambda pool: pool.metadata.name)
+        self._leaving = [pool for pool in pools if pool.deleting]
         self.offers = {
             pool.metadata.name: self._offer(pool, self.gated.get(pool.metadata.name, ""))
-            for pool in sorted(pools, key=lambda pool: pool.metadata.name)
+            for pool in pools
         }
 
+    @cached_property
+    def reached_by(self) -> Mapping[str, list[Offer]]:
+        """The Pools that list each port group."""
+        reached: dict[str, list[Offer]] = {}
+        for offer in self.offers.values():
+            for port_group in offer.port_groups:
+                reached.setdefault(port_group, []).append(offer)
+        return reached
+
+    @cached_property
+    def reach(self) -> Mapping[str, int]:
+        """For each port group, the vCPUs of all the Pools that list it."""
+        return {id: sum(offer.vcpus for offer in by) for id, by in self.reached_by.items()}
+
+    def _net(self, network: Network) -> Net:
+        name, spec, own = network.metadata.name, network.spec, _port_group_of(network)
+        twins = {_port_group_of(self.networks[twin]) for twin in self.twins.get(name, ())}
+        return Net(
+            name=name,
+            port_group=own,
+            vlan=spec.vlan_id,
+            datacenter=spec.datacenter_name,
+            type=network.type,
+            # Without our finalizer it could vanish under its holder.
+            grantable=NETWORK_FINALIZER in network.metadata.finalizers and not network.deleting,
+            twins=tuple(sorted(twins - {own})),
+        )
+
     def _offer(self, pool: Pool, gated: str) -> Offer:
-        pod = pool.spec.ibm_pool_spec.pod
-        networks = {
-            net.name: net
-            for path in pool.spec.topology.networks
-            for net in self.by_port_group.get(port_group_id(pod, path), ())
-        }
+        listed = _listed_by(pool)
+        networks = {net.name: net for id in listed for net in self.by_port_group.get(id, ())}
         # Two Networks that describe one port group are still only one thing to lend.
         by_type: defaultdict[str, dict[str, Net]] = defaultdict(dict)
         for net in networks.values():
@@ -99,25 +154,29 @@ class Inventory:
         return Offer(
             name=pool.metadata.name,
             pool=pool,
-            vcpus=overcommitted_vcpus(pool),
+            vcpus=int(pool.spec.vcpus * (overcommit_ratio(pool) or 1)),
             memory=pool.spec.memory,
             networks=networks,
+            port_groups=frozenset(listed),
+            predecessors=tuple(
+                old.metadata.name
+                for old in self._leaving
+                if not pool.deleting
+                and cluster_of(old.spec) == cluster_of(pool.spec)
+                and not set(listed).isdisjoint(_listed_by(old))
+            ),
             grantable={type: tuple(nets.values()) for type, nets in by_type.items()},
             closed=_closed(pool) or gated,
         )
 
 
-def _net(network: Network) -> Net:
-    spec = network.spec
-    return Net(
-        name=network.metadata.name,
-        port_group=port_group_id(spec.pod_name, spec.port_group_name),
-        vlan=spec.vlan_id,
-        datacenter=spec.datacenter_name,
-        type=network.type,
-        # Without our finalizer it could vanish under its holder.
-        grantable=NETWORK_FINALIZER in network.metadata.finalizers and not network.deleting,
-    )
+def _port_group_of(network: Network) -> str:
+    return port_group_id(network.spec.pod_name, network.spec.port_group_name)
+
+
+def _listed_by(pool: Pool) -> list[str]:
+    pod = pool.spec.ibm_pool_spec.pod
+    return [port_group_id(pod, path) for path in pool.spec.topology.networks]
 
 
 def _closed(pool: Pool) -> str:

@@ -1,167 +1,225 @@
-"""Where a lease goes, given what is free."""
+"""Where the leases of one job go, given what is free. They get all that they ask for, or nothing.
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+The leases work *together* if the Pool of each main lease reaches every network of the job. Its
+machines can then use all of its networks, wherever they run.
+"""
 
-from watchbill_lease.decisions.demand import Demand
-from watchbill_lease.decisions.grants import Grant, Holdings
-from watchbill_lease.decisions.inventory import Inventory, Net, Offer
-from watchbill_lease.decisions.search import Costs, SearchTooLong, search
+from collections.abc import Iterable, Sequence, Set
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.inventory import Net, Offer
+from watchbill_lease.decisions.search import Costs, Placement, Steps, search
+
+_Chosen = dict[int, Sequence[Offer]]
+"""The Pools of each main lease that has been given some, by its index in the request."""
 
 
-class FreeCapacity:
-    """What is free right now, less what is being kept for leases further up the queue."""
+class Request(NamedTuple):
+    """What a job waits for, and what it has. Jobs with equal requests are interchangeable."""
 
-    def __init__(
-        self, inventory: Inventory, holdings: Holdings, cooling: Iterable[str] = ()
-    ) -> None:
-        self.inventory = inventory
-        self.holdings = holdings
-        self._kept_vcpus: Counter[str] = Counter()
-        self._kept_memory: Counter[str] = Counter()
-        self._withheld = {inventory.nets[n].port_group for n in cooling if n in inventory.nets}
-        self._ceilings: dict[tuple[str, ...], tuple[int, int]] = {}
+    demands: tuple[Demand, ...]
+    held: tuple[Grant, ...] = ()
 
-    def vcpus(self, offer: Offer) -> int:
-        used = self.holdings.vcpus.get(offer.name, 0) + self._kept_vcpus.get(offer.name, 0)
-        return max(offer.vcpus - used, 0)
+    @property
+    def has_main_lease(self) -> bool:
+        asked = any(not demand.network_only for demand in self.demands)
+        return asked or any(not grant.network_only for grant in self.held)
 
-    def memory(self, offer: Offer) -> int:
-        used = self.holdings.memory.get(offer.name, 0) + self._kept_memory.get(offer.name, 0)
-        return max(offer.memory - used, 0)
 
-    def among(self, nets: Iterable[Net]) -> Iterator[Net]:
-        """Those of `nets` that are free."""
-        held, withheld = self.holdings.holders, self._withheld
-        return (
-            net
-            for net in nets
-            if not (net.port_group in held or net.name in held or net.port_group in withheld)
-        )
+def place(
+    free: FreeCapacity,
+    request: Request,
+    *,
+    together: bool = False,
+    near: FreeCapacity | None = None,
+    offset: int = 0,
+) -> list[Grant] | None:
+    """The best grant for each demand, if all fit. Raises SearchTooLong.
 
-    def usable(self, demand: Demand, offer: Offer, shared: Sequence[str]) -> dict[Net, int]:
-        return dict(self._cheapest_first(demand, offer, shared))
-
-    def _cheapest_first(
-        self, demand: Demand, offer: Offer, shared: Sequence[str], offset: int = 0
-    ) -> Costs:
-        """The job's own Networks come first. `offset` varies the pick among the free ones."""
-        listed = (offer.networks.get(name) for name in shared)
-        yield from ((net, 0) for net in listed if net and net.grantable)
-        for cost, type in enumerate(demand.types, 1):
-            if nets := offer.grantable.get(type):
-                start = offset % len(nets)
-                turned = (nets[index] for index in range(start - len(nets), start))
-                yield from ((net, cost) for net in self.among(turned))
-
-    def shared(self, demand: Demand, job: str) -> list[str]:
-        return self.holdings.shareable(job) if demand.vcpus or demand.memory else []
-
-    def could_hold(self, demand: Demand) -> bool:
-        """A quick test that is never wrong when it says no, for a lease that shares nothing."""
-        if demand.types not in self._ceilings:
-            offers = [
-                offer
-                for offer in self.inventory.offers.values()
-                if not offer.closed and any(self._cheapest_first(demand, offer, ()))
-            ]
-            self._ceilings[demand.types] = (
-                max(map(self.vcpus, offers), default=-1),
-                max(map(self.memory, offers), default=-1),
-            )
-        vcpus, memory = self._ceilings[demand.types]
-        return demand.vcpus <= vcpus and demand.memory <= memory
-
-    def place(self, demand: Demand, job: str = "", offset: int = 0) -> Grant | None:
-        """The best grant that fits, if one does. Raises SearchTooLong."""
-        offers = [
-            offer
-            for offer in self.inventory.offers.values()
-            if self.vcpus(offer) >= demand.vcpus
-            and self.memory(offer) >= demand.memory
-            and not (offer.closed or demand.mismatch(offer))
-        ]
-        offers.sort(key=lambda offer: (demand.untolerated(offer), -self._score(offer)))
-        shared = self.shared(demand, job)
-        found = search(demand, offers, lambda it: self._cheapest_first(demand, it, shared, offset))
-        return found and Grant(
-            pools=tuple(offer.name for offer in found.offers),
-            networks=tuple(net.name for net in found.nets),
-            port_groups=tuple(net.port_group for net in found.nets),
+    With `near`, the best is what comes nearest to fitting into that. `offset` varies the pick among
+    equal Networks.
+    """
+    if any(demand.problem() for demand in request.demands):
+        return None
+    # The quick test knows nothing of sharing, which only the Networks of a holder can offer it.
+    if not (request.held or all(map(free.could_hold, request.demands))):
+        return None
+    found = _Placing(free, request, together, near, offset).extend({})
+    if found is None:
+        return None
+    return [
+        Grant(
+            pools=tuple(offer.name for offer in placement.offers),
+            networks=tuple(net.name for net in placement.nets),
+            port_groups=tuple(net.port_group for net in placement.nets),
             vcpus=demand.vcpus,
             memory=demand.memory,
-            job=job,
+        )
+        for demand, placement in zip(request.demands, found, strict=True)
+    ]
+
+
+class _Placing:
+    """Tries Pools for the main leases one by one, and hands out the Networks anew at each step."""
+
+    def __init__(
+        self,
+        free: FreeCapacity,
+        request: Request,
+        together: bool,
+        near: FreeCapacity | None,
+        offset: int,
+    ) -> None:
+        self._free, self._near = free, near
+        self._demands, self._held = request
+        # With several leases the pick can decide whether they fit, so it is not varied.
+        self._offset = offset if len(self._demands) == 1 else 0
+        self._together = together
+        self._steps = Steps()
+        self._shared = free.shareable(request.held)
+        self._offers = [self._ranked(demand) for demand in self._demands]
+        self._ranks = [{offer: n for n, offer in enumerate(it)} for it in self._offers if together]
+        # Those with the fewest Pools to choose from go first, and then the largest.
+        self._order = sorted(
+            range(len(self._demands)),
+            key=lambda n: (len(self._offers[n]) - self._demands[n].pools, -self._demands[n].vcpus),
+        )
+        self._mains = [n for n in self._order if not self._demands[n].network_only]
+
+    def extend(self, chosen: _Chosen) -> list[Placement] | None:
+        if not all(self._offers):
+            return None
+        reach = self._reach(chosen)
+        if len(self._demands) == 1:  # with nothing to go back for, the first fit is the answer
+            return self._with_networks({0: self._offers[0]}, reach)
+        found = self._with_networks(chosen, reach)
+        if found is None or len(chosen) == len(self._mains):
+            return found
+        index = self._mains[len(chosen)]
+        demand = self._demands[index]
+        offers = [it for it in self._within(index, reach) if self._has_room(it, demand, chosen)]
+        usable = partial(self._usable, demand, self._shared, frozenset(), reach)
+        for placement in search(demand, offers, usable, self._steps):
+            if found := self.extend({**chosen, index: placement.offers}):
+                return found
+        return None
+
+    def _with_networks(self, chosen: _Chosen, reach: Set[str] | None) -> list[Placement] | None:
+        """Places the main leases that have their Pools, and all network-only leases."""
+        shared, taken = list(self._shared), set[str]()
+        found: dict[int, Placement] = {}
+        for index in self._order:
+            demand = self._demands[index]
+            if not (index in chosen or demand.network_only):
+                continue
+            offers = chosen.get(index) or self._within(index, reach)
+            usable = partial(self._usable, demand, shared, taken, reach)
+            if not (placement := next(search(demand, offers, usable, self._steps), None)):
+                return None
+            found[index] = placement
+            ids = [id for net in placement.nets for id in (net.port_group, *net.twins)]
+            taken.update(ids)
+            if not demand.network_only:
+                shared += [net.port_group for net in placement.nets]
+        return [found[index] for index in sorted(found)]
+
+    def _reach(self, chosen: _Chosen) -> Set[str] | None:
+        """The port groups that all the job's machines reach, or None if any will do."""
+        offers = self._free.inventory.offers
+        names = [name for grant in self._held if not grant.network_only for name in grant.pools]
+        used = [*chain(*chosen.values()), *(offers[name] for name in names if name in offers)]
+        if not (self._together and used):
+            return None
+        return used[0].port_groups.intersection(*(offer.port_groups for offer in used))
+
+    def _within(self, index: int, reach: Set[str] | None) -> Sequence[Offer]:
+        """The lease's Pools, best first, that list any port group of `reach`."""
+        if reach is None:
+            self._steps.take(len(self._offers[index]) / 20)
+            return self._offers[index]
+        ranks, reached_by = self._ranks[index], self._free.inventory.reached_by
+        offers = set[Offer]().union(*(reached_by[id] for id in reach))
+        self._steps.take(len(offers) / 20)
+        return sorted(offers & ranks.keys(), key=ranks.__getitem__)
+
+    def _has_room(self, offer: Offer, demand: Demand, chosen: _Chosen) -> bool:
+        there = [demand, *(self._demands[n] for n, offers in chosen.items() if offer in offers)]
+        vcpus, memory = sum(it.vcpus for it in there), sum(it.memory for it in there)
+        return vcpus <= self._free.vcpus(offer) and memory <= self._free.memory(offer)
+
+    def _ranked(self, demand: Demand) -> list[Offer]:
+        free = self._free
+        must_reach = self._together and not demand.network_only
+        held = {id for grant in self._held for id in grant.port_groups if must_reach}
+        offers = [
+            offer
+            for offer in free.matches.offers(demand)
+            if free.vcpus(offer) >= demand.vcpus
+            and free.memory(offer) >= demand.memory
+            and not free.closed(offer)
+            and held <= offer.port_groups
+        ]
+        if near := self._near:
+            return sorted(offers, key=lambda offer: self._shortfall(near, demand, offer))
+        return sorted(offers, key=lambda offer: self._preference(demand, offer))
+
+    def _preference(self, demand: Demand, offer: Offer) -> tuple[int, bool, float]:
+        free, spec = self._free, offer.pool.spec
+        # The divisors leave the overcommit ratio out, as the original's do.
+        score = free.vcpus(offer) / max(spec.vcpus, 1) + free.memory(offer) / max(spec.memory, 1)
+        if demand.job_size != UNKNOWN_SIZE:
+            return demand.untolerated(offer), False, -score
+        # More leases may follow. They would need another Network here, or room for their machines.
+        cramped = len(offer.networks) <= demand.networks
+        return demand.untolerated(offer), cramped, -offer.vcpus if demand.network_only else -score
+
+    def _shortfall(self, near: FreeCapacity, demand: Demand, offer: Offer) -> float:
+        shared = 0 if demand.network_only else len(offer.port_groups.intersection(self._shared))
+        return (
+            _lacking(demand.vcpus, near.vcpus(offer))
+            + _lacking(demand.memory, near.memory(offer))
+            + _lacking(demand.networks, shared + len(near.vlans(demand, offer)))
         )
 
-    def keep_for(self, demand: Demand, job: str = "") -> bool:
-        """Keeps what a waiter needs where it is nearest to fitting, if it ever can fit.
-
-        Later leases get only what is left over there. So the waiter's shortfall never grows, it
-        is served once today's holders have gone, and other pools work on meanwhile.
-        """
-        shared = self.shared(demand, job)
-        free = {
-            offer: self.usable(demand, offer, shared)
-            for offer in self.inventory.offers.values()
-            if is_big_enough(offer, demand) and not (offer.closed or demand.mismatch(offer))
-        }
-
-        def shortfall(offer: Offer) -> float:
-            return (
-                _lacking(demand.vcpus, self.vcpus(offer))
-                + _lacking(demand.memory, self.memory(offer))
-                + _lacking(demand.networks, len({net.vlan for net in free[offer]}))
-            )
-
-        def free_first(offer: Offer) -> Costs:
-            taken = (net for net in of_types(offer, demand) if net not in free[offer])
-            return [*free[offer].items(), *((net, len(demand.types) + 1) for net in taken)]
-
-        with suppress(SearchTooLong):
-            if found := search(demand, sorted(free, key=shortfall), free_first):
-                for offer in found.offers:
-                    self._kept_vcpus[offer.name] += demand.vcpus
-                    self._kept_memory[offer.name] += demand.memory
-                self._withheld.update(net.port_group for net in found.nets)
-                self._ceilings.clear()
-                return True
-        return False
-
-    def _score(self, offer: Offer) -> float:
-        # The divisor leaves the overcommit ratio out, as the original's does.
-        spec = offer.pool.spec
-        return self.vcpus(offer) / max(spec.vcpus, 1) + self.memory(offer) / max(spec.memory, 1)
-
-
-def of_types(offer: Offer, demand: Demand) -> list[Net]:
-    return [net for type in demand.types for net in offer.grantable.get(type, ())]
-
-
-def is_big_enough(offer: Offer, demand: Demand) -> bool:
-    return offer.vcpus >= demand.vcpus and offer.memory >= demand.memory
-
-
-def is_whole(grant: Grant, demand: Demand, inventory: Inventory) -> bool:
-    """Whether a grant that no job was told of yet gives the lease all that it asks for."""
-    return (
-        not demand.problem()
-        and (grant.vcpus, grant.memory) == (demand.vcpus, demand.memory)
-        and len(grant.pools) == demand.pools
-        and all(
-            pool in inventory.offers
-            and len(granted_nets(inventory.offers[pool], grant.networks)) >= demand.networks
-            for pool in grant.pools
+    def _usable(
+        self,
+        demand: Demand,
+        shared: Sequence[str],
+        taken: Set[str],
+        reach: Set[str] | None,
+        offer: Offer,
+    ) -> Costs:
+        """The job's own Networks come first, unless the lease is for networks only."""
+        described = self._free.inventory.by_port_group
+        for id in () if demand.network_only else shared:
+            if id in offer.port_groups and (reach is None or id in reach):
+                yield from ((net, 0) for net in described.get(id, ()) if net.grantable)
+        nets = (
+            (net, cost)
+            for cost, type in enumerate(demand.types, 1)
+            for net in self._free.among(self._in_order(demand, offer.grantable.get(type, ())))
+            if net.port_group not in taken and (reach is None or net.port_group in reach)
         )
-        and all(
-            name in inventory.nets and inventory.nets[name].port_group in grant.port_groups
-            for name in grant.networks
-        )
-    )
+        if near := self._near:
+            held_cost = len(demand.types) + 1
+            costs = [(net, cost if near.is_free(net) else held_cost) for net, cost in nets]
+            yield from sorted(costs, key=lambda it: it[1])
+        else:
+            yield from nets
 
-
-def granted_nets(offer: Offer, networks: Collection[str]) -> list[Net]:
-    return [offer.networks[name] for name in networks if name in offer.networks]
+    def _in_order(self, demand: Demand, nets: tuple[Net, ...]) -> Iterable[Net]:
+        start = self._offset % max(len(nets), 1)
+        turned = (nets[index] for index in range(start - len(nets), start))
+        if demand.job_size != UNKNOWN_SIZE:
+            return turned
+        # More leases may follow, so leave them the widest choice of Pools.
+        reach = self._free.inventory.reach
+        return sorted(turned, key=lambda net: -reach[net.port_group])
 
 
 def _lacking(wanted: int, free: int) -> float:

@@ -1,50 +1,110 @@
-"""The queue of waiting leases."""
+"""The queue. Its unit is the job, whose waiting leases stand together and are served together."""
 
 from bisect import bisect_left, insort
-from typing import NamedTuple, TypeVar
+from collections.abc import Set
+from typing import NamedTuple
 
-from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.demand import LARGEST_JOB, UNKNOWN_SIZE, Demand
+from watchbill_lease.decisions.grants import Holdings
+from watchbill_lease.decisions.placement import Request
 
 FRONT = 20
-"""How many waiters are shown their position, and how many may have room kept for them."""
+"""How many waiters have their status kept current, and how many jobs may have room kept."""
 
-K = TypeVar("K")
+Rank = tuple[int, int, int]
+"""Lowest first: the negated priority, the second of creation, the order within that second."""
 
 
 class Waiter(NamedTuple):
-    rank: tuple[int, float, int]
-    """Lowest first: the negated priority, the creation time, the order of arrival."""
+    rank: Rank
     name: str
     demand: Demand
     job: str
+    """The job's key. A lease with no job label is a job of its own."""
+    restored: bool = False
+    """It came from a backup, and the rest of that backup may still be on its way."""
+    set_aside: bool = False
+    """It cannot be written just now."""
+
+
+class CiJob(NamedTuple):
+    """The waiting leases of one job."""
+
+    rank: Rank
+    key: str
+    waiters: tuple[Waiter, ...]
+    request: Request
+    missing: int
+    """How many more leases it has announced. It is not served before they are here."""
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether it has left open how many leases it will have."""
+        return all(demand.job_size == UNKNOWN_SIZE for demand in self.request.demands)
+
+    @property
+    def ready(self) -> bool:
+        return not (self.missing or any(it.restored or it.set_aside for it in self.waiters))
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, holdings: Holdings) -> None:
         self.by_name: dict[str, Waiter] = {}
-        self.in_order: list[Waiter] = []
-        self.by_demand: dict[Demand, list[Waiter]] = {}
-        self.by_job: dict[str, list[Waiter]] = {}
+        self.jobs: dict[str, CiJob] = {}
+        self.by_request: dict[Request, list[CiJob]] = {}
+        """The jobs that are ready, in order."""
+        self._holdings = holdings
+        self._places: list[tuple[Rank, str, Waiter]] = []
+
+    @property
+    def partly_served(self) -> Set[str]:
+        """The jobs that hold something and wait for more. Only they can be in a deadlock."""
+        return self.jobs.keys() & self._holdings.of_job.keys()
+
+    def in_order(self, start: int = 0, stop: int | None = None) -> list[Waiter]:
+        return [waiter for _, _, waiter in self._places[start:stop]]
+
+    def job_of(self, name: str) -> CiJob:
+        return self.jobs[self.by_name[name].job]
+
+    def position(self, name: str) -> int:
+        job = self.job_of(name)
+        return bisect_left(self._places, (job.rank, job.key, self.by_name[name])) + 1
 
     def put(self, name: str, waiter: Waiter | None) -> None:
         """Replaces the lease's entry."""
         if old := self.by_name.pop(name, None):
-            del self.in_order[bisect_left(self.in_order, old)]
-            _remove(self.by_demand, old.demand, old)
-            if old.job:
-                _remove(self.by_job, old.job, old)
+            self._set(old.job, [it for it in self.jobs[old.job].waiters if it.name != name])
         if waiter:
             self.by_name[name] = waiter
-            insort(self.in_order, waiter)
-            insort(self.by_demand.setdefault(waiter.demand, []), waiter)
-            if waiter.job:
-                insort(self.by_job.setdefault(waiter.job, []), waiter)
+            job = self.jobs.get(waiter.job)
+            self._set(waiter.job, [*(job.waiters if job else ()), waiter])
 
-    def position(self, name: str) -> int:
-        return bisect_left(self.in_order, self.by_name[name]) + 1
+    def refresh(self, key: str) -> None:
+        """Call it when what the job holds has changed."""
+        if job := self.jobs.get(key):
+            self._set(key, list(job.waiters))
 
+    def _set(self, key: str, waiters: list[Waiter]) -> None:
+        if old := self.jobs.pop(key, None):
+            first = bisect_left(self._places, (old.rank, key))
+            del self._places[first : first + len(old.waiters)]
+            if old.ready:
+                equals = self.by_request[old.request]
+                del equals[bisect_left(equals, (old.rank, key))]
+                if not equals:
+                    del self.by_request[old.request]
+        if waiters:
+            job = self.jobs[key] = self._job(key, tuple(sorted(waiters)))
+            first = bisect_left(self._places, (job.rank, key))
+            self._places[first:first] = [(job.rank, key, waiter) for waiter in job.waiters]
+            if job.ready:
+                insort(self.by_request.setdefault(job.request, []), job)
 
-def _remove(index: dict[K, list[Waiter]], key: K, waiter: Waiter) -> None:
-    del index[key][bisect_left(index[key], waiter)]
-    if not index[key]:
-        del index[key]
+    def _job(self, key: str, waiters: tuple[Waiter, ...]) -> CiJob:
+        """A job has the highest priority of its waiting leases, and the age of the oldest."""
+        rank = (waiters[0].rank[0], *min(waiter.rank[1:] for waiter in waiters))
+        held = self._holdings.held_by(key)
+        request = Request(tuple(waiter.demand for waiter in waiters[:LARGEST_JOB]), held)
+        size = max(demand.job_size for demand in request.demands)
+        return CiJob(rank, key, waiters, request, 0 if held else max(size - len(waiters), 0))

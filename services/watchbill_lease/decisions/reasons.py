@@ -1,17 +1,22 @@
 """Why a lease waits, in words."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from watchbill_lease.api import JOB_SIZE
+from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import FreeCapacity, is_big_enough, of_types
-from watchbill_lease.decisions.queue import FRONT
+from watchbill_lease.decisions.placement import Request
+from watchbill_lease.decisions.queue import FRONT, CiJob
 from watchbill_lease.decisions.search import MOST_STEPS, SearchTooLong, can_span
 from watchbill_lease.decisions.state import NamespaceState
 
 DELAYED, NO_POOL, UNSCHEDULABLE = "LeaseDelayed", "NoAvailablePool", "Unschedulable"
-_SHOWN_CAUSES = 5
+DEADLOCKED, RESTORING = "Deadlocked", "Restoring"
+_SHOWN_CAUSES, _SHOWN_JOBS = 5, 20
+_GAVE_UP = f"found no set of pools in {MOST_STEPS} steps"
 
 
 class Wait(NamedTuple):
@@ -22,64 +27,143 @@ class Wait(NamedTuple):
 
 def why_waiting(state: NamespaceState, name: str) -> Wait:
     """Past the front of the queue the answer ignores usage, so that a release rewrites few."""
-    waiter, position = state.queue.by_name[name], state.queue.position(name)
+    demand, job = state.queue.by_name[name].demand, state.queue.job_of(name)
+    position, needs = state.queue.position(name), f"needs {demand.describe()}"
+    if any(waiter.restored for waiter in job.waiters):
+        return Wait(RESTORING, "came from a backup, and waits for the rest of it", position)
+    if never := _never(state, demand):
+        return Wait(*never, position)
+    if any(it.key == job.key for it in state.deadlocked):
+        return Wait(DEADLOCKED, f"{needs}; {describe_deadlock(state.deadlocked)}", position)
+    if cause := _cause_in_the_job(state, job):
+        return Wait(cause[0], f"{needs}; {cause[1]}", position)
     if position > FRONT:
-        known = state.reasons_behind
-        if waiter.demand not in known:
-            if len(known) > 2 * len(state.queue.by_demand):
-                known.clear()  # most are for demands that have gone
-            known[waiter.demand] = _explain(state, waiter.demand, "", in_front=False)
-        return Wait(*known[waiter.demand])
-    case = (waiter.demand, waiter.job if waiter.job in state.holdings.of_job else "")
-    if case not in state.reasons_in_front:
-        state.reasons_in_front[case] = _explain(state, *case, in_front=True)
-    return Wait(*state.reasons_in_front[case], position)
+        return Wait(*_behind_the_front(state, demand), position)
+    if (case := (demand, job.request)) not in state.reasons_in_front:
+        state.reasons_in_front[case] = _in_front(state, demand, job.request)
+    reason, text = state.reasons_in_front[case]
+    if reason == DELAYED and job.may_grow and state.growth.is_gathering(job, state.now):
+        text = f"waits a moment for more leases of its job, which {JOB_SIZE} would spare it"
+    elif reason == DELAYED and job.key in state.deferred:
+        text = "waits briefly, since jobs that were just served may ask for more"
+    return Wait(reason, f"{needs}; {text}", position)
 
 
-def _explain(state: NamespaceState, demand: Demand, job: str, *, in_front: bool) -> tuple[str, str]:
-    offers, free = list(state.inventory.offers.values()), state.free()
+def describe_deadlock(jobs: Sequence[CiJob]) -> str:
+    if len(jobs) == 1:
+        return f"the job {jobs[0].key} waits for what will not be free before it has finished"
+    more = f" and {len(jobs) - _SHOWN_JOBS} more" if len(jobs) > _SHOWN_JOBS else ""
+    names = ", ".join(job.key for job in jobs[:_SHOWN_JOBS])
+    return f"the jobs {names}{more} each wait for what another of them holds"
+
+
+def obstacle(free: FreeCapacity, demand: Demand, shared: Sequence[str], offer: Offer) -> str:
+    """Why this one pool cannot take the lease now; empty if it can."""
+    return demand.mismatch(offer) or _lack(free, demand, shared, offer)
+
+
+def _lack(free: FreeCapacity, demand: Demand, shared: Sequence[str], offer: Offer) -> str:
+    if cause := _too_small(demand, offer) or free.closed(offer):
+        return cause
+    if len(offer.networks) < demand.networks or not any(map(offer.grantable.get, demand.types)):
+        return f"without enough {demand.types[0]} networks"
+    short = ["vCPUs"] * (free.vcpus(offer) < demand.vcpus)
+    short += ["memory"] * (free.memory(offer) < demand.memory)
+    short += ["networks"] * (len(usable_vlans(free, demand, shared, offer)) < demand.networks)
+    return f"short of free {' and '.join(short)}" if short else ""
+
+
+def usable_vlans(
+    free: FreeCapacity, demand: Demand, shared: Sequence[str], offer: Offer
+) -> set[str]:
+    if demand.network_only or not shared:
+        return free.vlans(demand, offer)
+    own = (net for net in offer.networks.values() if net.grantable and net.port_group in shared)
+    return free.vlans(demand, offer) | {net.vlan for net in own}
+
+
+def _never(state: NamespaceState, demand: Demand) -> tuple[str, str] | None:
+    """The reason, if no release could ever make room for the lease."""
+    known = state.lasting_reasons
+    if demand not in known:
+        if len(known) > 4 * len(state.queue.by_name):
+            known.clear()  # most are for demands that have gone
+        known[demand] = _find_never(state, demand)
+    return known[demand]
+
+
+def _find_never(state: NamespaceState, demand: Demand) -> tuple[str, str] | None:
+    offers, feasibility = list(state.inventory.offers.values()), state.feasibility
+    if (fits := feasibility.fits(Request((demand,)))) is True:
+        return None
     if never := demand.problem() or _no_match(demand, offers):
         return UNSCHEDULABLE, never
     needs = f"needs {demand.describe()}"
+    if fits is None:
+        return NO_POOL, f"{needs}; {_GAVE_UP}"
     causes = [
-        obstacle(free, demand, job, offer) if in_front else _lasting_cause(demand, offer)
+        _too_small(demand, offer) or _too_few_networks(feasibility.all_open, demand, offer)
         for offer in offers
         if not demand.mismatch(offer)
     ]
-    if causes.count("") < demand.pools:
-        return NO_POOL, f"{needs}; {_tally(causes)}"
-    if not in_front:
-        return DELAYED, f"{needs}; at least {FRONT} leases are ahead"
+    cause = _tally(causes)
+    if causes.count("") >= demand.pools:
+        cause = "the pools with room share no free VLANs on the vCenters asked for"
+    largest = feasibility.largest(demand)
+    most = f"the most that would is {largest.describe()}" if largest else "no size would"
+    return NO_POOL, f"{needs}; {cause}; it would not fit into the empty inventory, and {most}"
+
+
+def _cause_in_the_job(state: NamespaceState, job: CiJob) -> tuple[str, str] | None:
+    if unwritable := [waiter.name for waiter in job.waiters if waiter.set_aside]:
+        return DELAYED, f"{unwritable[0]} of this job cannot be written"
+    if job.missing:
+        return DELAYED, f"its job has announced {job.missing} more lease{'s' * (job.missing > 1)}"
+    if len(job.waiters) > 1:
+        for waiter in job.waiters[: len(job.request.demands)]:
+            if _never(state, waiter.demand):
+                return NO_POOL, f"{waiter.name} of the same job cannot be served"
+        if not (fits := state.feasibility.fits(Request(job.request.demands))):
+            too_much = "the job's leases would not fit into the empty inventory all at once"
+            return NO_POOL, _GAVE_UP if fits is None else too_much
+    return None
+
+
+def _behind_the_front(state: NamespaceState, demand: Demand) -> tuple[str, str]:
+    if not (known := state.lasting_reasons.get((demand, FRONT))):
+        offers = state.feasibility.matches.offers(demand)
+        causes = [_too_small(demand, offer) or offer.closed for offer in offers]
+        known = DELAYED, f"at least {FRONT} leases are ahead"
+        if causes.count("") < demand.pools:
+            known = NO_POOL, _tally(causes)
+        state.lasting_reasons[demand, FRONT] = known
+    return known[0], f"needs {demand.describe()}; {known[1]}"
+
+
+def _in_front(state: NamespaceState, demand: Demand, request: Request) -> tuple[str, str]:
+    free, feasibility = state.free(), state.feasibility
     try:
-        if free.place(demand, job):
-            first = state.queue.in_order[0].name
-            return DELAYED, f"{needs}; what is free is kept for those ahead, from {first}"
+        if feasibility.place(free, request):
+            first = state.queue.in_order(0, 1)[0].name
+            return DELAYED, f"what is free is kept for those ahead, from {first}"
     except SearchTooLong:
-        return NO_POOL, f"{needs}; found no set of pools in {MOST_STEPS} steps"
-    return NO_POOL, f"{needs}; the pools with room share no free VLANs on the vCenters asked for"
+        return NO_POOL, _GAVE_UP
+    shared = free.shareable(request.held)
+    causes = [_lack(free, demand, shared, it) for it in feasibility.matches.offers(demand)]
+    if causes.count("") < demand.pools:
+        return NO_POOL, _tally(causes)
+    if len(request.demands) + len(request.held) > 1:
+        return NO_POOL, "there is no room for it together with the other leases of its job"
+    return NO_POOL, "the pools with room share no free VLANs on the vCenters asked for"
 
 
-def obstacle(free: FreeCapacity, demand: Demand, job: str, offer: Offer) -> str:
-    """Why this one pool cannot take the lease now; empty if it can."""
-    if cause := demand.mismatch(offer) or _lasting_cause(demand, offer):
-        return cause
-    vlans = {net.vlan for net in free.usable(demand, offer, free.shared(demand, job))}
-    lacking = {
-        "vCPUs": free.vcpus(offer) < demand.vcpus,
-        "memory": free.memory(offer) < demand.memory,
-        "networks": len(vlans) < demand.networks,
-    }
-    short = " and ".join(name for name, lacks in lacking.items() if lacks)
-    return f"short of free {short}" if short else ""
+def _too_small(demand: Demand, offer: Offer) -> str:
+    return "too small" if offer.vcpus < demand.vcpus or offer.memory < demand.memory else ""
 
 
-def _lasting_cause(demand: Demand, offer: Offer) -> str:
-    """A cause that no release would remove."""
-    if not is_big_enough(offer, demand):
-        return "too small"
-    if len({net.vlan for net in of_types(offer, demand)}) < demand.networks:
-        return offer.closed or f"without enough {demand.types[0]} networks"
-    return offer.closed
+def _too_few_networks(empty: FreeCapacity, demand: Demand, offer: Offer) -> str:
+    too_few = len(empty.vlans(demand, offer)) < demand.networks
+    return f"without enough {demand.types[0]} networks" if too_few else ""
 
 
 def _no_match(demand: Demand, offers: list[Offer]) -> str:

@@ -4,7 +4,7 @@ Every pool must reach the same VLANs, and within one datacenter a VLAN is one Ne
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from watchbill_lease.decisions.inventory import Net, Offer
 
 # The general problem is NP-hard. Real inventories need a few hundred steps.
 MOST_STEPS = 20_000
+_STEPS_A_GLANCE = 0.05  # for each pool or VLAN that is only looked at
 
 Costs = Iterable[tuple[Net, int]]
 """The usable Networks of a pool, cheapest first. One pool needs only the first few."""
@@ -29,13 +30,25 @@ class SearchTooLong(Exception):
     """The search gave up after MOST_STEPS."""
 
 
+class Steps:
+    """Counts the work for one job, so that no search runs for long."""
+
+    def __init__(self) -> None:
+        self._taken = 0.0
+
+    def take(self, count: float = 1) -> None:
+        self._taken += count
+        if self._taken > MOST_STEPS:
+            raise SearchTooLong
+
+
 def search(
-    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs]
-) -> Placement | None:
-    """The placement that uses the earliest `offers`, if there is any placement at all."""
+    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs], steps: Steps
+) -> Iterator[Placement]:
+    """One placement for each set of pools that has any, those with the earliest `offers` first."""
     if demand.pools == 1:
-        return _on_one_pool(demand, offers, usable)
-    return _Search(demand, usable).extend((), None, offers)
+        return _on_one_pool(demand, offers, usable, steps)
+    return _Search(demand, usable, steps).begin(offers)
 
 
 def can_span(demand: Demand, chosen: Sequence[Offer], others: Iterable[Offer]) -> bool:
@@ -53,46 +66,60 @@ def can_span(demand: Demand, chosen: Sequence[Offer], others: Iterable[Offer]) -
 
 
 def _on_one_pool(
-    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs]
-) -> Placement | None:
+    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs], steps: Steps
+) -> Iterator[Placement]:
     for offer in offers if demand.min_vcenters <= 1 else ():
+        steps.take()
         by_vlan: dict[str, Net] = {}
         for net, _ in usable(offer):
             by_vlan.setdefault(net.vlan, net)
             if len(by_vlan) == demand.networks:
-                return Placement((offer,), tuple(by_vlan.values()))
-    return None
+                yield Placement((offer,), tuple(by_vlan.values()))
+                break
 
 
 class _Search:
-    def __init__(self, demand: Demand, usable: Callable[[Offer], Costs]) -> None:
+    def __init__(self, demand: Demand, usable: Callable[[Offer], Costs], steps: Steps) -> None:
         self._demand = demand
         self._usable = usable
+        self._steps = steps
         self._costs: dict[Net, int] = {}
         self._by_vlan = cache(self._group)
-        self._steps = 0
 
-    def extend(
-        self, chosen: tuple[Offer, ...], ways: _Ways | None, others: Sequence[Offer]
-    ) -> Placement | None:
+    def begin(self, offers: Sequence[Offer]) -> Iterator[Placement]:
+        """Tries each pool only with the later ones that have a VLAN in common with it."""
+        on_vlan: dict[str, list[int]] = {}
+        for index, offer in enumerate(offers):
+            for vlan in self._by_vlan(offer):
+                on_vlan.setdefault(vlan, []).append(index)
+        for index, offer in enumerate(offers):
+            ways = self._join(None, offer)
+            if len(ways) >= self._demand.networks:
+                neighbours = sorted(set[int]().union(*(on_vlan[vlan] for vlan in ways)))
+                later = [offers[other] for other in neighbours if other > index]
+                yield from self._extend((offer,), ways, later)
+
+    def _extend(
+        self, chosen: tuple[Offer, ...], ways: _Ways, others: Sequence[Offer]
+    ) -> Iterator[Placement]:
         demand = self._demand
+        if len(chosen) == demand.pools:
+            if can_span(demand, chosen, ()):
+                best = sorted((min(sets, key=self._cost) for sets in ways.values()), key=self._cost)
+                yield Placement(chosen, sum(best[: demand.networks], ()))
+            return
+        self._steps.take(len(others) * _STEPS_A_GLANCE)
         if not can_span(demand, chosen, others):
-            return None
-        if ways is not None and len(chosen) == demand.pools:
-            cheapest = sorted((min(sets, key=self._cost) for sets in ways.values()), key=self._cost)
-            return Placement(chosen, sum(cheapest[: demand.networks], ()))
-        # A pool that does not go with those chosen cannot go with more of them either.
-        joined = {offer: self._join(ways, offer) for offer in others}
-        viable = [offer for offer in others if len(joined[offer]) >= demand.networks]
-        for index, offer in enumerate(viable):
-            if found := self.extend((*chosen, offer), joined[offer], viable[index + 1 :]):
-                return found
-        return None
+            return
+        if len(chosen) + 1 < demand.pools:
+            # A pool that does not go with those chosen cannot go with more of them either.
+            others = [it for it in others if len(self._join(ways, it)) >= demand.networks]
+        for index, offer in enumerate(others):
+            if len(joined := self._join(ways, offer)) >= demand.networks:
+                yield from self._extend((*chosen, offer), joined, others[index + 1 :])
 
     def _join(self, ways: _Ways | None, offer: Offer) -> _Ways:
-        self._steps += 1
-        if self._steps > MOST_STEPS:
-            raise SearchTooLong
+        self._steps.take(max(len(ways or ()) * _STEPS_A_GLANCE, 1))
         own = self._by_vlan(offer)
         if ways is None:
             return {vlan: [(net,) for net in nets] for vlan, nets in own.items()}

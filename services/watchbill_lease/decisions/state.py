@@ -5,18 +5,34 @@ precondition can land on no other version, so the reservation lasts exactly unti
 that one either records the grant or never will.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 
-from watchbill_lease.api import FAILED, Lease
-from watchbill_lease.decisions.demand import Demand
-from watchbill_lease.decisions.grants import Grant, Holdings, recorded_grant
-from watchbill_lease.decisions.inventory import Inventory
-from watchbill_lease.decisions.placement import FreeCapacity
-from watchbill_lease.decisions.queue import Queue, Waiter
-from watchbill_lease.decisions.turns import turns
+from msgspec.structs import replace
+
+from k8score import Object
+from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, Lease
+from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.deadlocks import deadlocked
+from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand, job_key
+from watchbill_lease.decisions.feasibility import Feasibility
+from watchbill_lease.decisions.grants import Grant, Holdings
+from watchbill_lease.decisions.growth import Growth
+from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.queue import CiJob, Queue, Waiter
+from watchbill_lease.decisions.records import (
+    is_described,
+    is_renamed,
+    is_restored_holder,
+    recorded_grant,
+)
+from watchbill_lease.decisions.turns import Round
+from watchbill_lease.decisions.validation import Problems
+
+_REVIEWS_A_WINDOW = 40
+_LONGEST_RESTORE = 20  # grace periods, since jobs that create Leases from an export look like one
 
 
 @dataclass
@@ -28,36 +44,97 @@ class Reservation:
 
 
 class NamespaceState:
-    def __init__(self, inventory: Inventory, *, fallback: bool = False) -> None:
+    def __init__(self, inventory: Inventory, options: Options | None = None) -> None:
+        self.options = options or Options()
         self.inventory = inventory
+        self.feasibility = Feasibility(inventory)
+        self.problems = Problems(inventory)
         self.holdings = Holdings()
-        self.queue = Queue()
+        self.queue = Queue(self.holdings)
+        self.growth = Growth(self.options.job_window)
+        self.now = 0.0
+        """Seconds on a clock that does not jump. The caller keeps it current."""
         self.reservations: dict[str, Reservation] = {}
         self.leases: dict[str, Lease] = {}
+        self.arrivals: dict[str, tuple[int, int]] = {}
+        """For each lease, the second of its creation and its order within that second."""
         self.cooling: dict[str, datetime] = {}
         """Until when each recently released Network stays out of use."""
-        self.reasons_in_front: dict[tuple[Demand, str], tuple[str, str]] = {}
+        self.restored: set[str] = set()
+        """The uids of what has come from a backup, while more of that backup may follow."""
+        self.deadlocked: list[CiJob] = []
+        self.deferred: set[str] = set()
+        """The jobs that fit, and wait only for the job window."""
+        self.reasons_in_front: dict[object, tuple[str, str]] = {}
         """Wait reasons for leases at the front of the queue. Any change clears them."""
-        self.reasons_behind: dict[Demand, tuple[str, str]] = {}
-        """Wait reasons for leases behind the front. A change of a Pool or Network clears them."""
-        self._fallback = fallback
+        self.lasting_reasons: dict[object, tuple[str, str] | None] = {}
+        """Wait reasons that ignore usage. A change of a Pool or Network clears them."""
         self._set_aside: set[str] = set()
-        self._arrivals: dict[str, int] = {}
-        self._counter = count()
+        self._restore_ends = self._restore_limit = self._review_at = 0.0
+        self._free: FreeCapacity | None = None
         self._stale = False
+        self._work: Iterator[list[str]] | None = None
 
     def demand(self, lease: Lease) -> Demand:
-        return Demand.of(lease, fallback=self._fallback)
+        return Demand.of(lease, fallback=self.options.multi_tenant_fallback)
 
     def free(self) -> FreeCapacity:
-        return FreeCapacity(self.inventory, self.holdings, self.cooling)
+        if not self._free:
+            networks, nets = self.inventory.networks, self.inventory.nets
+            names = [name for name in self.cooling if name in nets]
+            if self.restored:
+                names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
+            withheld = self.restored | {nets[name].port_group for name in names}
+            self._free = FreeCapacity(self.feasibility.matches, self.holdings, withheld)
+        return self._free
 
-    def load(self, leases: Iterable[Lease]) -> None:
-        # Creation times are whole seconds. Within one, the positions last shown keep the order.
-        for lease in sorted(leases, key=_last_position):
-            self.observe(lease.metadata.name, lease)
+    def rivals(self, name: str) -> list[str]:
+        return self.holdings.rivals(name, self.inventory)
 
-    def observe(self, name: str, lease: Lease | None) -> bool:
+    def load(self, leases: Iterable[Lease], at: datetime | None = None) -> None:
+        """Takes in what exists at the start. With `at`, the objects' timestamps give their ages."""
+
+        def age(since: datetime | None) -> float:
+            # Timestamps are whole seconds, and a future one comes from a clock that is off.
+            return max((at - since).total_seconds() - 1, 0) if at and since else 0
+
+        leases = list(leases)
+        for name, network in self.inventory.networks.items():
+            if at and (until := cooldown_until(network)) and until > at:
+                self.set_cooldown(name, until)
+        pools = (offer.pool for offer in self.inventory.offers.values())
+        for obj in (*pools, *self.inventory.networks.values(), *leases):
+            if self.has_another_uid(obj):
+                self.note_restored(obj, age(obj.metadata.creation_timestamp))
+        for lease in leases:
+            self.observe(lease.metadata.name, lease, age(lease.metadata.creation_timestamp))
+            if lease.phase == FULFILLED and self.demand(lease).job_size == UNKNOWN_SIZE:
+                granted = (
+                    lease.fulfillment.last_transition_time or lease.metadata.creation_timestamp
+                )
+                self.growth.note_grant(_job_of(lease), self.now - age(granted))
+
+    def has_another_uid(self, obj: Object) -> bool:
+        """Whether we have written to this object when it was another, as before a restore."""
+        if isinstance(obj, Lease) and is_restored_holder(obj, self.inventory):
+            return True
+        return obj.metadata.annotations.get(UID, obj.metadata.uid) != obj.metadata.uid
+
+    def note_restored(self, obj: Object, age: float = 0) -> None:
+        """Keeps the object out of new grants until no more has been restored for a while.
+
+        A backup comes back in any order, so the holder of a restored Network may be yet to come.
+        """
+        grace = self.options.restore_grace
+        if age < grace and not (isinstance(obj, Lease) and is_renamed(obj)):
+            if not self.restored:
+                self._restore_limit = self.now + grace * _LONGEST_RESTORE
+            ends = max(self._restore_ends, self.now - age + grace)
+            self._restore_ends = min(ends, self._restore_limit)
+            self.restored.add(obj.metadata.uid)
+            self._changed()
+
+    def observe(self, name: str, lease: Lease | None, age: float = 0) -> bool:
         """Takes in a lease's current state, and says whether the holdings or the queue changed.
 
         A lease holds its grant until it is gone altogether.
@@ -66,81 +143,171 @@ class NamespaceState:
         if lease and reservation and reservation.version == lease.metadata.resource_version:
             return False
         self.reservations.pop(name, None)
+        old, held = self.leases.pop(name, None), self.holdings.grants.get(name)
+        grant = waiter = None
         if lease:
             self.leases[name] = lease
-            self._arrivals.setdefault(name, next(self._counter))
+            if name not in self.arrivals:
+                self.arrivals[name] = _arrival(lease)
+                if self.demand(lease).job_size == UNKNOWN_SIZE:
+                    self.growth.note_arrival(_job_of(lease), self.now - age)
+            known = held if old and old.metadata.uid == lease.metadata.uid else None
+            grant = recorded_grant(lease, self.inventory, known)
+            waiter = None if grant else self._waiter(lease)
         else:
-            self.leases.pop(name, None)
-            self._arrivals.pop(name, None)
+            self.arrivals.pop(name, None)
             self._set_aside.discard(name)
-        grant = recorded_grant(lease, self.inventory) if lease else None
-        waiter = self._waiter(lease) if lease and not grant else None
-        if (grant, waiter) == (self.holdings.grants.get(name), self.queue.by_name.get(name)):
+        if (grant, waiter) == (held, self.queue.by_name.get(name)):
             return False
-        self.holdings.record(name, grant)
-        self.queue.put(name, waiter)
+        self._record(name, grant, waiter)
         self._changed()
         return True
 
     def set_inventory(self, inventory: Inventory) -> None:
-        self.inventory = inventory
-        self.reasons_behind.clear()
+        self.inventory, self.feasibility = inventory, Feasibility(inventory)
+        self.problems = Problems(inventory)
+        self.lasting_reasons.clear()
         self._changed()
-        for name, reservation in list(self.reservations.items()):
-            if not reservation.unconfirmed:
-                self._cancel(name)
+        for name, grant in list(self.holdings.grants.items()):
+            if reservation := self.reservations.get(name):
+                if not reservation.unconfirmed:
+                    self._cancel(name)
+            elif not is_described(grant, inventory):  # what it names may have a successor now
+                self.observe(name, self.leases[name])
 
     def set_cooldown(self, network: str, until: datetime | None) -> None:
         if until:
             self.cooling[network] = until
-            self.reasons_in_front.clear()
-        elif self.cooling.pop(network, None):
+        if until or self.cooling.pop(network, None):
             self._changed()
 
-    def decide(self, now: datetime) -> list[str]:
-        """Reserves a grant for every waiter whose turn it is, and returns their names."""
-        for network in [name for name, until in self.cooling.items() if until <= now]:
-            self.set_cooldown(network, None)
-        if not self._stale:
-            return []
-        self._stale = False
-        reserved = []
-        for name, grant in turns(self.queue, self.inventory, self.holdings, self.cooling):
-            self.reservations[name] = Reservation(
-                grant, self.leases[name].metadata.resource_version
-            )
-            self.holdings.record(name, grant)
-            self.queue.put(name, None)
-            self.reasons_in_front.clear()
-            reserved.append(name)
-        return reserved
+    def decide(self, at: datetime, must_pause: Callable[[], bool] = lambda: False) -> list[str]:
+        """Reserves the grants of every job whose turn it is. Returns the leases that are affected.
+
+        If `must_pause` says so it returns early, and the next call goes on from there.
+        """
+        affected = self._pass_time(at)
+        if self._stale:
+            self._stale, self._work = False, self._decide()
+        for names in self._work or ():
+            affected += names
+            if must_pause():
+                return affected
+        self._work = None
+        return affected
+
+    def next_decision(self, at: datetime) -> float | None:
+        """In how many seconds `decide` will have something to do, if nothing else changes."""
+        if self._work or self._stale:
+            return 0
+        waits = [(until - at).total_seconds() for until in self.cooling.values()]
+        waits += [self._restore_ends - self.now] if self.restored else []
+        waits += [self._review_at - self.now] if self.deferred else []
+        return min(waits, default=None)
+
+    def find_deadlocks(self) -> Iterator[None]:
+        self.deadlocked = yield from deadlocked(self.queue, self.feasibility)
 
     def set_aside(self, name: str) -> None:
-        """Sets aside a lease that the server refuses to update, so that it blocks no other."""
-        self._set_aside.add(name)
-        self._cancel(name)
+        """Keeps a lease that cannot be written in its place, but gives and keeps it nothing."""
+        reservation = self.reservations.get(name)
+        if name in self.leases and not (reservation and reservation.unconfirmed):
+            self._set_aside.add(name)
+            self._cancel(name)
 
     def bring_back(self, name: str) -> None:
         if name in self._set_aside:
             self._set_aside.remove(name)
             self.observe(name, self.leases[name])
 
-    def _changed(self) -> None:
-        self._stale = True
+    def _pass_time(self, at: datetime) -> list[str]:
+        restored = []
+        for network in [name for name, until in self.cooling.items() if until <= at]:
+            self.set_cooldown(network, None)
+        if self.restored and self.now >= self._restore_ends:
+            self.restored = set()
+            self._changed()
+            restored = [name for name, waiter in self.queue.by_name.items() if waiter.restored]
+            for name in restored:
+                self.observe(name, self.leases[name])
+        if self.deferred and self.now >= self._review_at and not self._work:
+            self._stale = True
+        return restored
+
+    def _decide(self) -> Iterator[list[str]]:
+        again = True
+        while again:
+            again = False
+            round = Round(self.queue, self.free(), self.feasibility, self.growth, self.now)
+            for turn in round.turns():
+                yield self._reserve(*turn) if turn else []
+                # What is kept for whom depends on which jobs are partly served.
+                if again := bool(turn and (turn[0].request.held or turn[0].key in self.queue.jobs)):
+                    break
+        before = [job.key for job in self.deadlocked]
+        yield from ([] for _ in self.find_deadlocks())
+        after = [job.key for job in self.deadlocked]
+        changed = (self.deferred ^ round.deferred) | {*(before + after if before != after else ())}
+        self.deferred = round.deferred
+        if self.now >= self._review_at:
+            self.growth.forget(self.now)
+            self._review_at = self.now + self.growth.window / _REVIEWS_A_WINDOW
+        jobs = filter(None, map(self.queue.jobs.get, changed))
+        yield [waiter.name for job in jobs for waiter in job.waiters]
+
+    def _reserve(self, job: CiJob, grants: list[Grant]) -> list[str]:
+        names = [waiter.name for waiter in job.waiters[: len(grants)]]
+        for name, placed in zip(names, grants, strict=True):
+            lease = self.leases[name]
+            grant = replace(placed, job=lease.job, job_namespace=lease.job_namespace, lease=name)
+            self.reservations[name] = Reservation(grant, lease.metadata.resource_version)
+            self._record(name, grant, None)
+        if job.may_grow:
+            self.growth.note_grant(job.key, self.now)
+        self._usage_changed()
+        return names
+
+    def _record(self, name: str, grant: Grant | None, waiter: Waiter | None) -> None:
+        jobs = {it.job_key for it in (grant, self.holdings.grants.get(name)) if it and it.job}
+        self.holdings.record(name, grant)
+        self.queue.put(name, waiter)
+        for job in jobs:
+            self.queue.refresh(job)
+
+    def _usage_changed(self) -> None:
+        self._free = None
         self.reasons_in_front.clear()
+
+    def _changed(self) -> None:
+        self._stale, self._work = True, None
+        self._usage_changed()
 
     def _cancel(self, name: str) -> None:
         self.reservations.pop(name, None)
         self.observe(name, self.leases.get(name))
 
     def _waiter(self, lease: Lease) -> Waiter | None:
-        name, created = lease.metadata.name, lease.metadata.creation_timestamp
-        if lease.deleting or lease.phase == FAILED or name in self._set_aside:
+        name = lease.metadata.name
+        if lease.deleting or lease.phase == FAILED:
             return None
-        rank = (-lease.spec.priority, created.timestamp() if created else 0, self._arrivals[name])
-        return Waiter(rank, name, self.demand(lease), lease.job)
+        rank = (-lease.spec.priority, *self.arrivals[name])
+        restored = lease.metadata.uid in self.restored
+        return Waiter(
+            rank, name, self.demand(lease), _job_of(lease), restored, name in self._set_aside
+        )
 
 
-def _last_position(lease: Lease) -> tuple[float, int]:
+def _job_of(lease: Lease) -> str:
+    return job_key(lease.job, lease.job_namespace) or f"/{lease.metadata.name}"
+
+
+def _arrival(lease: Lease) -> tuple[int, int]:
+    """As noted on the lease, so that every replica, command and restore finds the same order."""
+    metadata = lease.metadata
+    second, _, order = metadata.annotations.get(ARRIVAL, "").partition("/")
+    if second.isdecimal() and order.isdecimal() and len(second + order) < 60:
+        return int(second), int(order)
+    created = int(metadata.creation_timestamp.timestamp()) if metadata.creation_timestamp else 0
+    # An earlier release left only the positions that it showed. Versions are larger than those.
     position = lease.status.queue_position if lease.status else None
-    return position or float("inf"), int(lease.metadata.resource_version or 0)
+    return created, position or int(metadata.resource_version or 0)

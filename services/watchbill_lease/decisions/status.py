@@ -4,18 +4,32 @@ from datetime import datetime
 
 from msgspec.structs import asdict, replace
 
-from k8score import Condition, find_condition, set_conditions
+from k8score import Condition, Conditions, find_condition, set_conditions
 from watchbill_lease import api
 from watchbill_lease.api import FailureDomain, Lease, LeaseCondition, LeaseStatus, Topology
 from watchbill_lease.decisions.exports import render_exports
 from watchbill_lease.decisions.grants import Grant
-from watchbill_lease.decisions.inventory import Inventory, Offer
-from watchbill_lease.decisions.placement import granted_nets
-from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE, Wait
+from watchbill_lease.decisions.inventory import Inventory, Offer, port_group_path
+from watchbill_lease.decisions.reasons import (
+    DEADLOCKED,
+    DELAYED,
+    NO_POOL,
+    RESTORING,
+    UNSCHEDULABLE,
+    Wait,
+)
+from watchbill_lease.decisions.records import granted_nets
 from watchbill_lease.decisions.usage import Usage
+from watchbill_lease.decisions.validation import Problem, misconfigured
 
 DOUBLE_BOOKED = "DoubleBooked"
-_SEVERITY = {DELAYED: "Info", NO_POOL: "Warning", UNSCHEDULABLE: "Error"}
+_SEVERITY = {
+    DELAYED: "Info",
+    NO_POOL: "Warning",
+    UNSCHEDULABLE: "Error",
+    DEADLOCKED: "Error",
+    RESTORING: "Info",
+}
 # The original's schema requires a whole failure domain in every status.
 _PLACEHOLDERS = LeaseStatus(
     name="pending",
@@ -36,11 +50,17 @@ def fulfilled_status(lease: Lease, grant: Grant, inventory: Inventory, at: datet
     domains, exports = [], {}
     for name in grant.pools:
         offer = inventory.offers[name]
-        networks = [inventory.networks[net.name] for net in granted_nets(offer, grant.networks)]
+        # A restored grant may have a port group that the Pool has dropped since.
+        names = [net.name for net in granted_nets(offer, grant)] or [
+            name
+            for name in grant.networks
+            if name in inventory.nets and inventory.nets[name].port_group in grant.port_groups
+        ]
+        networks = [inventory.networks[name] for name in names]
         domains.append(_domain(offer, [network.spec.port_group_name for network in networks]))
         exports[name] = render_exports(offer.pool, networks[0])
-    return LeaseStatus(
-        **asdict(domains[0]),
+    return replace(
+        LeaseStatus(**asdict(domains[0])),
         phase=api.FULFILLED,
         pool_info=tuple(domains),
         env_vars=exports[grant.pools[-1]],
@@ -75,13 +95,15 @@ def rivalry(rivals: list[str]) -> str:
     return f"a network of this lease is also held by {', '.join(rivals[:5])} of another job"
 
 
-def pool_status(pool: api.Pool, usage: Usage, gated: Condition, at: datetime) -> api.PoolStatus:
+def pool_status(
+    pool: api.Pool, usage: Usage, gated: Condition, problems: list[Problem], at: datetime
+) -> api.PoolStatus:
     overdrawn = Condition.of(api.OVERDRAWN, False, "WithinCapacity")
     if usage.overdrawn:
         message = f"its leases leave {usage.vcpus} vCPUs and {usage.memory} GB; none is revoked"
         overdrawn = Condition.of(api.OVERDRAWN, True, "LeasesExceedCapacity", message)
     old = pool.status.conditions if pool.status else ()
-    new = [overdrawn, gated] if pool.spec.health_gates else [overdrawn]
+    new = [overdrawn, *misconfigured(problems), *([gated] if pool.spec.health_gates else [])]
     return api.PoolStatus(
         vcpus_available=usage.vcpus,
         memory_available=usage.memory,
@@ -89,8 +111,23 @@ def pool_status(pool: api.Pool, usage: Usage, gated: Condition, at: datetime) ->
         datastore_available=0,
         lease_count=usage.leases,
         initialized=True,
-        conditions=set_conditions(old, *new, at=at, ours=[api.GATED]),
+        conditions=set_conditions(old, *new, at=at, ours=[api.GATED, api.MISCONFIGURED]),
     )
+
+
+def network_conditions(network: api.Network, problems: list[Problem], at: datetime) -> Conditions:
+    old = network.status.conditions if network.status else ()
+    return set_conditions(old, *misconfigured(problems), at=at, ours=[api.MISCONFIGURED])
+
+
+def shows_problems(obj: api.Pool | api.Network, problems: list[Problem]) -> bool:
+    shown = find_condition(obj.status.conditions if obj.status else (), api.MISCONFIGURED)
+    return [it.message for it in misconfigured(problems)] == ([shown.message] if shown else [])
+
+
+def is_double_booked(lease: Lease) -> bool:
+    shown = find_condition(lease.status.conditions if lease.status else (), DOUBLE_BOOKED)
+    return bool(shown and shown.status == "True")
 
 
 def job_link(lease: Lease) -> str:
@@ -108,15 +145,16 @@ def job_link(lease: Lease) -> str:
 
 def _domain(offer: Offer, port_groups: list[str]) -> FailureDomain:
     spec = offer.pool.spec
-    paths = tuple(f"/{spec.topology.datacenter}/network/{name}" for name in port_groups)
-    return FailureDomain(
+    paths = tuple(port_group_path(spec.topology.datacenter, name) for name in port_groups)
+    domain = FailureDomain(
         name=spec.name,
-        short_name=spec.short_name.replace("_", "-"),
         server=spec.server,
         region=spec.region,
         zone=spec.zone,
         topology=replace(spec.topology, networks=paths),
     )
+    # The installer rejects underscores.
+    return replace(domain, short_name=spec.short_name.replace("_", "-"))
 
 
 def _conditions(
@@ -127,11 +165,14 @@ def _conditions(
         fulfilled = replace(
             fulfilled, reason=wait.reason, message=wait.message, severity=_SEVERITY[wait.reason]
         )
+    deadlock = [replace(fulfilled, type=DEADLOCKED, status="True")]
     return set_conditions(
         lease.status.conditions if lease.status else (),
+        *(deadlock if wait and wait.reason == DEADLOCKED else []),
         LeaseCondition.of("Delayed", wait is not None and wait.reason == DELAYED),
         fulfilled,
         LeaseCondition.of("Partial", False),
         LeaseCondition.of("Pending", phase == api.PENDING),
         at=at,
+        ours=[DEADLOCKED],
     )

@@ -1,73 +1,135 @@
-"""The main decision: which waiters get a grant now, and in which order."""
+"""The main decision: which jobs get their grants now, and in which order."""
 
 import heapq
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Generator, Iterator
+from functools import cached_property
 
-from watchbill_lease.decisions.grants import Grant, Holdings
-from watchbill_lease.decisions.inventory import Inventory
-from watchbill_lease.decisions.placement import FreeCapacity
-from watchbill_lease.decisions.queue import FRONT, Queue, Waiter
+from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.feasibility import Feasibility
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.growth import Growth, leaves_room_to_grow
+from watchbill_lease.decisions.queue import FRONT, CiJob, Queue
 from watchbill_lease.decisions.search import SearchTooLong
 
-
-def turns(
-    queue: Queue, inventory: Inventory, holdings: Holdings, cooling: Collection[str]
-) -> Iterator[tuple[str, Grant]]:
-    """The leases to serve, in order. Record each and take it off the queue before the next."""
-    again = True
-    while again:
-        again = False
-        round = _Round(inventory, holdings, cooling)
-        # 1. Of equal demands take the first: if that one does not fit, neither do the rest.
-        with_grants = queue.by_job.keys() & holdings.of_job.keys()
-        heap = [twins[0] for twins in queue.by_demand.values()]
-        heap += [waiter for job in with_grants for waiter in queue.by_job[job]]
-        heapq.heapify(heap)
-        tried = set()
-        while heap and not again:
-            # 2. Go by priority, and then by age.
-            waiter = heapq.heappop(heap)
-            if waiter.name in tried:
-                continue
-            tried.add(waiter.name)
-            # 3. Place the lease in what is left when those ahead have had room kept for them.
-            if grant := round.attempt(waiter):
-                yield waiter.name, grant
-                # 4. Start again if its job has more waiters, since they may now share and go ahead.
-                again = waiter.job in queue.by_job
-                if twins := queue.by_demand.get(waiter.demand):
-                    heapq.heappush(heap, twins[0])
+Turn = tuple[CiJob, list[Grant]]
 
 
-class _Round:
-    def __init__(self, inventory: Inventory, holdings: Holdings, cooling: Collection[str]) -> None:
-        self._all = FreeCapacity(inventory, holdings, cooling)
-        self._leftover = FreeCapacity(inventory, holdings, cooling)
-        self._passed: list[Waiter] = []
+class Round:
+    """One pass over the queue. Each None that it yields is a moment at which it may be paused."""
+
+    def __init__(
+        self, queue: Queue, free: FreeCapacity, feasibility: Feasibility, growth: Growth, now: float
+    ) -> None:
+        self.deferred: set[str] = set()
+        """The jobs that wait only for time to pass."""
+        self._queue, self._feasibility, self._growth, self._now = queue, feasibility, growth, now
+        self._holdings = free.holdings
+        self._for_holders = self._for_newcomers = free
+        self._passed: list[CiJob] = []
         self._considered = self._kept = 0
+        self._holders_go_first = False
+        self._no_room_to_grow: set[bool] = set()
+        """For whom that has been found: all jobs (False), or those with no main lease (True)."""
 
-    def attempt(self, waiter: Waiter) -> Grant | None:
-        if waiter.demand.problem():
-            return None
-        grant = None
-        if free := self._room_for(waiter):
+    def turns(self) -> Iterator[Turn | None]:
+        """The jobs to serve. Record each one's grants and take it off the queue before the next."""
+        queue = self._queue
+        # 1. Go by priority, then by age. Of equal requests, only the first can be next.
+        heap = [equals[0] for equals in queue.by_request.values()]
+        heapq.heapify(heap)
+        while heap:
+            job = heapq.heappop(heap)
+            # 2. Keep room for the jobs ahead that did not fit, so that none of them starves.
+            free = yield from self._left_for(job)
+            # 3. Place all the job's waiting leases in the rest, or none.
             try:
-                grant = free.place(waiter.demand, waiter.job, hash(waiter.rank))
+                grants = free and self._feasibility.place(free, job.request, offset=hash(job.rank))
             except SearchTooLong:
-                return None
-        if not grant:
-            self._passed.append(waiter)
-        return grant
+                yield None
+                continue
+            # 4. Wait if leases that are yet to come could turn these grants into a deadlock.
+            if grants and job.may_grow and self._is_too_early(job, grants):
+                self.deferred.add(job.key)
+                grants = None
+            if not grants:
+                self._passed.append(job)
+                yield None
+                continue
+            # 5. Serve it, and let the next job with the same request take its place.
+            yield job, grants
+            if equals := queue.by_request.get(job.request):
+                heapq.heappush(heap, equals[0])
 
-    def _room_for(self, waiter: Waiter) -> FreeCapacity | None:
-        # A job that already holds a grant may be what those ahead are waiting for.
-        if not self._passed or waiter.job in self._all.holdings.of_job:
-            return self._all
-        if not self._all.could_hold(waiter.demand):
-            return None
-        # Worked out only now, because in a full system nobody is about to overtake.
+    def _left_for(self, job: CiJob) -> Generator[None, None, FreeCapacity | None]:
+        # Room is kept only when it matters, because in a full system nobody is about to overtake.
         while self._considered < len(self._passed) and self._kept < FRONT:
-            ahead = self._passed[self._considered]
+            if not (
+                job.request.held or all(map(self._for_holders.could_hold, job.request.demands))
+            ):
+                return None
+            self._keep_room_for(self._passed[self._considered])
             self._considered += 1
-            self._kept += self._leftover.keep_for(ahead.demand, ahead.job)
-        return self._leftover if self._leftover.could_hold(waiter.demand) else None
+            yield None
+        return self._for_holders if job.request.held else self._for_newcomers
+
+    def _keep_room_for(self, job: CiJob) -> None:
+        """Keeps what the job needs where it is nearest to fitting, if it ever can fit.
+
+        Later jobs get only what is left over there. So its shortfall never grows, it is served once
+        today's holders have gone, and other pools work on meanwhile.
+        """
+        feasibility, request, near = self._feasibility, job.request, self._for_newcomers
+        grants = feasibility.try_place(self._certain, request, near=near)
+        # Holders overtake only a job that waits for them to finish, and those that wait behind it.
+        if not grants and self._unfinished:
+            grants = feasibility.try_place(feasibility.empty.less(request.held), request, near=near)
+            self._holders_go_first |= bool(grants)
+        elif job.key in self.deferred and (request.held or self._to_finish_first(job)):
+            self._holders_go_first = True
+        elif grants and (request.held or not self._holders_go_first):
+            self._for_holders = self._for_holders.less(grants)
+        if grants:
+            self._for_newcomers = near.less(grants)
+            self._kept += 1
+
+    def _is_too_early(self, job: CiJob, grants: list[Grant]) -> bool:
+        growth, holdings, now = self._growth, self._holdings, self._now
+        partly_served = self._queue.partly_served
+        if growth.is_gathering(job, now):
+            return True
+        if growth.waits_for_its_window(job, holdings, partly_served, now):
+            return True
+        for no_main_lease in (False,) if job.request.has_main_lease else (False, True):
+            # If later jobs could go ahead, those served lately would never run out.
+            if no_main_lease in self._no_room_to_grow and not job.request.held:
+                return True
+            growing = growth.lately_served(holdings, now, no_main_lease=no_main_lease) - {job.key}
+            if growing or self._to_finish_first(job):
+                others = [holdings.held_by(key) for key in {*growing, *partly_served} - {job.key}]
+                if not leaves_room_to_grow(self._feasibility, job, grants, others):
+                    self._no_room_to_grow.add(no_main_lease)
+                    return True
+        return False
+
+    def _to_finish_first(self, job: CiJob) -> bool:
+        """Whether a partly served job, of no lower priority than this newcomer, can go on."""
+        return not job.request.held and self._best_unfinished <= job.rank[0]
+
+    @cached_property
+    def _unfinished(self) -> list[CiJob]:
+        return sorted(self._queue.jobs[key] for key in self._queue.partly_served)
+
+    @cached_property
+    def _certain(self) -> FreeCapacity:
+        """What is sure to become free: all but what partly served jobs hold."""
+        held = [grant for job in self._unfinished for grant in job.request.held]
+        return self._feasibility.empty.less(held) if held else self._feasibility.empty
+
+    @cached_property
+    def _best_unfinished(self) -> float:
+        """The negated priority of the first partly served job that can go on, as in a rank."""
+        for job in self._unfinished[:FRONT]:
+            if job.ready and self._feasibility.try_place(self._certain, job.request):
+                return job.rank[0]
+        return math.inf

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from watchbill_lease.api import Pool, PoolStatus
+from watchbill_lease.decisions.capacity import FreeCapacity, used
+from watchbill_lease.decisions.grants import Holdings
 from watchbill_lease.decisions.inventory import Offer
-from watchbill_lease.decisions.placement import FreeCapacity
 
 
 class Usage(NamedTuple):
@@ -25,12 +26,16 @@ class Usage(NamedTuple):
         return shown == (self.vcpus, self.memory, self.networks, self.leases)
 
 
+def left_of(offer: Offer, holdings: Holdings) -> tuple[int, int]:
+    """The vCPUs and the GB, which are negative if the pool is overdrawn."""
+    return offer.vcpus - used(offer, holdings.vcpus), offer.memory - used(offer, holdings.memory)
+
+
 def usage_of(offer: Offer, free: FreeCapacity, network_type: str | None = None) -> Usage:
     holdings = free.holdings
     nets = [net for net in offer.networks.values() if network_type in (None, net.type)]
     return Usage(
-        vcpus=offer.vcpus - holdings.vcpus[offer.name],
-        memory=offer.memory - holdings.memory[offer.name],
+        *left_of(offer, holdings),
         networks=len({net.port_group for net in free.among(nets) if net.grantable}),
         networks_total=len({net.port_group for net in nets}),
         leases=len(holdings.on_pool.get(offer.name, ())),

@@ -1,66 +1,216 @@
-"""Leases come and go on two pools that are too small for them all."""
+"""Jobs of one to three Leases come and go on two Pools that are too small for them all."""
 
+import asyncio
 from collections import Counter
+from itertools import count
 
-from tests.faults.arena import require
+from tests.faults.arena import Arena, is_work, require
 from tests.faults.workloads.workload import Workload
+from tests.harness import KubeError, until
 from tests.lease import objects as lease
+from tests.lease.objects import LEASE, NETWORK, POOL
+
+JOB, NUMBER = "test.watchbill.dev/job", "test.watchbill.dev/number"
+VCPUS, VLANS = 96, range(6)
+
+
+async def replace_the_holders(arena, leader, standby):
+    """As `kubectl replace` with the first manifest, after a Pool's `spec.name` was edited."""
+    workload, kube = arena.workload, arena.workload.kube
+    pool = arena.rng.choice(await kube.list(POOL))["metadata"]["name"]
+    await kube.patch(POOL, pool, {"spec": {"name": arena.rng.choice(["a", "b", "other"])}})
+    if arena.rng.random() < 0.5:  # so that a leader follows that has never seen the record
+        await leader.service.stop()
+    async with workload.pause:
+        for obj in await kube.list(LEASE):
+            if lease.phase(obj) == "Fulfilled" and "deletionTimestamp" not in obj["metadata"]:
+                stripped = dict.fromkeys(["annotations", "ownerReferences", "finalizers"])
+                await kube.patch(LEASE, obj["metadata"]["name"], {"metadata": stripped})
+
+
+async def rename_the_inventory(arena, leader, standby):
+    workload, kube = arena.workload, arena.workload.kube
+    async with Arena.plane_lock:
+        for kind in (POOL, NETWORK):
+            old = arena.rng.choice(live(await kube.list(kind)))
+            name = f"{old['metadata']['name'].partition('.')[0]}.{next(workload.numbers)}"
+            await kube.delete(kind, old["metadata"]["name"])
+            await kube.create(lease.as_restored(old) | {"metadata": {"name": name}})
+    await asyncio.sleep(1)
+
+
+async def restore_from_a_backup(arena, leader, standby):
+    """Everything is lost, and comes back in any order while the service runs."""
+    workload, kube = arena.workload, arena.workload.kube
+
+    async def down(request, forward):
+        return leader.proxy.failure(503) if is_work(request) else await forward()
+
+    async def renames_are_over():
+        inventory = await kube.list(POOL) + await kube.list(NETWORK)
+        for obj in await kube.list(LEASE):
+            if {*lease.owners(obj, "Pool")} - {it["metadata"]["name"] for it in live(inventory)}:
+                await kube.delete(LEASE, obj["metadata"]["name"])
+        return not [it for it in inventory if it["kind"] == "Pool" and it not in live(inventory)]
+
+    async with workload.pause, Arena.plane_lock:
+        await until(renames_are_over)  # a backup leaves out a Pool that is being deleted
+        leader.proxy.intercept = standby.proxy.intercept = down
+        await asyncio.sleep(0.5)
+        backup = []
+        for kind in (LEASE, POOL, NETWORK):
+            objects = await kube.list(kind)
+            backup += live(objects)
+            for obj in objects:
+                await kube.patch(kind, obj["metadata"]["name"], {"metadata": {"finalizers": None}})
+            await kube.delete(kind)
+        leader.proxy.intercept = standby.proxy.intercept = None
+        for obj in arena.rng.sample(backup, len(backup)):
+            await kube.create(lease.as_restored(obj))
+
+
+def live(objects):
+    return [it for it in objects if "deletionTimestamp" not in it["metadata"]]
+
+
+def owned(obj):
+    """The hardware and the port groups, whatever their objects are called by now."""
+    return tuple(
+        frozenset(name.partition(".")[0] for name in lease.owners(obj, kind))
+        for kind in ("Pool", "Network")
+    )
+
+
+def told(obj):
+    domains = obj["status"]["poolInfo"]
+    paths = [path for it in domains for path in it["topology"]["networks"]]
+    pools = frozenset(it["server"] for it in domains)
+    return pools, frozenset(f"net-{path.rpartition('-')[2]}" for path in paths)
 
 
 class Lease(Workload):
     group = "vspherecapacitymanager.splat.io"
-    spoilable = lease.LEASE, "memory"
-    VCPUS, NETWORKS = 96, 6
+    spoilable = LEASE, "memory"
+    interventions = (replace_the_holders, rename_the_inventory, restore_from_a_backup)
 
     async def setup(self):
-        pools = [lease.pool(name, range(self.NETWORKS), vcpus=self.VCPUS) for name in "ab"]
-        await lease.Lab(self.kube).add(*pools, *map(lease.network, range(self.NETWORKS)))
-        self.told = {}
+        pools = [lease.pool(name, VLANS, VCPUS, server=name) for name in "ab"]
+        await lease.Lab(self.kube).add(*pools, *map(lease.network, VLANS))
+        self.told, self.to_create = {}, {}
+        self.numbers, self.pause = count(), asyncio.Lock()
+
+    def flags(self, folder):
+        return [*super().flags(folder), "--job-window=1s", "--restore-grace=8s"]
 
     def is_decisive(self, request):
         return b"ownerReferences" in request.body
 
+    def sample(self, name):
+        """No Pool has its type of network, so it takes nothing and is served by being told so."""
+        return lease.lease(name, network_type="disconnected")
+
+    def is_served(self, obj):
+        return lease.phase(obj) == "Pending"
+
     async def churn(self):
-        pick = self.rng.choice
-        fields = {
-            "job": pick([None, None, None, "j"]),
-            "pools": pick([1, 1, 1, 2]),
-            "priority": pick([0, 0, 1, 2]),
-        }
-        await self.toggle(
-            lease.LEASE, lease.lease(f"l{self.rng.randrange(12)}", pick([24, 24, 48]), **fields)
-        )
+        """One job takes its next step: it creates a Lease, or ends, or begins anew."""
+        job = f"j{self.rng.randrange(8)}"
+        async with self.pause:
+            if self.to_create.get(job):
+                await self.create_next(job)
+            elif existing := await self.kube.list(LEASE, f"{JOB}={job}"):
+                done = all(lease.phase(it) == "Fulfilled" for it in existing)
+                if done or self.rng.random() < 0.3:
+                    path = await self.kube.path(LEASE)
+                    await self.kube.request("DELETE", path, labelSelector=f"{JOB}={job}")
+            else:
+                self.to_create[job] = self.new_job(job)
+                await self.create_next(job)
+
+    async def create_next(self, job):
+        try:
+            await self.kube.create(self.to_create[job][0])
+        except KubeError as error:
+            if error.status != 409:  # else the reply to the last try was lost
+                raise
+        del self.to_create[job][0]
+
+    def new_job(self, job):
+        pick, leases = self.rng.choice, []
+        size = pick([1, 1, 1, 2, 3])
+        grouping = {"job": job, "of": pick([size, None])} if size > 1 else {}
+        for number in range(size):
+            fields = {"pools": pick([1, 1, 1, 2]), "priority": pick([0, 0, 1, 2]), **grouping}
+            vcpus = pick([24, 24, 48] if size == 1 else [0, 24])
+            leases.append(lease.lease(f"{job}-{number}", vcpus, vcpus, **fields))
+            leases[-1]["metadata"]["labels"] |= {JOB: job, NUMBER: str(next(self.numbers))}
+        return leases
 
     def watchers(self):
-        return [self.follow(lease.LEASE, self.check)]
+        return [self.follow(LEASE, self.check)]
 
     def check(self, leases, old, new):
+        ours = {it["metadata"].get("labels", {}).get(NUMBER): it for it in leases.values()}
+        ours.pop(None, None)
+        for number, obj in ours.items():
+            if lease.phase(obj) == "Fulfilled":
+                grant = told(obj)
+                require(self.told.setdefault(number, grant) == grant, f"a grant became {grant}")
+        announced = [
+            (obj, self.told[number]) for number, obj in ours.items() if number in self.told
+        ]
+        require(not (collision := self.collision(announced)), collision)
+        recorded = [(obj, owned(obj)) for number, obj in ours.items() if number not in self.told]
+        if collision := self.collision(announced + recorded):
+            # A grant may be recorded on a Lease that could not be fenced, but is never announced.
+            logs = (path.read_text() for path in self.arena.folder.glob("*/log"))
+            require(any("not fenced yet" in log for log in logs), collision)
+
+    def collision(self, grants):
         used, jobs = Counter(), {}
-        for uid, obj in leases.items():
-            grant = lease.owners(obj, "Pool"), lease.owners(obj, "Network")
-            job = obj["metadata"].get("labels", {}).get("boskos-lease-id", uid)
-            used.update(dict.fromkeys(grant[0], obj["spec"]["vcpus"]))
-            for network in grant[1]:
-                require(jobs.setdefault(network, job) == job, f"two jobs hold {network}")
-            if grant[0] or uid in self.told:
-                require(self.told.setdefault(uid, grant) == grant, f"a grant changed to {grant}")
-        require(max(used.values(), default=0) <= self.VCPUS, f"a pool is overdrawn: {used}")
+        for obj, (pools, networks) in grants:
+            job = obj["metadata"]["labels"][JOB]
+            used.update(dict.fromkeys(pools, obj["spec"].get("vcpus", 0)))
+            for network in networks:
+                if jobs.setdefault(network, job) != job:
+                    return f"two jobs hold {network}"
+        return f"a pool is overdrawn: {used}" if max(used.values(), default=0) > VCPUS else ""
 
     async def check_converged(self):
-        leases = await self.kube.list(lease.LEASE)
-        assert not any("deletionTimestamp" in obj["metadata"] for obj in leases)
-        assert all(
-            lease.phase(o) == ("Fulfilled" if lease.owners(o, "Pool") else "Pending")
-            for o in leases
-        )
-        free = self.NETWORKS - len({n for obj in leases for n in lease.owners(obj, "Network")})
+        leases = await self.kube.list(LEASE)
+        assert leases == live(leases)
+        holders = [it for it in leases if lease.owners(it, "Pool")]
+        for obj in leases:
+            assert lease.phase(obj) == ("Fulfilled" if obj in holders else "Pending")
+            assert obj in holders or obj["metadata"].get("labels", {}).get(NUMBER) not in self.told
+            assert lease.condition(obj).get("reason") != "Restoring"
+        free = len(VLANS) - len({network for obj in holders for network in owned(obj)[1]})
         room = []
-        for pool in await self.kube.list(lease.POOL):
-            held = [o for o in leases if pool["metadata"]["name"] in lease.owners(o, "Pool")]
-            room.append(self.VCPUS - sum(obj["spec"]["vcpus"] for obj in held))
-            assert (pool["status"]["vcpus-available"], pool["status"]["network-available"]) == (
-                room[-1],
-                free,
-            )
-        for first in (obj["spec"] for obj in leases if obj["status"].get("queuePosition") == 1):
-            assert not free or sum(left >= first["vcpus"] for left in room) < first["pools"]
+        for pool in live(await self.kube.list(POOL)):
+            held = [obj for obj in holders if pool["spec"]["server"] in owned(obj)[0]]
+            room.append(VCPUS - sum(obj["spec"].get("vcpus", 0) for obj in held))
+            shown = pool["status"]["vcpus-available"], pool["status"]["network-available"]
+            assert shown == (room[-1], free)
+        self.expect_progress(
+            [it for it in leases if JOB in it["metadata"].get("labels", {})], room, free
+        )
+
+    def expect_progress(self, leases, room, free):
+        """The first in the queue does not fit, and a job that has all its Leases can finish."""
+        for obj in leases:
+            if (
+                obj["status"].get("queuePosition") == 1
+                and "boskos-lease-id" not in obj["metadata"]["labels"]
+            ):
+                spec = obj["spec"]
+                assert not free or sum(left >= spec["vcpus"] for left in room) < spec["pools"]
+        jobs = {}
+        for obj in leases:
+            jobs.setdefault(obj["metadata"]["labels"][JOB], []).append(obj)
+        waiting = [
+            job
+            for job, its in jobs.items()
+            if not self.to_create.get(job) and "more lease" not in str([it["status"] for it in its])
+        ]
+        running = any(all(lease.phase(it) == "Fulfilled" for it in its) for its in jobs.values())
+        assert running or not waiting or "Deadlocked" in str(leases)

@@ -10,6 +10,8 @@ class Workload:
     """Of the service's own kinds."""
     spoilable: tuple[str, str]
     """A kind, and a field of its spec that the checks do not read."""
+    interventions = ()
+    """What operators do to this service's objects. Every run has each at least once."""
     service = ""
     """The chart to install, with `values`, if the workload has another name."""
     values = None

@@ -2,58 +2,14 @@
 
 import asyncio
 import json
-import os
-import signal
-import subprocess
-import sys
-from asyncio.subprocess import PIPE
-from pathlib import Path
 
 import pytest
 
 from localkube.errors import LocalKubeError
 from localkube.processes import output_of
-from localkube.programs import KUBECTL, fetch
-from tests.harness import until
-from tests.lease.objects import LEASE, NETWORK, POOL, PREFIX, Lab, network, pool
+from tests.lease.objects import NETWORK, POOL, PREFIX, Lab, network, pool
 
 pytestmark = pytest.mark.usefixtures("service")
-BIN = Path(sys.executable).parent
-
-
-@pytest.fixture
-async def environment(plane):
-    folders = [str(await fetch(*KUBECTL)), str(BIN), os.environ["PATH"]]
-    return os.environ | {"KUBECONFIG": str(plane.kubeconfig), "PATH": os.pathsep.join(folders)}
-
-
-@pytest.fixture
-def vcm(lab, environment):
-    def run(verb, *flags):
-        argv = [BIN / "watchbill", "lease", verb, "-n", lab.kube.namespace, *flags]
-        return output_of(argv, env=environment)
-
-    return run
-
-
-@pytest.fixture
-async def acquire(lab, environment):
-    started = []
-
-    async def start(script, *flags):
-        argv = [BIN / "watchbill", "lease", "acquire", "-n", lab.kube.namespace, *flags]
-        process = await asyncio.create_subprocess_exec(
-            *argv, "--", "bash", "-c", script, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
-        )
-        started.append(process)
-        return process
-
-    yield start
-    for process in started:
-        process.stdin.close()
-        if process.returncode is None:
-            process.kill()
-        await process.wait()
 
 
 async def specs(lab):
@@ -139,94 +95,6 @@ async def test_listings_and_explain(lab, vcm):
     assert "number 1 in the queue" in explained
     verdicts = [line.split(None, 4)[4] for line in explained.splitlines()[3:]]
     assert verdicts == ["short of free networks", "excluded", "too small"]
-
-
-async def test_acquire_waits_runs_and_releases(lab, acquire):
-    await lab.add(network(1, primaryRouterHostname='a"$b\\'))
-    await lab.stock(pool("p", [1]), vlans=[])
-    await lab.grant("holder")
-    process = await acquire('echo "$GOVC_NETWORK $primaryrouterhostname"; exit 7')
-    while b"number 1 in the queue" not in (line := await process.stderr.readline()):
-        assert line
-
-    await lab.release("holder")
-    assert await process.stdout.read() == b'ci-vlan-1 a"$b\\\n'
-    assert await process.wait() == 7
-    await lab.shows("p", 240, 960, 1)
-
-
-async def test_acquire_holds_on_while_the_command_cleans_up_after_a_signal(lab, acquire):
-    await lab.stock(pool("p", [1]))
-    script = "trap 'echo cleaning; read; exit 3' TERM; echo running; while :; do read -t 0.1; done"
-    process = await acquire(script)
-    assert await process.stdout.readline() == b"running\n"
-    process.send_signal(signal.SIGTERM)
-    assert await process.stdout.readline() == b"cleaning\n"
-    assert await lab.grants()
-
-    process.stdin.write(b"\n")
-    assert await process.wait() == 3
-    await lab.shows("p", 240, 960, 1)
-
-
-SIGNALLED_WHILE_STARTING = """
-import asyncio, signal, k8score
-from watchbill_lease.api import Lease, LeaseSpec
-from watchbill_lease.cli.acquire import _run
-
-async def start(*argv, spawn=asyncio.create_subprocess_exec, **options):
-    process = await spawn(*argv, stdout=asyncio.subprocess.PIPE, **options)
-    await process.stdout.readline()
-    signal.raise_signal(signal.SIGTERM)
-    await asyncio.sleep(0.1)
-    return process
-
-asyncio.create_subprocess_exec = start
-script = "trap 'exit 3' TERM; echo; for n in $(seq 300); do sleep 0.1; done"
-k8score.async_command(_run)(["sh", "-c", script], Lease(spec=LeaseSpec(networks=1)))
-"""
-
-
-def test_acquire_passes_on_a_signal_that_comes_while_the_command_starts():
-    assert subprocess.call([sys.executable, "-c", SIGNALLED_WHILE_STARTING]) == 3
-
-
-async def test_acquire_gives_up_its_place_on_a_signal_and_reports_failure(lab, acquire):
-    await lab.stock(pool("p", [1], noSchedule=True))
-    waiting, failing = await acquire("true"), await acquire("true", "--required-pool=missing")
-    assert await waiting.stderr.readline()
-    waiting.send_signal(signal.SIGINT)
-
-    assert (await waiting.wait(), await failing.wait()) == (130, 1)
-    assert b"Error: " in await failing.stderr.read()
-
-    async def none_left():
-        return not await lab.kube.list(LEASE)
-
-    await until(none_left)
-
-
-async def test_heartbeats_keep_a_lease_and_a_killed_job_loses_it(lab, acquire):
-    await lab.stock(pool("p", [1, 2]))
-    process = await acquire("echo $WATCHBILL_LEASE; read", "--ttl=4s")
-    name = (await process.stdout.readline()).decode().strip()
-    first = (await lab.fulfilled(name))["status"]["expiresAt"]
-    await lab.grant("silent", ttl="5s")
-    await lab.gone(LEASE, "silent")
-    assert (await lab.fulfilled(name))["status"]["expiresAt"] > first
-
-    process.kill()
-    await lab.gone(LEASE, name)
-    await until(lambda: lab.kube.events(name, "Expired"))
-
-
-async def test_acquire_stops_the_command_when_its_lease_is_taken_away(lab, acquire):
-    await lab.stock(pool("p", [1]))
-    process = await acquire("echo running; read", "--ttl=4s")
-    await process.stdout.readline()
-    await lab.kube.delete(LEASE)
-    assert await process.wait() == 1
-    assert b"was deleted" in await process.stderr.read()
 
 
 JOB = """

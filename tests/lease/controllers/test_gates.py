@@ -125,3 +125,24 @@ def test_a_result_is_fresh_for_three_runs_and_at_least_three_minutes(spec, fresh
     readings = [Reading("gate", False, canary.result())]
     end = (friday + fresh_for).timestamp()
     assert [bool(judge(readings, at).closed) for at in (end - 1, end)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("state", "closed", "reason"),
+    [
+        ("passing", False, "GatesPassing"),
+        ("failing", True, "GateFailing"),
+        ("invalid", True, "GateFailing"),
+        ("paused", False, "GateUnknown"),
+        ("unknown", False, "GateUnknown"),
+    ],
+)
+def test_a_canary_that_vouches_for_its_state_is_believed_until_then(state, closed, reason):
+    end = datetime(2026, 1, 2, tzinfo=UTC)
+    status = {"status": "Passed", "lastCheck": end - timedelta(days=1)}
+    canary = msgspec.convert({"status": status | {"state": state, "validUntil": end}}, Canary)
+    before, after = (
+        judge([Reading("gate", False, canary.result())], end.timestamp() + it) for it in (-1, 0)
+    )
+    assert (bool(before.closed), before.condition.reason) == (closed, reason)
+    assert after.condition.reason == "GateUnknown"

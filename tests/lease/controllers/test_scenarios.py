@@ -214,9 +214,14 @@ async def test_a_missing_required_pool_fails_the_lease_for_good(lab):
     await lab.in_phase("a", "Failed")
 
 
-async def test_short_names_lose_their_underscores(lab):
-    await lab.stock(pool("p", [1], shortName="brisk_keel"))
-    assert (await lab.kube.get(POOL, "p"))["spec"]["shortName"] == "brisk-keel"
+async def test_jobs_get_normal_forms_and_the_spec_is_left_alone(lab):
+    odd = pool("p", [1], shortName="brisk_keel")
+    odd["spec"]["topology"] |= {"datacenter": "/dc", "networks": ["//dc/network/ci-vlan-1"]}
+    await lab.stock(odd)
+    status = (await lab.grant("a"))["status"]
+    assert status["shortName"] == "brisk-keel"
+    assert status["topology"]["networks"] == ["/dc/network/ci-vlan-1"]
+    assert (await lab.kube.get(POOL, "p"))["metadata"]["generation"] == 1
 
 
 async def test_metrics_follow_the_objects(lab, service):
@@ -303,12 +308,12 @@ async def test_vcenter_limits_choose_the_pools(lab):
             await lab.add(lease("bad", min_vcenters=2, **fields))
 
 
-async def test_priority_goes_first_and_the_front_sees_its_positions(lab):
+async def test_priority_goes_first_and_every_waiter_sees_its_place(lab):
     await lab.stock(pool("p", [1]))
     await lab.grant("holder")
-    for number in range(20):
+    for number in range(23):
         await lab.add(lease(f"w{number}"))
-    await lab.waiting("w19")
+    await lab.waiting("w22", "LeaseDelayed")
     await lab.add(lease("urgent", priority=5))
 
     async def positions():
@@ -316,9 +321,7 @@ async def test_priority_goes_first_and_the_front_sees_its_positions(lab):
             o["metadata"]["name"]: o["status"].get("queuePosition")
             for o in await lab.kube.list(LEASE)
         }
-        assert shown == {"holder": None, "urgent": 1, "w19": None} | {
-            f"w{n}": n + 2 for n in range(19)
-        }
+        assert shown == {"holder": None, "urgent": 1} | {f"w{n}": n + 2 for n in range(23)}
         return True
 
     await until(positions)

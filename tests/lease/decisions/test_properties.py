@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from datetime import UTC, datetime
 from itertools import combinations, count, product
 
 import msgspec
@@ -11,33 +10,29 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from msgspec.structs import replace
 
-from tests.lease.objects import PREFIX, lease, network, pool
+from tests.lease.decisions.world import NOW, inventory, typed
+from tests.lease.objects import lease, network, pool
 from watchbill_lease.api import GRANT, Lease, Network, Pool
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.exports import parse_exports, render_exports
+from watchbill_lease.decisions.feasibility import Feasibility
 from watchbill_lease.decisions.grants import Holdings
-from watchbill_lease.decisions.inventory import Inventory
-from watchbill_lease.decisions.placement import FreeCapacity, is_whole
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.placement import Request, place
 from watchbill_lease.decisions.reasons import why_waiting
+from watchbill_lease.decisions.records import is_whole
 from watchbill_lease.decisions.state import NamespaceState
-
-NOW = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def typed(kind, body, **metadata):
-    finalizers = [f"{PREFIX}{kind.__name__.lower()}-finalizer"]
-    body["metadata"] |= {"finalizers": finalizers, "resourceVersion": "1", **metadata}
-    return msgspec.convert(body, kind)
-
-
-def inventory(pools, networks):
-    return Inventory([typed(Pool, p) for p in pools], [typed(Network, n) for n in networks])
 
 
 @st.composite
 def inventories(draw):
     networks = [
-        network(n, vlanId=draw(st.sampled_from("123")), datacenterName=draw(st.sampled_from("xy")))
+        network(
+            n,
+            gateway=f"10.0.{n}.1",
+            vlanId=draw(st.sampled_from("123")),
+            datacenterName=draw(st.sampled_from("xy")),
+        )
         for n in range(6)
     ]
     pools = [
@@ -87,7 +82,7 @@ def can_be_served(demand, offers, among=None):
     ).map(lambda fields: Demand(memory=0, **fields)),
 )
 def test_the_search_finds_a_placement_whenever_brute_force_does(stock, demand):
-    grant = FreeCapacity(stock, Holdings()).place(demand)
+    [grant] = place(Feasibility(stock).empty, Request((demand,))) or [None]
     candidates = combinations(stock.offers.values(), demand.pools)
     assert bool(grant) == any(can_be_served(demand, offers) for offers in candidates)
     if grant:
@@ -129,7 +124,7 @@ def test_a_stored_negative_request_makes_no_room():
 
 def test_the_reason_behind_the_front_follows_the_inventory():
     state = NamespaceState(inventory([pool("p", [1], noSchedule=True)], [network(1)]))
-    state.load([typed(Lease, lease(f"l{n}")) for n in range(21)])
+    state.load([typed(Lease, lease(f"l{n:02}")) for n in range(21)])
     assert why_waiting(state, "l20").message.endswith("1 pool is cordoned")
     state.set_inventory(inventory([pool("p", [1])], [network(1)]))
     assert why_waiting(state, "l20").message.endswith("at least 20 leases are ahead")
@@ -166,7 +161,7 @@ class Crashes(RuleBasedStateMachine):
         self.stored = {}
         self.unseen = []
         self.in_flight = []
-        self.state = NamespaceState(STOCK)
+        self.state = NamespaceState(STOCK, Options(job_window=0))
 
     def write(self, name, obj, **metadata):
         version = str(next(self.versions))
@@ -206,8 +201,10 @@ class Crashes(RuleBasedStateMachine):
         for name, obj in self.unseen[:events]:
             self.state.observe(name, obj)
         del self.unseen[:events]
-        for name in self.state.decide(NOW):
-            reservation = self.state.reservations[name]
+        self.state.decide(NOW)
+        for name, reservation in self.state.reservations.items():
+            if reservation.unconfirmed:
+                continue
             reservation.unconfirmed = True
             self.in_flight.append((name, reservation.version, reservation.grant))
 
@@ -231,7 +228,7 @@ class Crashes(RuleBasedStateMachine):
             if GRANT not in obj.metadata.annotations:
                 self.write(name, obj)  # the fence
         self.unseen.clear()
-        self.state = NamespaceState(STOCK)
+        self.state = NamespaceState(STOCK, Options(job_window=0))
         self.state.load(self.stored.values())
 
     @invariant()
@@ -255,9 +252,11 @@ class Crashes(RuleBasedStateMachine):
         """No starvation: as holders leave, everyone who could ever fit is served."""
         self.take_over()
         state = self.state
-        while state.decide(NOW) or state.holdings.grants:
+        state.decide(NOW)
+        while state.holdings.grants:
             state.observe(next(iter(state.holdings.grants)), None)
-        assert not any(state.free().place(waiter.demand) for waiter in state.queue.in_order)
+            state.decide(NOW)
+        assert not any(state.feasibility.fits(job.request) for job in state.queue.jobs.values())
 
 
 TestCrashes = Crashes.TestCase

@@ -167,7 +167,7 @@ spec:
                 maxLength: 30
                 pattern: ^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$
                 description: The failure domain's name in an install. A Pool without
-                  one is given one.
+                  one is given one. In a Lease's status, hyphens stand for its underscores.
               server:
                 type: string
                 minLength: 1
@@ -247,7 +247,8 @@ spec:
                       maxLength: 30
                       pattern: ^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$
                       description: The failure domain's name in an install. A Pool
-                        without one is given one.
+                        without one is given one. In a Lease's status, hyphens stand
+                        for its underscores.
                     server:
                       type: string
                       minLength: 1
@@ -307,9 +308,11 @@ spec:
                   - topology
               job-link:
                 type: string
+                description: The job's page in Prow, made from the Lease's annotations.
               queuePosition:
                 type: integer
-                description: Counts from 1. Only the first 20 waiters have one.
+                description: Counts from 1. Past the first 20 waiters, it follows
+                  when the queue is quiet.
               expiresAt:
                 type: string
                 format: date-time

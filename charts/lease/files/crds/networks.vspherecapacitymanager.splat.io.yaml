@@ -53,12 +53,15 @@ spec:
                 type: array
                 items:
                   type: string
+                description: Jobs get the first as dns_server, or else the gateway.
               netmask:
                 type: string
               subnetType:
                 type: string
               machineNetworkCidr:
                 type: string
+                description: Networks of one pod with the same VLAN and subnet are
+                  lent one at a time.
               cidr:
                 type: integer
               ipAddressCount:
@@ -67,6 +70,8 @@ spec:
                 type: array
                 items:
                   type: string
+                description: Jobs use the third and the fourth, for their API and
+                  their ingress.
               primaryRouterHostname:
                 type: string
               gatewayipv6:
@@ -82,8 +87,37 @@ spec:
             - vlanId
             - datacenterName
           status:
-            description: Always empty.
             type: object
-            properties: {}
+            properties:
+              conditions:
+                type: array
+                items:
+                  description: One entry of `status.conditions`, shaped like metav1.Condition.
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: Misconfigured, while `watchbill lease lint` finds something.
         required:
         - spec

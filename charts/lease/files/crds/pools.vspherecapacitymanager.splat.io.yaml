@@ -61,7 +61,7 @@ spec:
                 maxLength: 30
                 pattern: ^[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?$
                 description: The failure domain's name in an install. A Pool without
-                  one is given one.
+                  one is given one. In a Lease's status, hyphens stand for its underscores.
               server:
                 type: string
                 minLength: 1
@@ -204,12 +204,16 @@ spec:
             properties:
               vcpus-available:
                 type: integer
+                description: After overcommit. Negative if the Pool is overdrawn.
               memory-available:
                 type: integer
+                description: In GB.
               network-available:
                 type: integer
+                description: How many of its Networks could be granted now.
               datastore-available:
                 type: integer
+                description: Always 0.
               lease-count:
                 type: integer
               initialized:

@@ -15,18 +15,20 @@ def _is_original(obj: Object, spec: PodSpec) -> bool:
     )
 
 
-async def original_running(client: Client, release: Key) -> str | None:
+async def original_running(client: Client, release: Key | None = None) -> str | None:
+    """What to do first, if it runs. Only with `release` does it list all the cluster's Pods."""
     danger = "and beside it this service would double-book networks"
-    for deployment in await client.list(Deployment):
-        if deployment.spec.replicas != 0 and _is_original(
-            deployment, deployment.spec.template.spec
-        ):
+    found = [it for it in await client.list(Deployment) if _is_original(it, it.spec.template.spec)]
+    for deployment in found:
+        if deployment.spec.replicas != 0:
             namespace, name = deployment.key
             return (
                 f"the original controller still runs as {deployment.key}, {danger}. "
                 f"Stop it first: kubectl -n {namespace} scale deployment {name} --replicas=0"
             )
-    for pod in await client.list(Pod, fields="status.phase!=Succeeded,status.phase!=Failed"):
-        if _is_original(pod, pod.spec):
-            return f"the original's Pod {pod.key} still runs, {danger}. Wait until it is gone"
+    running = "status.phase!=Succeeded,status.phase!=Failed"
+    for namespace in {""} if release else {it.metadata.namespace for it in found}:
+        for pod in await client.list(Pod, namespace, fields=running):
+            if _is_original(pod, pod.spec):
+                return f"the original's Pod {pod.key} still runs, {danger}. Wait until it is gone"
     return None

@@ -1,0 +1,65 @@
+"""The side of `acquire` that starts the guard and tells it how long the lease is sure to last."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from watchbill_lease.cli import guard
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LONGEST_GRACE, _GRACE_WITHOUT_A_LEASE = 30.0, 2.0
+
+
+class GuardedCommand:
+    def __init__(self, argv: Sequence[str], ttl: float) -> None:
+        self._argv = argv
+        self._ttl = ttl
+        self._orders: int | None = None
+        self._heard_after = guard.clock()
+
+    def heartbeat_sent(self) -> float:
+        """The time to give to `heartbeat_landed`."""
+        return guard.clock()
+
+    def heartbeat_landed(self, sent: float) -> None:
+        """The service counts the ttl from when it hears of a heartbeat, which is after `sent`."""
+        self._heard_after = max(self._heard_after, sent)
+        kill_at = self._heard_after + self._ttl - min(self._ttl / 10, 5)
+        self._send(f"until {kill_at - min(self._ttl / 5, _LONGEST_GRACE)} {kill_at}")
+
+    async def run(self, environment: Mapping[str, str]) -> int:
+        """Returns the command's exit status, once it and all that it started have ended."""
+        guard.adopt_orphans()  # in case the guard is the one that is killed
+        theirs, self._orders = os.pipe()
+        os.set_blocking(self._orders, False)
+        self.heartbeat_landed(self._heard_after)
+        # The command may need the lease to clean up, so signals go to it and we wait.
+        for number in _SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, self._pass_on, number)
+        argv = [sys.executable, "-P", guard.__file__, str(theirs), str(os.getpgrp()), *self._argv]
+        # In a group of its own, the guard survives a signal to ours.
+        process = await asyncio.create_subprocess_exec(
+            *argv, env=environment, pass_fds=[theirs], preexec_fn=os.setpgrp
+        )
+        os.close(theirs)
+        try:
+            status = await process.wait()
+        finally:
+            self._send(f"until 0 {guard.clock() + _GRACE_WITHOUT_A_LEASE}")
+            await process.wait()
+            guard.kill_descendants()
+        return status if status >= 0 else 128 - status
+
+    def _pass_on(self, number: int) -> None:
+        with suppress(OSError):
+            if number == signal.SIGINT and os.tcgetpgrp(2) == os.getpgrp():
+                return  # the terminal has sent it to the command already
+        self._send(f"signal {int(number)}")
+
+    def _send(self, line: str) -> None:
+        if self._orders is not None:
+            with suppress(OSError):  # the guard has ended
+                os.write(self._orders, f"{line}\n".encode())

@@ -1,0 +1,80 @@
+"""`watchbill lease lint`: the problems in an inventory, in files or in the cluster."""
+
+from collections.abc import Sequence
+
+import click
+
+from k8score import Client, Cluster, Error, Unreadable, output_option, print_json, read_manifests
+from watchbill_lease.api import API_VERSION, Lease, Network, Pool
+from watchbill_lease.cli.listings import print_rows
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of
+from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.validation import Problem, Problems
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE...]")
+@output_option
+@cluster_verb
+async def lint(cluster: Cluster, files: tuple[str, ...], output: str) -> int:
+    """Find mistakes in Pools and Networks, and exit with 1 if there are any.
+
+    It reads the files as one inventory, or with no FILE the cluster. - is standard input.
+    """
+    if files:
+        problems = _in_files(files, cluster.namespace)
+    else:
+        async with cluster.connect() as client:
+            problems = await problems_in_cluster(client, namespace_of(cluster, client))
+    rows = [problem._asdict() for problem in problems]
+    if output == "json":
+        print_json(rows)
+    elif rows:
+        print_rows(rows)
+    else:
+        click.echo("No problems found.")
+    return int(bool(rows))
+
+
+async def problems_in_cluster(client: Client, namespace: str) -> list[Problem]:
+    bad_pools: list[Unreadable] = []
+    bad_networks: list[Unreadable] = []
+    pools = await client.list(Pool, namespace, unreadable=bad_pools.append)
+    networks = await client.list(Network, namespace, unreadable=bad_networks.append)
+    if not (pools or networks or bad_pools or bad_networks):
+        raise Error(f"there is no Pool or Network in the namespace {namespace}")
+    unreadable = [
+        Problem(kind, it.metadata.name, "Unreadable", it.error)
+        for kind, found in (("Pool", bad_pools), ("Network", bad_networks))
+        for it in found
+    ]
+    return [*unreadable, *Problems(Inventory(pools, networks))]
+
+
+def _in_files(files: Sequence[str], default_namespace: str | None) -> list[Problem]:
+    objects: list[Pool | Network] = []
+    for manifest in (it for file in files for it in read_manifests(file)):
+        if manifest.is_a(Lease):
+            manifest.admit(Lease)
+        elif manifest.body["apiVersion"] == API_VERSION:
+            objects.append(
+                manifest.admit(Network) if manifest.is_a(Network) else manifest.admit(Pool)
+            )
+    if not objects:
+        raise Error("the files hold no Pool or Network")
+    # Files that are applied together often name their namespace only here and there.
+    named = sorted({obj.metadata.namespace for obj in objects} - {""})
+    default = default_namespace or (named[0] if len(named) == 1 else "")
+    problems = []
+    for namespace in sorted({obj.metadata.namespace or default for obj in objects}):
+        here = [obj for obj in objects if (obj.metadata.namespace or default) == namespace]
+        seen: set[tuple[str, str]] = set()
+        for identity in ((obj.resource.kind, obj.metadata.name) for obj in here):
+            if identity in seen:
+                problems.append(
+                    Problem(*identity, "Repeated", "the later one replaces the earlier")
+                )
+            seen.add(identity)
+        pools = [obj for obj in here if isinstance(obj, Pool)]
+        problems += Problems(Inventory(pools, [obj for obj in here if isinstance(obj, Network)]))
+    return problems

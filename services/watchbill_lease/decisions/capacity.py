@@ -1,0 +1,132 @@
+"""What is free, now or after some jobs have finished."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Set
+from copy import copy
+
+from watchbill_lease.decisions.demand import Demand
+from watchbill_lease.decisions.grants import Grant, Holdings
+from watchbill_lease.decisions.inventory import Inventory, Net, Offer
+from watchbill_lease.decisions.matches import Matches, of_types
+
+
+class FreeCapacity:
+    """The inventory less the `holdings`. With none, it is the empty inventory.
+
+    `withheld` has the ids of port groups, and the uids of Pools, that may not be lent just now.
+    """
+
+    def __init__(
+        self,
+        matches: Matches,
+        holdings: Holdings | None = None,
+        withheld: Set[str] = frozenset(),
+        *,
+        all_open: bool = False,
+    ) -> None:
+        self.matches = matches
+        self.inventory: Inventory = matches.inventory
+        self.holdings = holdings or Holdings()
+        self._withheld = withheld
+        self._all_open = all_open
+        self._kept_vcpus: Counter[str] = Counter()
+        self._kept_memory: Counter[str] = Counter()
+        self._ceilings: dict[Demand, list[tuple[int, int]]] = {}
+        self._vlans: dict[tuple[Offer, tuple[str, ...]], set[str]] = {}
+
+    def less(self, grants: Iterable[Grant]) -> "FreeCapacity":
+        """What would be free if these were granted too."""
+        rest, withheld = copy(self), set(self._withheld)
+        rest._kept_vcpus, rest._kept_memory = self._kept_vcpus.copy(), self._kept_memory.copy()
+        rest._withheld, rest._ceilings, rest._vlans = withheld, {}, {}
+        for grant in grants:
+            withheld.update(grant.port_groups)
+            for pool in grant.pools:
+                rest._kept_vcpus[pool] += grant.vcpus
+                rest._kept_memory[pool] += grant.memory
+        return rest
+
+    def closed(self, offer: Offer) -> str:
+        if self._all_open:
+            return ""
+        restored = offer.pool.metadata.uid in self._withheld
+        return offer.closed or ("being restored" if restored else "")
+
+    def vcpus(self, offer: Offer) -> int:
+        return max(offer.vcpus - used(offer, self.holdings.vcpus, self._kept_vcpus), 0)
+
+    def memory(self, offer: Offer) -> int:
+        return max(offer.memory - used(offer, self.holdings.memory, self._kept_memory), 0)
+
+    def is_free(self, net: Net) -> bool:
+        held, withheld = self.holdings.holders, self._withheld
+        if net.port_group in held or net.port_group in withheld or net.name in held:
+            return False
+        return not (net.twins and any(twin in held or twin in withheld for twin in net.twins))
+
+    def among(self, nets: Iterable[Net]) -> Iterator[Net]:
+        """Those of `nets` that are free."""
+        return filter(self.is_free, nets)
+
+    def vlans(self, demand: Demand, offer: Offer) -> set[str]:
+        """The VLANs on which the pool has a free Network of an acceptable type."""
+        if (key := (offer, demand.types)) not in self._vlans:
+            self._vlans[key] = {net.vlan for net in self.among(of_types(offer, demand))}
+        return self._vlans[key]
+
+    def shareable(self, held: Iterable[Grant]) -> list[str]:
+        """The port groups that a job's main leases hold and may share, and then their twins."""
+        mains = [grant for grant in held if not grant.network_only]
+        own = [id for grant in mains for id in grant.port_groups]
+        nets = self.inventory.by_port_group
+        twins = [it for id in own for net in nets.get(id, ()) for it in net.twins]
+        job = self.holdings.of_job.get(mains[0].job_key, set()) if mains else set()
+        return [
+            id
+            for id in dict.fromkeys(own + twins)
+            if all(self.holdings.holding((id, *net.twins)) <= job for net in nets.get(id, ()))
+        ]
+
+    def could_hold(self, demand: Demand) -> bool:
+        """A quick test that is never wrong when it says no, for a lease that shares nothing."""
+        if (shape := demand.shape) not in self._ceilings:
+            self._ceilings[shape] = _largest(self._sizes(shape))
+        return any(demand.vcpus <= v and demand.memory <= m for v, m in self._ceilings[shape])
+
+    def _sizes(self, shape: Demand) -> Iterator[tuple[int, int]]:
+        """No lease of this shape fits unless one of these (vCPUs, GB) covers it."""
+        offers = [offer for offer in self.matches.offers(shape) if not self.closed(offer)]
+        if shape.pools == 1:
+            for offer in offers:
+                if any(self.among(of_types(offer, shape))):
+                    yield self.vcpus(offer), self.memory(offer)
+            return
+        on_vlan: dict[str, list[tuple[int, int]]] = {}
+        for offer in offers:
+            size = self.vcpus(offer), self.memory(offer)
+            for vlan in self.vlans(shape, offer):
+                on_vlan.setdefault(vlan, []).append(size)
+        for sizes in on_vlan.values():
+            if len(sizes) >= shape.pools:
+                vcpus, memory = (
+                    sorted(column)[-shape.pools] for column in zip(*sizes, strict=True)
+                )
+                yield vcpus, memory
+
+
+def used(offer: Offer, *totals: Counter[str]) -> int:
+    amount = 0
+    for total in totals:
+        amount += total.get(offer.name, 0)
+        for pool in offer.predecessors:
+            amount += total.get(pool, 0)
+    return amount
+
+
+def _largest(sizes: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Leaves out each size that another covers."""
+    kept: list[tuple[int, int]] = []
+    for vcpus, memory in sorted(set(sizes), reverse=True):
+        if not kept or memory > kept[-1][1]:
+            kept.append((vcpus, memory))
+    return kept

@@ -1,0 +1,35 @@
+"""Finds the jobs that would wait for ever, even if every other job finished."""
+
+from collections.abc import Generator
+
+from watchbill_lease.decisions.feasibility import Feasibility
+from watchbill_lease.decisions.placement import Request
+from watchbill_lease.decisions.queue import CiJob, Queue
+from watchbill_lease.decisions.search import SearchTooLong
+
+
+def deadlocked(queue: Queue, feasibility: Feasibility) -> Generator[None, None, list[CiJob]]:
+    """Returns them oldest first. Each None that it yields is a moment at which it may be paused.
+
+    It lets partly served jobs finish, one after the other, until none of the rest can.
+    """
+    stuck = {key: queue.jobs[key] for key in queue.partly_served}
+    while True:
+        before = len(stuck)
+        free = feasibility.all_open.less(it for job in stuck.values() for it in job.request.held)
+        for job in list(stuck.values()):
+            try:
+                if feasibility.place(free, job.request):
+                    del stuck[job.key]
+            except SearchTooLong:
+                del stuck[job.key]  # not known to be stuck
+            yield None
+        if len(stuck) == before:
+            break
+    found = []
+    for job in sorted(stuck.values()):
+        # A request that could not fit even into the empty inventory has a reason of its own.
+        if feasibility.fits(Request(job.request.demands)):
+            found.append(job)
+        yield None
+    return found
