@@ -10,6 +10,8 @@ jobWindow: 10s
 restoreGrace: 30s
 # Lets the service list Deployments and Pods, so that it waits while the original controller runs.
 takeoverGuard: true
+# The Secrets that VCenters name, each as NAMESPACE/NAME. The service may read no others.
+vcenterSecrets: []
 # Lets the service read Canaries and PieProbes, for Pools' healthGates.
 healthGates: true
 

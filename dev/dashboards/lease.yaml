@@ -26,6 +26,8 @@ panels:
     queries: {"{{pool}}": 'pool_memory_available{namespace=~"$namespace"}'}
   - title: Free networks
     queries: {"{{pool}} {{networkType}}": 'pool_networks_available_by_type{namespace=~"$namespace"}'}
+  - title: Dirty networks
+    queries: {dirty: 'sum(watchbill_lease_dirty_networks{namespace=~"$namespace"})'}
   - title: Why leases wait
     queries: {"{{reason}}": 'sum by (reason) (watchbill_lease_waiting{namespace=~"$namespace"})'}
   - title: Time to a grant, 90th percentile

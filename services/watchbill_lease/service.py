@@ -13,6 +13,7 @@ from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.pool import pool_controller
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.controllers.statuses import Statuses
+from watchbill_lease.controllers.vcenter import VCenterController
 from watchbill_lease.decisions.options import Options
 
 
@@ -24,5 +25,6 @@ def setup(manager: Manager, options: Options) -> None:
     leases = LeaseController(manager, cluster, statuses, pacing)
     pools, networks = pool_controller(manager, cluster), network_controller(manager, cluster)
     Changes(manager, cluster, statuses, pacing, leases, pools, networks)
+    VCenterController(manager, cluster)
     namespace_controller(manager, cluster)
     manager.export(lambda: metrics.collect(cluster))

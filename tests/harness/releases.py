@@ -53,9 +53,11 @@ async def install(plane, service, values=None):
         *("--reset-values", "--set-json", json.dumps(values or {})),
     )
     async with admin(plane) as kube:
-        for file in chart.glob("files/crds/*.yaml"):
-            crd = await kube.get("apiextensions.k8s.io/v1/CustomResourceDefinition", file.stem)
-            await until(partial(kube.serves, crd))
+        # With crds.install=false, some of the chart's kinds may be missing.
+        names = {file.stem for file in chart.glob("files/crds/*.yaml")}
+        for crd in await kube.list("apiextensions.k8s.io/v1/CustomResourceDefinition"):
+            if crd["metadata"]["name"] in names:
+                await until(partial(kube.serves, crd))
         path = await kube.path("v1/ServiceAccount", namespace, "token", namespace=namespace)
         issued = await kube.request("POST", path, {"spec": {"expirationSeconds": 86400}})
     # The garbage collector would take half a minute to notice the new kinds.

@@ -14,6 +14,13 @@ groups:
         annotations:
           summary: Jobs in {{ $labels.namespace }} wait for each other's grants, and none of them can finish.
           action: Run `watchbill lease explain` on a lease whose reason is Deadlocked. It names the job to end.
+      - alert: LeaseVCenterUnreachable
+        expr: watchbill_lease_vcenter_reachable == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The vCenter {{ $labels.vcenter }} cannot be read.
+          action: The VCenter's Reachable condition gives the cause.
       - alert: LeasePoolOverdrawn
         expr: watchbill_lease_pool_overdrawn == 1
         for: 15m

@@ -9,6 +9,8 @@ import k8score
 from watchbill_lease.api import KINDS
 from watchbill_lease.cli import edits, listings
 from watchbill_lease.cli.acquire import acquire
+from watchbill_lease.cli.clean import clean
+from watchbill_lease.cli.discover import discover
 from watchbill_lease.cli.explain import explain
 from watchbill_lease.cli.lint import lint
 from watchbill_lease.cli.snapshot import PLUGIN_NAMESPACE
@@ -51,7 +53,7 @@ def serve(settings: k8score.Settings, **options: Any) -> None:
     k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
 
 
-_VERBS = (status, acquire, explain, lint, *listings.COMMANDS, *edits.COMMANDS)
+_VERBS = (status, acquire, explain, lint, discover, clean, *listings.COMMANDS, *edits.COMMANDS)
 
 
 @click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running), *_VERBS])

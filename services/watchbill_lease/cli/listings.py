@@ -55,6 +55,8 @@ def _listing(empty: str, rows_of: Callable[..., Rows]) -> click.Command:
 @partial(_listing, "No networks.")
 def networks(state: NamespaceState, type: str | None) -> Rows:
     """List the networks and their holders."""
+    dirty = set(state.dirty())
+    cleaning = dirty or state.inventory.cleaned_servers
     return [
         {
             "name": name,
@@ -62,6 +64,7 @@ def networks(state: NamespaceState, type: str | None) -> Rows:
             "cidr": network.spec.machine_network_cidr,
             "holders": sorted(state.holdings.holders.get(name, ())),
         }
+        | ({"state": "dirty" if name in dirty else ""} if cleaning else {})
         for name, network in sorted(state.inventory.networks.items())
         if type in (None, network.type)
     ]

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from k8score import Client, Cluster, async_command, cluster_options
+from k8score import ApiError, Client, Cluster, async_command, cluster_options
 from watchbill_lease.api import GATED, Lease, Network, Pool
+from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.decisions.inventory import Inventory
 from watchbill_lease.decisions.options import Options
 from watchbill_lease.decisions.records import stand_in
@@ -41,7 +42,13 @@ async def snapshot(client: Client, namespace: str) -> NamespaceState:
         for condition in (pool.status.conditions if pool.status else ())
         if (condition.type, condition.status) == (GATED, "True")
     }
-    state = NamespaceState(Inventory(pools, networks, gated), Options.noted_on(pools))
+    try:
+        vcenters = await client.list(VCenter, namespace)
+    except ApiError as error:
+        if error.status not in (403, 404):  # roles and CRDs from before that kind existed
+            raise
+        vcenters = []
+    state = NamespaceState(Inventory(pools, networks, gated, (), vcenters), Options.noted_on(pools))
     state.load(leases + unreadable, datetime.now(UTC))
     for _ in state.find_deadlocks():
         pass

@@ -62,6 +62,7 @@ def _types(state: NamespaceState) -> Rows:
                     "type": type,
                     "networks": len(nets),
                     "networksHeld": sum(net.port_group in holdings.holders for net in nets),
+                    "networksDirty": len({net.name for net in nets}.intersection(state.dirty())),
                     "leases": len(names & holdings.grants.keys()),
                     "pending": len(names & state.queue.by_name.keys()),
                 }
@@ -74,6 +75,11 @@ def _waiting(state: NamespaceState) -> Rows:
         {"position": position, "lease": it.name, "why": why_waiting(state, it.name).message}
         for position, it in enumerate(state.queue.in_order(0, FRONT), 1)
     ]
+
+
+def _held(row: dict[str, Any]) -> str:
+    dirty = f", {row['networksDirty']} dirty" if row["networksDirty"] else ""
+    return f"{row['networksHeld']} of {row['networks']}{dirty}"
 
 
 def show(report: Overview) -> None:
@@ -100,10 +106,7 @@ def show(report: Overview) -> None:
     click.echo()
     print_table(
         ["Network type", "Networks held", "Leases held", "Pending"],
-        [
-            [name(r, "type"), f"{r['networksHeld']} of {r['networks']}", r["leases"], r["pending"]]
-            for r in report["types"]
-        ],
+        [[name(r, "type"), _held(r), r["leases"], r["pending"]] for r in report["types"]],
     )
     if report["waiting"]:
         click.echo()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from k8score import Controller, Key, Manager, Object
 from watchbill_lease import api
 from watchbill_lease.api import FULFILLED, Lease, Network, Pool
+from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.controllers.lease import LeaseController
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
@@ -54,6 +55,8 @@ class Changes:
             cache.subscribe(self._on_pool_or_network)
             cache.subscribe_unreadable(lambda key: self._inventory_changed(key.namespace))
         cluster.networks.subscribe(self._on_cooldown)
+        cluster.networks.subscribe(self._on_used)
+        cluster.vcenters.subscribe(self._on_vcenter)
         for namespace in cluster.namespaces:
             self._turns.enqueue(Key(namespace, ""))
 
@@ -121,6 +124,21 @@ class Changes:
             self._cluster.of(namespace).set_cooldown(name, cooldown_until(new))
             self._changed(namespace)
 
+    def _on_used(self, old: Network | None, new: Network | None) -> None:
+        was, used = (bool(it and api.USED_BY in it.metadata.annotations) for it in (old, new))
+        if was != used and (network := new or old):
+            namespace, name = network.key
+            state = self._cluster.last_known(namespace)
+            state.set_used(name, used)
+            for holder in state.holdings.holders.get(name, ()):  # it marks the Network again
+                self._leases.enqueue(Key(namespace, holder))
+            self._changed(namespace)
+
+    def _on_vcenter(self, old: VCenter | None, new: VCenter | None) -> None:
+        a, b = (it and (it.spec, it.status.drift, it.status.capacity) for it in (old, new))
+        if a != b and (vcenter := new or old):
+            self._inventory_changed(vcenter.metadata.namespace)
+
     async def _review_gates(self, key: Key) -> float | None:
         if not (pool := self._cluster.pools.get(key)):
             return None
@@ -174,7 +192,11 @@ class Changes:
         for name, lease in state.leases.items():
             grant = state.holdings.grants.get(name)
             settled = grant and lease.phase == FULFILLED and not lease_patch(lease, grant, state)
-            if not settled or bool(state.rivals(name)) != is_double_booked(lease):
+            if (
+                not settled
+                or (grant and state.unmarked(grant))
+                or bool(state.rivals(name)) != is_double_booked(lease)
+            ):
                 self._leases.enqueue(lease.key)
         for offer in state.inventory.offers.values():
             pool = self._cluster.pools.get(offer.pool.key)
@@ -182,7 +204,10 @@ class Changes:
                 self._pools.enqueue(pool.key)
         for net in state.inventory.nets.values():
             network = self._cluster.networks.get(Key(namespace, net.name))
-            if network and not shows_problems(network, state.problems.of_network(net)):
+            if network and (
+                net.name in state.used
+                or not shows_problems(network, state.problems.of_network(net))
+            ):
                 self._networks.enqueue(network.key)
 
 

@@ -1,4 +1,4 @@
-"""Reads the Canaries and PieProbes that Pools name as their health gates."""
+"""Reads the Canaries, PieProbes and VCenters that Pools name as their health gates."""
 
 import time
 from collections.abc import Iterable
@@ -6,7 +6,16 @@ from typing import Any
 
 from k8score import Cache, Index, Key, Manager, Object, Watch, generation_changed
 from watchbill_lease.api import HealthGate, Pool
-from watchbill_lease.decisions.gates import Canary, GateStatus, PieProbe, Reading, Result, judge
+from watchbill_lease.api.vcenter import VCenter
+from watchbill_lease.decisions.gates import (
+    Canary,
+    GateStatus,
+    PieProbe,
+    Reading,
+    Result,
+    judge,
+    vcenter_result,
+)
 
 
 def _subject(pool: Pool, gate: HealthGate) -> Key:
@@ -15,9 +24,10 @@ def _subject(pool: Pool, gate: HealthGate) -> Key:
 
 class Gates:
     def __init__(self, manager: Manager) -> None:
-        self._caches: dict[str, Cache[Canary] | Cache[PieProbe]] = {
+        self._caches: dict[str, Cache[Canary] | Cache[PieProbe] | Cache[VCenter]] = {
             "Canary": manager.cache(Canary, namespace="", optional=True),
             "PieProbe": manager.cache(PieProbe, namespace="", optional=True),
+            "VCenter": manager.cache(VCenter, optional=True),
         }
         gated_by: Index[tuple[str, Key], Pool] = manager.cache(Pool).index(
             lambda pool: [(gate.kind, _subject(pool, gate)) for gate in pool.spec.health_gates]
@@ -40,7 +50,8 @@ class Gates:
         if key in cache.unreadable:
             result = "cannot be read"
         elif obj := cache.get(key):
-            result = obj.result() or "has no result yet"
+            found = vcenter_result(obj) if isinstance(obj, VCenter) else obj.result()
+            result = found or "has no result yet"
         elif cache.available:
             result = "does not exist"
         return Reading(f"{gate.kind} {key}", gate.fail_closed, result)

@@ -3,8 +3,19 @@
 import logging
 from datetime import UTC, datetime
 
-from k8score import ApiError, Conflict, Fence, Key, Manager, NotFound, Object, now, remove_finalizer
-from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, Lease
+from k8score import (
+    ApiError,
+    Conflict,
+    Error,
+    Fence,
+    Key,
+    Manager,
+    NotFound,
+    Object,
+    now,
+    remove_finalizer,
+)
+from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, USED_BY, Lease
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.controllers.statuses import Statuses
@@ -134,6 +145,9 @@ class LeaseController:
                 wait = Wait(RESTORING, f"keeps its grant, and waits for {', '.join(missing)}")
                 await self._statuses.publish(lease, waiting_status(lease, PENDING, wait, now()))
                 return
+            if await self._mark_as_used(lease, grant, state):
+                self.enqueue(lease.key)  # the checks above are not current any more
+                return
             status = fulfilled_status(lease, grant, state.inventory, now())
         # A restored lease gets its owners after its status, since their absence is what marks it.
         if not restored and (patch := manifests.lease_patch(lease, grant, state)):
@@ -143,6 +157,17 @@ class LeaseController:
             log.info("granted %s with %s", ", ".join(grant.pools), ", ".join(grant.networks))
         if rivals:
             self._events.warning(lease, DOUBLE_BOOKED, rivalry(rivals))
+        await self._mark_as_used(lease, grant, state)  # in case cleaning was turned on meanwhile
+
+    async def _mark_as_used(self, lease: Lease, grant: Grant, state: NamespaceState) -> bool:
+        """Done before the job hears of a Network, so that even a lost Lease leaves it dirty."""
+        names, patch = state.unmarked(grant), manifests.used_patch(grant)
+        for name in names:
+            if network := self._cluster.networks.get(Key(lease.metadata.namespace, name)):
+                written = await self._client.patch(network, patch)
+                if USED_BY not in written.metadata.annotations:
+                    raise Error(f"admission has removed {USED_BY} from the Network {name}")
+        return bool(names)
 
     async def _release(self, lease: Object) -> None:
         if not (lease.deleting and LEASE_FINALIZER in lease.metadata.finalizers):

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from prometheus_client import Counter, Histogram, Metric
 
-from k8score import Gauges
+from k8score import Gauges, find_condition
 from watchbill_lease.api import FULFILLED, PENDING, Lease
+from watchbill_lease.api.vcenter import REACHABLE, VCenter
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.gates import GateStatus
@@ -48,6 +49,9 @@ _GAUGES = {
     "watchbill_lease_waiting": "Leases that wait, by reason",
     "watchbill_lease_double_booked": "Leases that share a network with another job",
     "watchbill_lease_deadlocked_jobs": "Jobs that wait for what other waiting jobs hold",
+    "watchbill_lease_dirty_networks": "Networks that wait to be cleaned",
+    "watchbill_lease_vcenter_reachable": "1 if the last try to read the vCenter worked",
+    "watchbill_lease_vcenter_drift": "Differences between the Pools and their vCenter",
     "watchbill_lease_pool_gated": "1 if a health gate keeps the pool closed",
     "watchbill_lease_pool_gate_unknown": "1 if a health gate is missing, stale or unreadable",
     "watchbill_lease_pool_overdrawn": "1 if the pool's leases exceed its capacity",
@@ -73,9 +77,21 @@ def collect(cluster: ClusterState) -> Iterator[Metric]:
         for offer in state.inventory.offers.values():
             _add_pool(gauges, offer, free, cluster.gates.status(offer.pool))
         _add_leases(gauges, namespace, state)
+    for vcenter in cluster.vcenters:
+        _add_vcenter(gauges, vcenter)
     yield from gauges
     for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS):
         yield from metric.collect()
+
+
+def _add_vcenter(gauges: Gauges, vcenter: VCenter) -> None:
+    labels = {"namespace": vcenter.metadata.namespace, "vcenter": vcenter.metadata.name}
+    if vcenter.spec.secret_name:
+        shown = find_condition(vcenter.status.conditions, REACHABLE)
+        reachable = bool(shown and shown.status == "True")
+        gauges.set("watchbill_lease_vcenter_reachable", reachable, **labels)
+    for reason, count in Tally(it.reason for it in vcenter.status.drift).items():
+        gauges.set("watchbill_lease_vcenter_drift", count, **labels, reason=reason)
 
 
 def _add_pool(gauges: Gauges, offer: Offer, free: FreeCapacity, gates: GateStatus) -> None:
@@ -130,6 +146,7 @@ def _add_leases(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
     for reason, count in reasons.items():
         gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
     gauges.set("watchbill_lease_deadlocked_jobs", len(state.deadlocked), namespace=namespace)
+    gauges.set("watchbill_lease_dirty_networks", len(state.dirty()), namespace=namespace)
     double_booked = sum(bool(state.rivals(name)) for name in holdings.grants)
     gauges.set("watchbill_lease_double_booked", double_booked, namespace=namespace)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from k8score import Key, Manager
 from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.controllers.gates import Gates
 from watchbill_lease.decisions.inventory import Inventory, cooldown_until
 from watchbill_lease.decisions.options import Options
@@ -24,6 +25,8 @@ class ClusterState:
         self.leases = manager.cache(Lease)
         self.pools = manager.cache(Pool)
         self.networks = manager.cache(Network)
+        self.vcenters = manager.cache(VCenter, optional=True)
+        self.vcenters_in = self.vcenters.index(lambda vcenter: [vcenter.metadata.namespace])
         self.namespaces: dict[str, NamespaceState] = {}
         self.outdated: set[str] = set()
         """The namespaces whose inventory must be built again before anything is decided."""
@@ -76,7 +79,7 @@ class ClusterState:
         ]
         unreadable = {key.name for key in self.pools.unreadable if key.namespace == namespace}
         gated = {pool.metadata.name: self.gates.status(pool).closed for pool in pools}
-        inventory = Inventory(pools, networks, gated, unreadable)
+        inventory = Inventory(pools, networks, gated, unreadable, self.vcenters_in[namespace])
         rest = (time.monotonic() - started) * _REST_PER_BUILD
         self.rested_at = min(max(self.rested_at, started) + rest, started + _LONGEST_REST)
         return inventory

@@ -1,4 +1,4 @@
-"""Health gates: a failing Canary or PieProbe closes a Pool. We only read their status."""
+"""Health gates: a failing Canary, PieProbe or VCenter closes a Pool. We only read their status."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from k8score import Condition, Conditions, Model, Object, Resource, find_condition, parse_schedule
 from watchbill_lease.api import GATED
+from watchbill_lease.api.vcenter import REACHABLE, VCenter
 
 _FRESH_SECONDS, _FRESH_PERIODS = 180, 3
 _LONGEST_CAUSE = 300
@@ -90,6 +91,14 @@ class GateStatus(NamedTuple):
     closed: str = ""
     """Why the Pool is closed, if it is. The text stays the same while one gate keeps failing."""
     review_at: float | None = None
+
+
+def vcenter_result(vcenter: VCenter) -> Result | None:
+    reachable = find_condition(vcenter.status.conditions, REACHABLE)
+    if not (reachable and vcenter.status.last_attempt_time):
+        return None
+    stale_at = vcenter.status.last_attempt_time.timestamp() + _FRESH_SECONDS
+    return Result(reachable.status == "True", reachable.message, stale_at)
 
 
 def judge(readings: Iterable[Reading], now: float) -> GateStatus:

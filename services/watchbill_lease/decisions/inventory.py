@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
@@ -17,6 +17,7 @@ from watchbill_lease.api import (
     Network,
     Pool,
 )
+from watchbill_lease.api.vcenter import Drift, VCenter
 from watchbill_lease.decisions.wires import twins_of
 
 _RATIO = re.compile(r"\+?([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9])?")
@@ -45,7 +46,7 @@ class Offer:
     memory: int
     networks: Mapping[str, Net]
     port_groups: frozenset[str]
-    """All that it lists, whether or not a Network describes them."""
+    """All that it lists and its vCenter has, whether or not a Network describes them."""
     predecessors: tuple[str, ...]
     """Pools for the same vSphere cluster that are being deleted. Their leases still run on it."""
     grantable: Mapping[str, tuple[Net, ...]]
@@ -98,7 +99,15 @@ class Inventory:
         networks: Iterable[Network] = (),
         gated: Mapping[str, str] | None = None,
         unreadable_pools: Container[str] = (),
+        vcenters: Collection[VCenter] = (),
     ) -> None:
+        self.cleaned_servers = {it.spec.server for it in vcenters if it.spec.cleanup.mode != "Off"}
+        """The servers whose networks must be cleaned between jobs."""
+        self.drift: dict[str, list[Drift]] = {}
+        for drift in (drift for vcenter in vcenters for drift in vcenter.status.drift):
+            self.drift.setdefault(drift.pool, []).append(drift)
+        following = [it.status.capacity for it in vcenters if it.spec.follow_capacity]
+        self._reduced = {pool: left for pools in following for pool, left in pools.items()}
         self.unreadable_pools = unreadable_pools
         self.gated = gated or {}
         self.networks = {network.metadata.name: network for network in networks}
@@ -125,6 +134,22 @@ class Inventory:
         return reached
 
     @cached_property
+    def listed(self) -> set[str]:
+        """The port groups that any Pool lists, including those that its vCenter has lost."""
+        return {id for offer in self.offers.values() for id in _listed_by(offer.pool)}
+
+    def needs_cleaning(self, port_group: str) -> bool:
+        """Whether a janitor must say that it is clean, between one job and the next."""
+        return port_group in self._cleaned
+
+    @cached_property
+    def _cleaned(self) -> set[str]:
+        pools = [it.pool for it in self.offers.values()] if self.cleaned_servers else []
+        return {
+            id for it in pools if it.spec.server in self.cleaned_servers for id in _listed_by(it)
+        }
+
+    @cached_property
     def reach(self) -> Mapping[str, int]:
         """For each port group, the vCPUs of all the Pools that list it."""
         return {id: sum(offer.vcpus for offer in by) for id, by in self.reached_by.items()}
@@ -145,7 +170,11 @@ class Inventory:
 
     def _offer(self, pool: Pool, gated: str) -> Offer:
         listed = _listed_by(pool)
-        networks = {net.name: net for id in listed for net in self.by_port_group.get(id, ())}
+        drift = self.drift.get(pool.metadata.name, [])
+        gone = {it.port_group for it in drift if it.reason == "PortGroupGone"}
+        real = [id for id in listed if id.rpartition("/")[2] not in gone] if gone else listed
+        networks = {net.name: net for id in real for net in self.by_port_group.get(id, ())}
+        size = self._reduced.get(pool.metadata.name) or pool.spec
         # Two Networks that describe one port group are still only one thing to lend.
         by_type: defaultdict[str, dict[str, Net]] = defaultdict(dict)
         for net in networks.values():
@@ -154,10 +183,10 @@ class Inventory:
         return Offer(
             name=pool.metadata.name,
             pool=pool,
-            vcpus=int(pool.spec.vcpus * (overcommit_ratio(pool) or 1)),
-            memory=pool.spec.memory,
+            vcpus=int(min(size.vcpus, pool.spec.vcpus) * (overcommit_ratio(pool) or 1)),
+            memory=min(size.memory, pool.spec.memory),
             networks=networks,
-            port_groups=frozenset(listed),
+            port_groups=frozenset(real),
             predecessors=tuple(
                 old.metadata.name
                 for old in self._leaving

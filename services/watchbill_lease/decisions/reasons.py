@@ -151,7 +151,10 @@ def _in_front(state: NamespaceState, demand: Demand, request: Request) -> tuple[
     shared = free.shareable(request.held)
     causes = [_lack(free, demand, shared, it) for it in feasibility.matches.offers(demand)]
     if causes.count("") < demand.pools:
-        return NO_POOL, _tally(causes)
+        offers = feasibility.matches.offers(demand)
+        dirty = [name for name in state.dirty() if any(name in it.networks for it in offers)]
+        cleaning = f"; {', '.join(dirty[:_SHOWN_CAUSES])} must be cleaned first" if dirty else ""
+        return NO_POOL, _tally(causes) + cleaning
     if len(request.demands) + len(request.held) > 1:
         return NO_POOL, "there is no room for it together with the other leases of its job"
     return NO_POOL, "the pools with room share no free VLANs on the vCenters asked for"

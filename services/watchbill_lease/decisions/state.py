@@ -12,7 +12,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from k8score import Object
-from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, Lease
+from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, USED_BY, Lease
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.deadlocks import deadlocked
 from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand, job_key
@@ -60,6 +60,8 @@ class NamespaceState:
         """For each lease, the second of its creation and its order within that second."""
         self.cooling: dict[str, datetime] = {}
         """Until when each recently released Network stays out of use."""
+        self.used: set[str] = set()
+        """The Networks that are marked as used. Each is dirty once its last holder has gone."""
         self.restored: set[str] = set()
         """The uids of what has come from a backup, while more of that backup may follow."""
         self.deadlocked: list[CiJob] = []
@@ -81,7 +83,7 @@ class NamespaceState:
     def free(self) -> FreeCapacity:
         if not self._free:
             networks, nets = self.inventory.networks, self.inventory.nets
-            names = [name for name in self.cooling if name in nets]
+            names = [name for name in (*self.cooling, *self.used) if name in nets]
             if self.restored:
                 names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
             withheld = self.restored | {nets[name].port_group for name in names}
@@ -100,6 +102,7 @@ class NamespaceState:
 
         leases = list(leases)
         for name, network in self.inventory.networks.items():
+            self.set_used(name, USED_BY in network.metadata.annotations)
             if at and (until := cooldown_until(network)) and until > at:
                 self.set_cooldown(name, until)
         pools = (offer.pool for offer in self.inventory.offers.values())
@@ -180,6 +183,22 @@ class NamespaceState:
             self.cooling[network] = until
         if until or self.cooling.pop(network, None):
             self._changed()
+
+    def set_used(self, network: str, used: bool) -> None:
+        if used != (network in self.used):
+            self.used ^= {network}
+            self._changed()
+
+    def dirty(self) -> list[str]:
+        nets, held = self.inventory.nets, self.holdings.holders
+        return sorted(it for it in self.used if it in nets and nets[it].port_group not in held)
+
+    def unmarked(self, grant: Grant) -> list[str]:
+        """The grant's Networks that need cleaning afterwards, and are not yet marked as used."""
+        inventory = self.inventory
+        ids = filter(inventory.needs_cleaning, grant.port_groups)
+        names = (net.name for id in ids for net in inventory.by_port_group.get(id, ()))
+        return [name for name in names if name not in self.used]
 
     def decide(self, at: datetime, must_pause: Callable[[], bool] = lambda: False) -> list[str]:
         """Reserves the grants of every job whose turn it is. Returns the leases that are affected.

@@ -52,6 +52,8 @@ class Problems:
         if unknown := offer.port_groups - self._inventory.by_port_group.keys():
             names = _listed(sorted(id.rpartition("/")[2] for id in unknown))
             yield "MissingNetwork", f"no Network of the pod {spec.ibm_pool_spec.pod!r} has {names}"
+        for drift in self._inventory.drift.get(offer.name, ()):
+            yield drift.reason, drift.message
 
     def _in_network(self, net: Net) -> Iterator[tuple[str, str]]:
         inventory = self._inventory
@@ -60,7 +62,7 @@ class Problems:
             near = difflib.get_close_matches(net.type, NETWORK_TYPES, 1)
             hint = f"did you mean {near[0]}?" if near else f"use one of {', '.join(NETWORK_TYPES)}"
             yield "UnknownType", f"no lease can ask for the network type {net.type}; {hint}"
-        if net.port_group not in inventory.reached_by:
+        if net.port_group not in inventory.listed:
             yield "Unlisted", f"no Pool of the pod {spec.pod_name!r} lists {spec.port_group_name}"
         namesakes = (it.name for it in inventory.by_port_group[net.port_group])
         if twins := {*namesakes, *inventory.twins.get(net.name, ())} - {net.name}:

@@ -10,7 +10,7 @@ from localkube import LocalKubeError, control_plane
 from localkube.processes import output_of
 from tests import harness
 from tests.lease.objects import LEASE, POOL, Lab, lease, pool
-from watchbill_lease.api import KINDS
+from watchbill_lease.api import Lease, Network, Pool
 
 CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 # What the CRDs of February 2025 lack.
@@ -48,7 +48,7 @@ async def test_takeover(tmp_path, serve):
             argv = [sys.executable, "-m", "watchbill", "lease", "adopt", "-n", "watchbill-lease"]
             return output_of(argv, env=os.environ | {"KUBECONFIG": str(plane.kubeconfig)})
 
-        for kind in KINDS:
+        for kind in (Lease, Pool, Network):
             await harness.install_crd(plane, older(k8score.crd(kind)))
         await kube.create(ORIGINAL)
         for step in (adopt, lambda: harness.install(plane, "lease")):
@@ -89,5 +89,5 @@ async def test_takeover(tmp_path, serve):
         await harness.helm(plane, "uninstall", "lease", "-n", "watchbill-lease")
         assert [crd["metadata"].get("deletionTimestamp") for crd in await kube.list(CRD)] == [
             None
-        ] * 3
+        ] * 4
         assert await lab.grants() == {"holder": (["p"], ["net-1"])}

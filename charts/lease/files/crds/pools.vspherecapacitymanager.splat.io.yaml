@@ -176,6 +176,7 @@ spec:
                       enum:
                       - Canary
                       - PieProbe
+                      - VCenter
                     name:
                       type: string
                       minLength: 1

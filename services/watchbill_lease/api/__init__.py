@@ -16,6 +16,7 @@ from k8score import (
     rule,
     schema,
 )
+from watchbill_lease.api.vcenter import VCenter
 
 API_VERSION = "vspherecapacitymanager.splat.io/v1"
 _PREFIX = "vsphere-capacity-manager.splat-team.io/"
@@ -32,6 +33,7 @@ JOB_SIZE = "watchbill.dev/job-size"
 GRANT = "watchbill.dev/grant"
 ARRIVAL = "watchbill.dev/arrival"
 UID = "watchbill.dev/uid"
+USED_BY = "watchbill.dev/used-by"
 SETTINGS = "watchbill.dev/settings"
 HEARTBEAT = "watchbill.dev/heartbeat"
 COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
@@ -223,7 +225,7 @@ class Taint(Model):
 
 
 class HealthGate(Model):
-    kind: Literal["Canary", "PieProbe"]
+    kind: Literal["Canary", "PieProbe", "VCenter"]
     name: _Name
     namespace: str = ""
     """The Pool's, if left out."""
@@ -331,4 +333,4 @@ class Network(Object):
         return self.metadata.labels.get(NETWORK_TYPE_LABEL) or SINGLE_TENANT
 
 
-KINDS = (Lease, Pool, Network)
+KINDS = (Lease, Pool, Network, VCenter)

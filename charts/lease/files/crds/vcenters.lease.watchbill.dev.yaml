@@ -1,0 +1,168 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: vcenters.lease.watchbill.dev
+spec:
+  group: lease.watchbill.dev
+  names:
+    kind: VCenter
+    listKind: VCenterList
+    plural: vcenters
+    singular: vcenter
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Server
+      jsonPath: .spec.server
+      type: string
+    - name: Reachable
+      jsonPath: .status.conditions[?(@.type=="Reachable")].status
+      type: string
+    - name: Version
+      jsonPath: .status.version
+      type: string
+    - name: Read
+      jsonPath: .status.lastReadTime
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: A vCenter, against which the Pools and Networks of this namespace
+          are checked.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              server:
+                type: string
+                minLength: 1
+                maxLength: 255
+                description: The host, with a port unless that is 443. It covers the
+                  Pools with this spec.server.
+              secretName:
+                type: string
+                description: A Secret with username, password and optionally ca.crt.
+                  Without one, nothing is read.
+              insecureSkipVerify:
+                type: boolean
+                description: Accept any certificate.
+              followCapacity:
+                type: boolean
+                description: Hosts that are in maintenance or disconnected do not
+                  count towards a Pool's room.
+              cleanup:
+                type: object
+                properties:
+                  mode:
+                    type: string
+                    enum:
+                    - External
+                    - 'Off'
+                    description: With External, a released Network is lent again only
+                      after `watchbill lease clean`.
+            required:
+            - server
+          status:
+            type: object
+            properties:
+              version:
+                type: string
+              lastReadTime:
+                type: string
+                format: date-time
+                description: When the inventory was last read. The drift and the capacity
+                  are as of then.
+              lastAttemptTime:
+                type: string
+                format: date-time
+              drift:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    pool:
+                      type: string
+                    reason:
+                      type: string
+                      description: ClusterGone, DatastoreGone, PortGroupGone, OtherVLAN
+                        or LessCapacity.
+                    message:
+                      type: string
+                    portGroup:
+                      type: string
+                  required:
+                  - pool
+                  - reason
+                  - message
+                description: Where Pools and Networks differ from the vCenter.
+              capacity:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    vcpus:
+                      type: integer
+                      description: Before overcommit.
+                    memory:
+                      type: integer
+                      description: In GB.
+                  required:
+                  - vcpus
+                  - memory
+                description: With followCapacity, what is left of each Pool that has
+                  hosts out of use.
+              rejection:
+                type: object
+                properties:
+                  secretVersion:
+                    type: string
+                  time:
+                    type: string
+                    format: date-time
+                required:
+                - secretVersion
+                - time
+                description: The last login that was refused. It is tried again after
+                  an hour, or with a new Secret.
+              conditions:
+                type: array
+                items:
+                  description: One entry of `status.conditions`, shaped like metav1.Condition.
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - 'False'
+                      - 'True'
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+        required:
+        - spec
