@@ -39,7 +39,7 @@ async def fill(db, canaries, ids):
     states = States(Policy(), [writer := Writer(store)])
     for canary in canaries:  # only the results of listed checks are rolled up
         checks = [step.check for step in plan.steps(canary)]
-        state = states.follow(canary, checks)
+        state = states.follow(canary, checks, time.time())
         for check in checks:
             states.record(state, Result(check, time.time(), duration=2), time.time())
     await writer.flush(everything=True)

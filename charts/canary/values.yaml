@@ -12,6 +12,8 @@ allow:
   serviceAccounts: false
   # Use the Pod's cloud identity.
   ambientCredentials: false
+  # Let Notifiers use the container's files, programs and system log.
+  localDestinations: false
 # Networks that no check may connect to. These are where clouds hand out credentials.
 denyTargets: [169.254.0.0/16, "fd00:ec2::/32", 100.100.100.200/32]
 # Check types that are Invalid here, such as [icmp, kubernetesResource].
@@ -37,6 +39,30 @@ history:
 sharded: false
 # A Secret with the bearer token for /run and /api/push, which are off without one.
 apiToken: {secretName: "", key: token}
+# Where people reach the status page. Messages link to it, and the login returns to it.
+externalURL: ""
+# A Secret with a URL that is called while checks run, so that somebody notices when they do not.
+watchdog: {secretName: "", key: url, interval: 1m}
+# Readers must log in, and see only the namespaces whose Canaries they may list. The page, the API
+# and the webhooks then move to port 8082, since the metrics on 8080 have no login.
+login:
+  # Take Kubernetes bearer tokens. An issuerURL implies this.
+  enabled: false
+  # For people. It needs externalURL, and a Secret that holds the client's secret.
+  oidc:
+    issuerURL: ""
+    clientID: ""
+    secretName: ""
+    key: client-secret
+    scopes: openid email
+    # Give these four as your API server has them, so that the same RoleBindings apply.
+    usernameClaim: email
+    groupsClaim: groups
+    usernamePrefix: ""
+    groupsPrefix: ""
+statusPages:
+  # Serve the StatusPages on port 8083, with no login.
+  enabled: false
 rbac:
   # Let kubernetes checks read every kind, and not only the built-in ones.
   readAll: false

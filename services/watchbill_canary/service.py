@@ -8,11 +8,21 @@ from functools import partial
 from pathlib import Path
 
 from k8score import Cluster, Manager
+from watchbill_canary.alerts import Resources
+from watchbill_canary.alerts.calendar import Calendar
+from watchbill_canary.alerts.dispatcher import Dispatcher
+from watchbill_canary.alerts.objectives import Objectives
+from watchbill_canary.alerts.outbox import Outbox
+from watchbill_canary.alerts.sending import Sender
+from watchbill_canary.alerts.tracking import Tracking
+from watchbill_canary.alerts.watchdog import keep_calling
 from watchbill_canary.api import Canary
+from watchbill_canary.controllers.alerts import AlertsController
 from watchbill_canary.controllers.events import ResultEvents
 from watchbill_canary.controllers.selection import Selection
 from watchbill_canary.controllers.shards import Shards
 from watchbill_canary.controllers.sources import ClusterSource, FileSource, Source
+from watchbill_canary.decisions.incidents import Incidents
 from watchbill_canary.decisions.state import States
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.history.database import Database
@@ -23,8 +33,13 @@ from watchbill_canary.probe import Policy, Runtime
 from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.scheduling.metrics import Exporter
 from watchbill_canary.scheduling.scheduler import Scheduler
+from watchbill_canary.server.access import Access
 from watchbill_canary.server.app import LOCAL_PATHS, application
+from watchbill_canary.server.oidc import Oidc, Provider
+from watchbill_canary.server.public import Public
+from watchbill_canary.server.pushes import Pushes
 from watchbill_canary.server.reads import Reads
+from watchbill_canary.server.reliability import Reliability
 from watchbill_canary.server.triggers import Triggers
 from watchbill_canary.topology.schedule import Trees
 
@@ -44,67 +59,93 @@ class Options:
     log_fail: bool
     name: str
     api_token_file: Path | None
+    external_url: str
+    watchdog_url: str
+    watchdog_interval: float
+    status_page_bind_address: str
+    login: bool
+    provider: Provider | None
 
 
 def setup(manager: Manager, options: Options) -> None:
     policy, database, retention = options.policy, options.database, options.retention
-    settings, paths = manager.settings, options.paths
-    writer = Writer(database)
-    events = ResultEvents(None if paths else manager.events, options.log_pass, options.log_fail)
-    states = States(policy, [events, writer])
-    as_user = Cluster(settings.kubeconfig, None, None).connect
-    lookups = Lookups(as_user if paths else lambda: nullcontext(manager.client), policy)
-    runtime = Runtime(policy, Evaluator(), lookups, states.last_result)
-    restore = Restorer(writer, states)
-    scheduler = Scheduler(runtime, states, restore)
+    paths = options.paths
     shards = Shards(manager) if options.sharded else None
     selection = replace(options.selection, mine=shards.mine) if shards else options.selection
+    sweeps = partial(selection.mine, "upkeep")  # only one replica does
 
+    # What is known, and who hears of it.
+    writer, resources = Writer(database), Resources()
+    calendar = Calendar(resources, writer)
+    outbox = Outbox(writer, calendar, shared=options.sharded)
+    incidents, objectives = Incidents(outbox.put), Objectives(writer, calendar)
+    events = ResultEvents(None if paths else manager.events, options.log_pass, options.log_fail)
+    states = States(policy, [events, writer, incidents, objectives])
+    tracking = Tracking(states, incidents, outbox, Restorer(writer, states), database, sweeps)
+
+    # What runs the checks, builds the trees and sends the messages.
+    as_user = Cluster(manager.settings.kubeconfig, None, None).connect
+    lookups = Lookups(as_user if paths else lambda: nullcontext(manager.client), policy)
+    runtime = Runtime(policy, Evaluator(), lookups, states.last_result)
+    scheduler = Scheduler(runtime, states, tracking.restore)
     trees = Trees(runtime, scheduler, writer, selection.mine, events.build_failed)
+    pushes = Pushes(scheduler, states, database, tracking.restore, retention, selection.mine)
+    port = options.api_bind_address.rpartition(":")[2]
+    sender = Sender(runtime, options.external_url or f"http://localhost:{port}")
+    dispatcher = Dispatcher(resources, outbox, calendar, sender, selection.mine)
     source: Source
     if paths:
-        source = FileSource(manager, trees, selection, paths)
+        source = FileSource(manager, trees, selection, paths, resources)
     else:
         source = ClusterSource(manager, trees, selection)
-    triggers = Triggers(
-        scheduler, states, writer, restore, retention, source, shards, options.api_token_file
-    )
+        AlertsController(manager, resources, dispatcher, runtime.evaluator, selection)
 
     async def rebalance() -> None:
         await source.rebalance()
-        triggers.forget_pushed()
+        pushes.rebalance()
+        await dispatcher.rebalance()
         await writer.settle()  # the next replica goes on from what is stored
 
-    by_webhook = manager.cache(Canary).index(Canary.webhook_names) if shards else None
-
-    def hooked(name: str) -> Iterator[Canary]:
-        return filter(selection.includes, by_webhook[name] if by_webhook else ())
-
     async def work() -> None:
-        """Gives up the shard's Lease last, when the runs have ended and are stored."""
-        async with (
-            runtime.evaluator,
-            lookups,
-            shards.member(rebalance) if shards else nullcontext(),
-        ):
+        """Gives up the shard's Lease last, when runs and messages have ended and are stored."""
+        member = shards.member(rebalance) if shards else nullcontext()
+        async with runtime.evaluator, lookups, sender, member:
+            loops = [scheduler.run(), writer.run(states), pushes.run(), tracking.run()]
+            loops += [dispatcher.run(), calendar.keep_recording(), objectives.run(states)]
+            loops += [keep_retiring(database, source), keep_sweeping(database, retention, sweeps)]
+            if options.watchdog_url:
+                loops.append(keep_calling(options.watchdog_url, options.watchdog_interval, states))
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(scheduler.run())
-                    tasks.create_task(writer.run(states))
-                    tasks.create_task(keep_retiring(database, source))
-                    sweeps = partial(selection.mine, "upkeep")  # only one replica sweeps
-                    tasks.create_task(keep_sweeping(database, retention, sweeps))
+                    for loop in loops:
+                        tasks.create_task(loop)
             finally:
                 await writer.settle()
                 await database.close()
 
     manager.task(work)
-    manager.task(triggers.expire_pushed)
+
+    # What answers requests.
+    by_webhook = manager.cache(Canary).index(Canary.webhook_names) if shards else None
+
+    def hooked(name: str) -> Iterator[Canary]:
+        return filter(selection.includes, by_webhook[name] if by_webhook else ())
+
+    oidc = Oidc(options.provider, options.external_url) if options.provider else None
+    access = Access(lookups.client if options.login else None, oidc)
     app = application(scheduler, runtime, shards, hooked)
-    app.add_routes([*Reads(runtime, writer, retention, options.name).routes(), *triggers.routes()])
+    app.add_routes(access.routes())
+    app.add_routes(Reads(runtime, writer, retention, options.name, access).routes())
+    app.add_routes(Reliability(database, calendar, access).routes())
+    app.add_routes(
+        Triggers(scheduler, writer, pushes, source, shards, options.api_token_file).routes()
+    )
     manager.serve("api", app, options.api_bind_address, local=LOCAL_PATHS)
+    public = Public(resources, writer, calendar).application()
+    manager.serve("status-page", public, options.status_page_bind_address)
+    for metrics in (writer.metrics, dispatcher.metrics, objectives.metrics):
+        manager.export(metrics)
     if shards:
         manager.export(shards.metrics)
-    manager.export(writer.metrics)
     exporter = Exporter(states, options.metric_labels)
     manager.export(exporter.collect, text=exporter.text)

@@ -271,7 +271,7 @@ def series(n, each=None):
     canary = bench.canary({"tcp": [{"name": f"c{i}"} for i in range(0, n, each)]})
     checks = [step.check for step in plan.steps(canary)]
     states = States(Policy())
-    state = states.follow(canary, checks)
+    state = states.follow(canary, checks, time.time())
     for start, identity in zip(range(0, n, each), checks, strict=True):
         numbers = range(start, min(start + each, n))
         result = Result(identity, 1, duration=1)

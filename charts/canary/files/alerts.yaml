@@ -42,3 +42,29 @@ groups:
         annotations:
           summary: Results are not being stored, so the status page is out of date. Checks go on.
           action: The service's log says whether the database is down or full.
+      - alert: CanaryDestinationDown
+        expr: min by (notifier_namespace, notifier, destination) (watchbill_canary_destination_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The Notifier {{ $labels.notifier_namespace }}/{{ $labels.notifier }} cannot reach {{ $labels.destination }}, so nobody there hears of an outage.
+          action: Read the cause with `kubectl get notifiers`.
+      # At 14.4, an hour uses 2% of the 30 days' budget. At 6, six hours use 5%.
+      - alert: CanaryBudgetBurningFast
+        expr: >-
+          min by (canary_namespace, canary_name, name) (watchbill_canary_burn_rate{window=~"5m|1h"}) > 14.4
+          and on (canary_namespace, canary_name, name) watchbill_canary_burn_rate{window="5m"}
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: At this rate, the check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} uses the budget of its objective within two days.
+          action: Read the causes with `watchbill canary incidents`.
+      - alert: CanaryBudgetBurning
+        expr: >-
+          min by (canary_namespace, canary_name, name) (watchbill_canary_burn_rate{window=~"30m|6h"}) > 6
+          and on (canary_namespace, canary_name, name) watchbill_canary_burn_rate{window="30m"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: At this rate, the check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} uses the budget of its objective within five days.
+          action: Read the causes with `watchbill canary incidents`.

@@ -1,5 +1,9 @@
 {{/* What sets this service apart. The shared templates include these. */}}
 
+{{/* `helm upgrade --reuse-values` leaves out the values that an earlier release did not have. */}}
+{{- define "canary.issuer" }}{{ ((.Values.login).oidc).issuerURL }}{{ end }}
+{{- define "canary.login" }}{{ if or (.Values.login).enabled (include "canary.issuer" .) }}true{{ end }}{{ end }}
+
 {{- define "service.args" -}}
 {{- if .Values.history.postgres.secretName }}
 - --sharded={{ .Values.sharded }}
@@ -10,6 +14,28 @@
 {{- end }}
 {{- if .Values.apiToken.secretName }}
 - --api-token-file=/etc/watchbill/api/token
+{{- end }}
+{{- with .Values.externalURL }}
+- {{ printf "--external-url=%s" . | quote }}
+{{- end }}
+{{- if (.Values.watchdog).secretName }}
+- --watchdog-interval={{ .Values.watchdog.interval | default "1m" }}
+{{- end }}
+{{- if (.Values.statusPages).enabled }}
+- --status-page-bind-address=:8083
+{{- end }}
+{{- if include "canary.login" . }}
+- --login
+- --api-bind-address=:8082
+{{- end }}
+{{- if include "canary.issuer" . }}
+{{- if not (and .Values.externalURL .Values.login.oidc.clientID .Values.login.oidc.secretName) }}
+{{- fail "login.oidc.issuerURL needs login.oidc.clientID, login.oidc.secretName and externalURL" }}
+{{- end }}
+- --oidc-client-secret-file=/etc/watchbill/oidc/secret
+{{- range $name, $value := omit .Values.login.oidc "secretName" "key" }}
+- {{ printf "--oidc-%s=%s" (kebabcase $name) $value | quote }}
+{{- end }}
 {{- end }}
 {{- range $name, $allowed := .Values.allow }}
 - --allow-{{ kebabcase $name }}={{ $allowed }}
@@ -31,6 +57,17 @@
 - apiGroups: [canaries.flanksource.com]
   resources: [canaries/status, topologies/status]
   verbs: [patch]
+- apiGroups: [canary.watchbill.dev]
+  resources: [notifiers, maintenances, statuspages]
+  verbs: [get, list, watch]
+- apiGroups: [canary.watchbill.dev]
+  resources: [notifiers/status, maintenances/status]
+  verbs: [patch]
+{{- if include "canary.login" . }}
+- apiGroups: [authentication.k8s.io, authorization.k8s.io]
+  resources: [tokenreviews, subjectaccessreviews]
+  verbs: [create]
+{{- end }}
 # For valueFrom and kubernetes checks. The service keeps each Canary to its own namespace.
 {{- if .Values.rbac.readAll }}
 - apiGroups: ["*"]
@@ -77,10 +114,21 @@
 {{- end }}
 {{- end }}
 
-{{/* The page and the API share the port of the metrics, 8080. */}}
-{{- define "service.ports" }}{{ end }}
+{{/* Without a login, the page and the API share the port of the metrics, 8080. */}}
+{{- define "service.ports" }}
+{{- if include "canary.login" . }}
+api: 8082
+{{- end }}
+{{- if (.Values.statusPages).enabled }}
+status-page: 8083
+{{- end }}
+{{- end }}
 
 {{- define "service.env" }}
+{{- with (.Values.watchdog).secretName }}
+- name: WATCHDOG_URL
+  valueFrom: {secretKeyRef: {name: {{ quote . }}, key: {{ $.Values.watchdog.key | default "url" | quote }}}}
+{{- end }}
 {{- with .Values.history.postgres }}
 {{- if .secretName }}
 - name: DB_URL
@@ -105,6 +153,12 @@
   secret: {secretName: {{ quote .secretName }}, items: [{key: {{ quote .key }}, path: token}]}
 {{- end }}
 {{- end }}
+{{- if include "canary.issuer" . }}
+- name: oidc
+  secret:
+    secretName: {{ quote .Values.login.oidc.secretName }}
+    items: [{key: {{ .Values.login.oidc.key | default "client-secret" | quote }}, path: secret}]
+{{- end }}
 {{- range .Values.extraVolumes }}
 - {{ toJson . }}
 {{- end }}
@@ -116,6 +170,9 @@
 {{- end }}
 {{- if .Values.apiToken.secretName }}
 - {name: api-token, mountPath: /etc/watchbill/api, readOnly: true}
+{{- end }}
+{{- if include "canary.issuer" . }}
+- {name: oidc, mountPath: /etc/watchbill/oidc, readOnly: true}
 {{- end }}
 {{- range .Values.extraVolumeMounts }}
 - {{ toJson . }}

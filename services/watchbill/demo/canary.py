@@ -1,3 +1,4 @@
+import asyncio
 from functools import cache
 
 from aiohttp import web
@@ -7,11 +8,12 @@ from localkube.processes import free_port
 from watchbill.demo import Demo
 from watchbill_canary.api import Canary, Topology
 
-TRY = ("kubectl get canaries,topologies -o wide",)
+TRY = ("kubectl get canaries,topologies,notifiers -o wide",)
 
 
 def flags(demo: Demo) -> list[str]:
-    return [f"--api-bind-address={_address()}", f"--db={demo.directory / 'canary.db'}"]
+    addresses = f"--api-bind-address={_address()}", f"--external-url=http://{_address()}"
+    return [*addresses, f"--db={demo.directory / 'canary.db'}"]
 
 
 @cache
@@ -20,7 +22,9 @@ def _address() -> str:
 
 
 async def show(demo: Demo) -> str:
-    data = {"url": await _open_shop(demo)}
+    told = asyncio.Queue[str]()
+    url = await _open_shop(demo, told)
+    data = {"url": url, "pager": url.replace("http", "json") + "/pager"}
     metadata = {"name": "demo-shop"}
     await demo.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
     await demo.apply_file("canary.yaml")
@@ -37,6 +41,7 @@ async def show(demo: Demo) -> str:
     if topology.status.status != "Built":
         raise Error(f"Topology shop is {topology.status.status}: {topology.status.error_message}")
     lines.append(f"Topology shop Built: {topology.status.components} components")
+    lines += [f"Notifier on-call told: {await told.get()}" for _ in ("opened", "closed")]
     return "\n".join([*lines, f"Status page: http://{_address()}/"])
 
 
@@ -44,11 +49,15 @@ def _has_run(obj: Canary | Topology) -> bool:
     return bool(obj.status and obj.status.status)
 
 
-async def _open_shop(demo: Demo) -> str:
-    """A server to check, whose checkout is broken."""
+async def _open_shop(demo: Demo, told: asyncio.Queue[str]) -> str:
+    """A server to check. Its checkout is broken, and so is its delivery until somebody is told."""
+    broken_paths = {"/checkout", "/delivery"}
 
     async def answer(request: web.BaseRequest) -> web.Response:
-        broken = request.path == "/checkout"
+        if request.path == "/pager":
+            told.put_nowait(" ".join((await request.json())["message"].splitlines()[:2]))
+            broken_paths.discard("/delivery")
+        broken = request.path in broken_paths
         return web.json_response({"items": ["rope", "lamp", "oar"]}, status=503 if broken else 200)
 
     runner = web.ServerRunner(web.Server(answer, access_log=None))

@@ -34,6 +34,32 @@ spec:
     - name: checkout
       url: $(shop)/checkout
 ---
+apiVersion: canary.watchbill.dev/v1alpha1
+kind: Notifier
+metadata:
+  name: on-call
+spec:
+  selector: {matchLabels: {part: delivery}}
+  to:
+    - valueFrom:
+        configMapKeyRef: {name: demo-shop, key: pager}
+  groupWait: 0s
+---
+apiVersion: canaries.flanksource.com/v1
+kind: Canary
+metadata:
+  name: delivery
+  labels: {part: delivery}
+spec:
+  schedule: "@every 1s"
+  objective: 99.9
+  env:
+    shop:
+      configMapKeyRef: {name: demo-shop, key: url}
+  http:
+    - name: delivery
+      url: $(shop)/delivery
+---
 apiVersion: canaries.flanksource.com/v1
 kind: Topology
 metadata:

@@ -15,11 +15,12 @@ import click
 import k8score
 from watchbill_canary.checks import CHECK_TYPES
 from watchbill_canary.clients.network import RESOLVER_THREADS
-from watchbill_canary.probe.policy import PERMISSIONS, Policy
+from watchbill_canary.probe.policy import METADATA_NETWORKS, PERMISSIONS, Policy
 from watchbill_canary.text import decoded
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+SERVICE_POLICY = Policy(denied_networks=tuple(map(ip_network, METADATA_NETWORKS)))
 _PROPERTIES_FILE = "canary-checker.properties"
 
 

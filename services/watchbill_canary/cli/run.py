@@ -11,7 +11,8 @@ from typing import Any, cast
 import click
 
 import k8score
-from watchbill_canary.api import Canary, Topology
+from watchbill_canary.alerts import validation as alerts_validation
+from watchbill_canary.api import OWN_KINDS, Canary, Topology
 from watchbill_canary.cli import flags
 from watchbill_canary.decisions import plan
 from watchbill_canary.expressions.pool import Evaluator
@@ -96,11 +97,16 @@ async def validate(paths: tuple[str, ...], data: str | None) -> int:
     Reports unknown fields, bad schedules, bad expressions and cycles, in Canaries and Topologies.
     It also warns of fields that have no effect, which leaves the exit status 0.
     """
-    contents = _read(paths, None, data, (Canary, Topology), for_cluster=True)
+    contents = _read(paths, None, data, (Canary, Topology, *OWN_KINDS), for_cluster=True)
     count = len(contents.errors)
     async with Evaluator() as evaluator:
         for source, found in contents.objects:
             where = f"{source}: {found.metadata.name}"
+            if isinstance(found, OWN_KINDS):
+                if problem := await alerts_validation.problem(found, evaluator):
+                    count += 1
+                    _complain(f"{where}: {problem}")
+                continue
             if isinstance(found, Topology):
                 problems = topology_validation.problems(found, evaluator)
             else:

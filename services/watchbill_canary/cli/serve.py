@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from functools import partial
-from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from watchbill_canary.cli import flags
 from watchbill_canary.controllers.selection import Selection
 from watchbill_canary.history import database
 from watchbill_canary.history.retention import Retention
-from watchbill_canary.probe.policy import METADATA_NETWORKS, Policy
+from watchbill_canary.probe.policy import Policy
 from watchbill_canary.scheduling import metrics
+from watchbill_canary.server.oidc import Provider
 from watchbill_canary.service import Options, setup
 
 _PATTERNS = "Patterns with * and !, separated by commas."
@@ -56,7 +56,42 @@ _PATTERNS = "Patterns with * and !, separated by commas."
 @click.option("--metric-labels-allowlist", multiple=True, help="Check labels to add to metrics.")
 @k8score.bool_option("--log-pass", help="Log every result that passes.")
 @k8score.bool_option("--log-fail", help="Log every result that fails.")
-@flags.policy_options(Policy(denied_networks=tuple(map(ip_network, METADATA_NETWORKS))))
+@click.option(
+    "--external-url",
+    default="",
+    help="Where people reach the page, for links in messages and for the login.",
+)
+@click.option(
+    "--watchdog-url",
+    envvar="WATCHDOG_URL",
+    default="",
+    help="Is called regularly while checks run, so that their end is noticed. Or $WATCHDOG_URL.",
+)
+@click.option(
+    "--watchdog-interval", type=k8score.DURATION, default="1m", help="Between those calls."
+)
+@click.option(
+    "--status-page-bind-address",
+    type=k8score.ADDRESS,
+    default="0",
+    help="Serves the StatusPages, with no login. 0 is off.",
+)
+@k8score.bool_option(
+    "--login", help="Show readers only the namespaces whose Canaries they may list."
+)
+@click.option("--oidc-issuer-url", default="", help="Lets people log in there. Implies --login.")
+@click.option("--oidc-client-id", default="", help="Ours, at that provider.")
+@click.option(
+    "--oidc-client-secret-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Holds the secret of that client.",
+)
+@click.option("--oidc-scopes", default="openid email", help="What to ask for, such as groups too.")
+@click.option("--oidc-username-claim", default="email", help="Gives the Kubernetes user.")
+@click.option("--oidc-groups-claim", default="groups", help="Gives the Kubernetes groups.")
+@click.option("--oidc-username-prefix", default="", help="As the API server puts before a user.")
+@click.option("--oidc-groups-prefix", default="", help="As the API server puts before a group.")
+@flags.policy_options(flags.SERVICE_POLICY)
 @click.option("-v", "verbosity", count=True, hidden=True)
 @k8score.bool_option("--json-logs", hidden=True)
 @k8score.bool_option("--executor", default=True, hidden=True)
@@ -126,6 +161,12 @@ def serve(
     if "service.name=" not in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""):
         os.environ.setdefault("OTEL_SERVICE_NAME", "watchbill-canary")  # the dashboard's job
 
+    provider = {k[5:]: others.pop(k) for k in list(others) if k.startswith("oidc_")}
+    others["provider"] = Provider(**provider) if provider["issuer_url"] else None
+    others["login"] |= bool(others["provider"])
+    others["external_url"] = others["external_url"].rstrip("/")
+    _check_addresses(others, api_bind_address, settings.metrics_bind_address)
+
     names = include_canary if executor else ("!*",)
     selection = Selection(include_namespace, names, tuple((k, v) for k, _, v in labels))
     options = Options(
@@ -140,3 +181,31 @@ def serve(
         **others,
     )
     k8score.run(settings, partial(setup, options=options), KINDS, cluster=not paths)
+
+
+def _check_addresses(given: dict[str, Any], api: str, metrics: str) -> None:
+    def shared(a: str, b: str) -> bool:
+        return a.rpartition(":")[2] == b.rpartition(":")[2] != "0"
+
+    for name in ("external_url", "watchdog_url"):
+        if given[name] and not given[name].startswith(("http://", "https://")):
+            raise click.UsageError(
+                f"--{name.replace('_', '-')} must start with http:// or https://"
+            )
+    if given["watchdog_interval"] < 1:
+        raise click.UsageError("--watchdog-interval must be at least 1s")
+    provider = given["provider"]
+    if provider and not (
+        provider.client_id and provider.client_secret_file and given["external_url"]
+    ):
+        raise click.UsageError(
+            "--oidc-issuer-url needs --oidc-client-id, --oidc-client-secret-file and --external-url"
+        )
+    if given["login"] and shared(api, metrics):
+        raise click.UsageError(
+            "/metrics has no login, so --login needs --api-bind-address on another port"
+        )
+    if any(shared(given["status_page_bind_address"], other) for other in (api, metrics)):
+        raise click.UsageError(
+            "--status-page-bind-address is public, so it needs a port of its own"
+        )

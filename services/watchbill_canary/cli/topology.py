@@ -66,7 +66,7 @@ async def _run_inline(runtime: Runtime, canary: Canary) -> list[Item]:
     except ValueError as error:
         raise Invalid(f"the inline check {canary.metadata.name}: {error}") from None
     states = States(runtime.policy)
-    state = states.follow(canary, [step.check for step in steps])
+    state = states.follow(canary, [step.check for step in steps], time.time())
     try:
         async for result in runner.run(runtime, canary, steps):
             states.record(state, result, time.time())

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 from k8score import Error, Manager, Object
-from watchbill_canary.api import Canary, Topology
+from watchbill_canary.alerts import Resources, validation
+from watchbill_canary.api import OWN_KINDS, Canary, Topology
 from watchbill_canary.api.topology import TopologyStatus
 from watchbill_canary.controllers.canary import CanaryController
 from watchbill_canary.controllers.selection import Selection
@@ -66,8 +67,14 @@ class ClusterSource:
 
 class FileSource:
     def __init__(
-        self, manager: Manager, trees: Trees, selection: Selection, paths: tuple[str, ...]
+        self,
+        manager: Manager,
+        trees: Trees,
+        selection: Selection,
+        paths: tuple[str, ...],
+        resources: Resources,
     ) -> None:
+        self._resources = resources
         self._trees, self._scheduler, self._selection = trees, trees.scheduler, selection
         self._paths, self._namespace = paths, manager.settings.namespace
         self._objects: dict[str, Object] | None = None
@@ -101,17 +108,26 @@ class FileSource:
 
     async def _read(self) -> dict[str, Object]:
         """While any file is unreadable, nothing is dropped, since it may be in that file."""
-        kinds = (Canary, Topology)
+        kinds = (Canary, Topology, *OWN_KINDS)
         contents = await asyncio.to_thread(files.read, self._paths, self._namespace, None, kinds)
         if contents.errors and self._objects is None:
             raise Error("; ".join(contents.errors))
         for error in contents.errors:
             log.error("%s", error)
-        found = {it.metadata.uid: it for _, it in contents.objects if self._selection.includes(it)}
+        found = {
+            it.metadata.uid: it
+            for _, it in contents.objects
+            if isinstance(it, OWN_KINDS) or self._selection.includes(it)
+        }
+        for each in found.values():
+            if problem := await validation.problem(each, self._trees.runtime.evaluator):
+                log.error("the %s %s is Invalid: %s", each.resource.kind, each.key, problem)
         return (self._objects or {}) | found if contents.errors else found
 
     async def _follow(self, found: dict[str, Object], tasks: asyncio.TaskGroup) -> None:
         old, self._objects = self._objects or {}, found
+        for kind in OWN_KINDS:
+            self._resources.by_kind[kind] = [it for it in found.values() if isinstance(it, kind)]
         for uid, each in found.items():
             if isinstance(each, Canary):
                 self._scheduler.follow(each)

@@ -9,9 +9,9 @@ import msgspec
 from k8score import parse_schedule
 from watchbill_canary.api import Canary
 from watchbill_canary.checks import CHECK_TYPES, CheckType
-from watchbill_canary.probe.fields import Check
+from watchbill_canary.probe.fields import Alerting, Check
 from watchbill_canary.probe.redaction import without_credentials
-from watchbill_canary.probe.results import Identity, stable_id
+from watchbill_canary.probe.results import DEFAULT_RULE, Identity, Rule, stable_id
 
 _DROPPED_LABELS = ("pod-template-hash", "kustomize.toolkit.fluxcd.io")
 _LONGEST_ENDPOINT = 200
@@ -70,7 +70,24 @@ def whole_canary(canary: Canary, type: str = "canary") -> Identity:
     """The identity of a result that stands for all of a Canary's checks."""
     meta, labels = canary.metadata, _labels(canary, None)
     id = stable_id(meta.uid, type)
-    return Identity(id, type, meta.name, meta.namespace, meta.name, labels=labels)
+    return Identity(
+        id,
+        type,
+        meta.name,
+        meta.namespace,
+        meta.name,
+        labels=labels,
+        rule=rule_of(canary.spec.alerting),
+    )
+
+
+def rule_of(*layers: Alerting | None, heartbeat: bool = False) -> Rule:
+    """Later layers win, field by field. A nightly job must not need three nights to be told."""
+    rule = Rule(1, 1, 1) if heartbeat else DEFAULT_RULE
+    for layer in filter(None, layers):
+        given = {name: value for name in Rule._fields if (value := getattr(layer, name))}
+        rule = rule._replace(**given)
+    return rule if rule.out_of >= rule.failures else rule._replace(out_of=rule.failures)
 
 
 def _labels(canary: Canary, own: dict[str, str] | None) -> dict[str, str]:
@@ -94,6 +111,9 @@ def _identity(canary: Canary, type: str, spec: Check) -> Identity:
         icon=spec.icon,
         labels=_labels(canary, spec.labels),
         delete_strategy=spec.transform_delete_strategy,
+        rule=rule_of(
+            canary.spec.alerting, spec.alerting, heartbeat=getattr(spec, "is_heartbeat", False)
+        ),
     )
 
 

@@ -11,7 +11,9 @@ import msgspec
 
 from k8score import Buckets
 from watchbill_canary.api import Canary
-from watchbill_canary.decisions import series, verdict
+from watchbill_canary.checks.webhook import Webhook
+from watchbill_canary.decisions import heartbeat, series, verdict
+from watchbill_canary.decisions.availability import DAY, Span
 from watchbill_canary.decisions.last_hour import LastHour
 from watchbill_canary.decisions.plan import Step
 from watchbill_canary.decisions.verdict import OUTCOMES, Outcome, State
@@ -47,6 +49,10 @@ class CheckState:
     """When the last result stops being current."""
     announced: State = "unknown"
     """Its state when the listeners last heard of it."""
+    span_start: float = 0
+    """Since when it has been passing, or failing, without a gap. 0 if it is neither."""
+    span_end: float = 0
+    """Until when that lasts, unless another result comes."""
 
     @property
     def passed(self) -> bool:
@@ -68,6 +74,17 @@ class CanaryState:
     """The checksum of its spec."""
     review_at: float = math.inf
     """When `States.review` should next look for checks without a current result."""
+    since: float = 0
+    """Since when this process has run this spec without a pause."""
+    heartbeat: Webhook | None = None
+
+    def origin(self, check: CheckState) -> Identity:
+        """The check in the spec that it is, or that generated it."""
+        return self.listed.get(check.identity.parent or check.identity.id, check.identity)
+
+    def is_called(self, check: CheckState) -> bool:
+        """Whether its results come from outside, and not from a run."""
+        return self.root == PUSHED or self.origin(check).type == "webhook"
 
     def of(self, check: CheckState, now: float) -> State:
         return verdict.state_of(check.outcome, check.expires, self.canary.paused, now)
@@ -81,12 +98,22 @@ class CanaryState:
             return 0
         if check.outcome == "invalid":
             return math.inf
-        spec, origin = self.canary.spec, self.listed.get(check.identity.parent or check.identity.id)
-        if self.root == PUSHED or (origin and origin.type == "webhook"):
-            return check.checked + verdict.UNSCHEDULED_SECONDS
+        if self.is_called(check):
+            return self.overdue(check, check.checked)
         # The next result of a check that takes longer than its period cannot come any sooner.
-        running = min(check.duration / 1000, _LONGEST_RUN_SECONDS)
+        running, spec = min(check.duration / 1000, _LONGEST_RUN_SECONDS), self.canary.spec
         return verdict.expiry(spec.schedule, spec.interval, check.checked) + running
+
+    def overdue(self, check: CheckState, since: float) -> float:
+        """When a result is overdue, if none comes after `since`."""
+        spec = self.canary.spec
+        if self.is_called(check) and self.heartbeat:
+            return heartbeat.deadline(self.heartbeat, since) + heartbeat.MARGIN_SECONDS
+        if self.is_called(check) and check.outcome != "invalid":
+            return since + verdict.UNSCHEDULED_SECONDS
+        if spec.schedule == "@never" or not (spec.schedule or spec.interval):
+            return since + verdict.SHORTEST_SECONDS if check.outcome == "invalid" else math.inf
+        return verdict.expiry(spec.schedule, spec.interval, since)
 
     def in_order(self) -> list[CheckState]:
         place = {id: index for index, id in enumerate(self.listed)}
@@ -102,8 +129,14 @@ class Listener:
     def recorded(self, state: CanaryState, check: CheckState, result: Result) -> None:
         """`result` is redacted and cut to size."""
 
-    def retired(self, state: CanaryState, check: CheckState) -> None:
+    def retired(self, state: CanaryState, check: CheckState, now: float) -> None:
         """The check no longer exists."""
+
+    def released(self, check: CheckState) -> None:
+        """The check no longer runs here. It was retired, or has moved to another replica."""
+
+    def spanned(self, state: CanaryState, check: CheckState, span: Span) -> None:
+        """A stretch in which the check was passing, or failing, has ended."""
 
     def turned(self, state: CanaryState, check: CheckState, now: float) -> None:
         """The check is new, or has another state, although no result has come."""
@@ -120,20 +153,24 @@ class States:
         self._checks: dict[str, CheckState] = {}
         self._names = series.Names()
 
-    def follow(self, canary: Canary, checks: Iterable[Identity], root: str = "") -> CanaryState:
+    def follow(
+        self, canary: Canary, checks: Iterable[Identity], now: float, root: str = ""
+    ) -> CanaryState:
         """Takes a Canary's current form, and forgets the checks that it no longer lists."""
         state = self.canaries.setdefault(canary.metadata.uid, CanaryState(canary))
         listed = {identity.id: identity for identity in checks}
         scaled = msgspec.structs.replace(state.canary.spec, replicas=canary.spec.replicas)
         edited = scaled != canary.spec
         toggled = state.canary.paused != canary.paused
-        state.canary, state.listed = canary, listed
+        state.canary, state.listed, state.heartbeat = canary, listed, heartbeat.of(canary)
+        if edited or toggled or not state.since:
+            state.since = now
         encoded = msgspec.json.encode(canary.spec)
         state.wants_detail, state.spec = b"last_result" in encoded, zlib.crc32(encoded)
         state.root = root or canary.metadata.uid
         for id, check in list(state.checks.items()):
             if (check.identity.parent or id) not in listed:
-                self._forget(state, id)
+                self._forget(state, id, now)
                 continue
             if edited:  # its URL or its metrics may be others now
                 self._names.release(check.extra)
@@ -147,14 +184,34 @@ class States:
         new = [
             self._add(state, it, now) for id, it in state.listed.items() if id not in state.checks
         ]
+        missed, deadline = self._review_heartbeat(state, now)
         turned = [c for c in state.checks.values() if c.announced != state.of(c, now)]
         for check in {id(check): check for check in (*new, *turned)}.values():
             check.announced, state.changed = state.of(check, now), True
+            if check.announced not in ("passing", "failing"):
+                self._end_span(state, check, now)
             for listener in self._listeners:
                 listener.turned(state, check, now)
         coming = (check.expires for check in state.checks.values() if check.expires > now)
-        state.review_at = min(coming, default=math.inf)
-        return bool(new or turned)
+        state.review_at = min(deadline, min(coming, default=math.inf))
+        return bool(new or turned or missed)
+
+    def _review_heartbeat(self, state: CanaryState, now: float) -> tuple[bool, float]:
+        """Records a missed call. Gives whether there was one, and the next deadline."""
+        listed = (state.checks[id] for id in state.listed)
+        if not (hook := state.heartbeat) or state.canary.paused:
+            return False, math.inf
+        if not (check := next(filter(state.is_called, listed), None)):
+            return False, math.inf
+        last = check.checked or check.created
+        if result := heartbeat.missed(hook, check.identity, last, state.since, now):
+            self._record(state, result, now, pushed=True)
+        return bool(result), heartbeat.deadline(hook, now if result else last)
+
+    def _end_span(self, state: CanaryState, check: CheckState, now: float) -> None:
+        start, check.span_start = check.span_start, 0
+        for listener in self._listeners if start else ():
+            listener.spanned(state, check, Span(start, min(now, check.span_end), check.passed))
 
     def withdraw_invalid(self, state: CanaryState, id: str) -> None:
         """For a webhook whose problem is gone, and which nobody has called since."""
@@ -202,9 +259,11 @@ class States:
         id, known = stored.identity.id, state.checks.get(stored.identity.id)
         if (stored.identity.parent or id) not in state.listed:
             for listener in self._listeners:
-                listener.retired(state, stored)
+                listener.retired(state, stored, now)
         elif known and known.checked > stored.checked:
             known.created = stored.created
+            if stored.span_start and not known.span_start:
+                self._end_span(state, stored, now)
             if not any(known.counts):
                 known.hour = stored.hour
         else:
@@ -236,18 +295,18 @@ class States:
         for each in (result, *generated):
             self._record(state, each, now, pushed)
             if each.final:
-                self._forget(state, each.check.id)
+                self._forget(state, each.check.id, now)
         if result.generated is not None and not pushed:
             current = {each.check.id for each in generated}
             for id, check in list(state.checks.items()):
                 if check.identity.parent == result.check.id and id not in current:
                     self._retire(state, check.identity, now)
 
-    def drop(self, uid: str, *, retire: bool = True) -> None:
+    def drop(self, uid: str, now: float, *, retire: bool = True) -> None:
         """Without `retire` its checks stay in the history, for the replica that runs it next."""
         if state := self.canaries.pop(uid, None):
             for id in list(state.checks):
-                self._forget(state, id, retire=retire)
+                self._forget(state, id, now, retire=retire)
 
     def last_result(self, check_id: str) -> dict[str, Any] | None:
         if not (check := self._checks.get(check_id)) or not check.outcome:
@@ -268,6 +327,13 @@ class States:
         result.message = shortened(result.message, self._policy.max_message)
         result.error = shortened(result.error, self._policy.max_error)
         outcome = _outcome(result)
+        # Spans are cut at midnight, so a check's damaged row loses at most a day of them.
+        if (
+            outcome != check.outcome
+            or now >= check.span_end
+            or now // DAY != check.span_start // DAY
+        ):
+            self._end_span(state, check, now)
         if check.passed != result.passed or not check.outcome:
             check.transitioned = now
         if (check.outcome, check.message, check.error) != (outcome, result.message, result.error):
@@ -276,7 +342,10 @@ class States:
         check.identity, check.checked, check.spec = result.check, now, state.spec
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)
         check.expires = state.expiry(check)
-        state.review_at = min(state.review_at, check.expires)
+        if outcome in ("success", "failed"):
+            check.span_start, check.span_end = check.span_start or now, check.expires
+        margin = heartbeat.MARGIN_SECONDS if state.heartbeat else 0
+        state.review_at = min(state.review_at, check.expires - margin)
         if check.announced != (current := state.of(check, now)):
             check.announced, state.changed = current, True
         check.counts[OUTCOMES.index(outcome)] += 1
@@ -294,13 +363,17 @@ class States:
             closing.passed = check.delete_strategy == "MarkHealthy"
             closing.message = "the transform no longer generates this check"
             self._record(state, closing, now, pushed=False)
-        self._forget(state, check.id)
+        self._forget(state, check.id, now)
 
-    def _forget(self, state: CanaryState, id: str, *, retire: bool = True) -> None:
+    def _forget(self, state: CanaryState, id: str, now: float, *, retire: bool = True) -> None:
         check = state.checks.pop(id)
         self._names.release(check.extra)
-        for listener in self._listeners if retire else ():
-            listener.retired(state, check)
+        if retire:
+            self._end_span(state, check, now)
+        for listener in self._listeners:
+            if retire:
+                listener.retired(state, check, now)
+            listener.released(check)
         self._checks.pop(id, None)
         state.changed = True
 

@@ -31,7 +31,7 @@ def of(state: CanaryState, now: float, rewritten_by: float) -> CanaryStatus:
     listed = worst_first[:MAX_LISTED_CHECKS]
     errors = [check.error for check in checks]
     if overall == "unknown":
-        errors = [_why_unknown(c, now) for c in checks if states[c.identity.id] == "unknown"]
+        errors = [why_unknown(c, now) for c in checks if states[c.identity.id] == "unknown"]
     expires = max(min((c.expires for c in checks if c.expires > now), default=0), rewritten_by)
     return CanaryStatus(
         status=_VERDICTS.get(overall, ""),
@@ -94,7 +94,7 @@ def latency(milliseconds: float) -> str:
     return f"{minutes}m{rest}s" if rest and minutes < 10 else f"{minutes}m"
 
 
-def _why_unknown(check: CheckState, now: float) -> str:
+def why_unknown(check: CheckState, now: float) -> str:
     if check.outcome == "error" and now < check.expires:
         return check.error
     name, last = shortened(check.identity.name, _CHECK_TEXT), _time(check.checked)

@@ -244,7 +244,8 @@ async def _migrate(db: Any) -> None:
     async with db.transaction():
         await db.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         await db.execute(schema.VERSIONS)
-        for statement in schema.pending(await db.fetchval(schema.VERSION), ""):
+        added = await db.fetchval(f"SELECT to_regclass('{schema.LAST_ADDITION}') IS NOT NULL")
+        for statement in schema.pending(await db.fetchval(schema.VERSION), "", added=added):
             await db.execute(statement)
 
 

@@ -2,10 +2,11 @@
 
 import time
 from datetime import UTC, datetime
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
-from watchbill_canary.decisions.state import CanaryState, CheckState
+from watchbill_canary.decisions.state import PUSHED, CanaryState, CheckState
 from watchbill_canary.decisions.verdict import UNSCHEDULED_SECONDS, Outcome, State, state_of
 from watchbill_canary.probe import Identity
 from watchbill_canary.text import shortened
@@ -34,8 +35,9 @@ class Latency(Struct):
 
 
 class Standing(Struct, kw_only=True, omit_defaults=True):
-    """The fields of an item from which its state follows."""
+    """The fields of an item from which its state follows, and who may see it."""
 
+    canary_namespace: str
     status: str
     """healthy, unhealthy, or unknown if there is no result."""
     invalid: bool = False
@@ -59,7 +61,6 @@ class Item(Standing, kw_only=True, omit_defaults=True):
     id: str
     canary_id: str
     canary_name: str
-    canary_namespace: str
     name: str
     namespace: str
     type: str
@@ -80,6 +81,11 @@ class Item(Standing, kw_only=True, omit_defaults=True):
     error: str = ""
     parent_id: str = ""
     delete_strategy: str = ""
+    objective: float | None = None
+    span_start: float = 0
+    """Since when it has been passing, or failing. Earlier spans have rows of their own."""
+    pushed: dict[str, Any] | None = None
+    """The spec that a pushed check has stated, if any."""
     state: State | None = None
     """Never stored."""
 
@@ -115,6 +121,9 @@ class Item(Standing, kw_only=True, omit_defaults=True):
             error=shortened(check.error, _TEXT_BYTES),
             invalid=check.outcome == "invalid",
             paused=canary.paused,
+            objective=canary.spec.objective,
+            span_start=check.span_start,
+            pushed=(state.root == PUSHED and to_builtins(canary.spec)) or None,
             parent_id=identity.parent,
             delete_strategy=identity.delete_strategy,
         )

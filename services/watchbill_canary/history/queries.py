@@ -1,12 +1,14 @@
 """What the API reads. It comes from the database alone, so every replica gives the same."""
 
 from collections import defaultdict
+from collections.abc import Container, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
 
-from watchbill_canary.decisions.verdict import SHORTEST_SECONDS, State
+from watchbill_canary.decisions.incidents import Seen
+from watchbill_canary.decisions.verdict import OUTCOMES, SHORTEST_SECONDS, State
 from watchbill_canary.history import rows, schema
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Item, Latency, Standing, Uptime
@@ -24,7 +26,8 @@ _RANGE = "at >= $2 AND at <= $3"
 # A check's row is refreshed less often than results are stored, so its results give their age.
 _ITEMS = """SELECT key, item, checked, CASE WHEN checked < $1
     THEN (SELECT MAX(at) FROM watchbill_results r WHERE r.key = c.key) END
-    FROM watchbill_checks c WHERE retired IS NULL ORDER BY key"""
+    FROM watchbill_checks c WHERE {} ORDER BY key"""
+_LIVE = "retired IS NULL"
 _STANDING, _ITEM = msgspec.json.Decoder(Standing), msgspec.json.Decoder(Item)
 _RAW = msgspec.json.Decoder(msgspec.Raw)
 _MAX_OUTAGES = 10
@@ -37,33 +40,58 @@ _FIRST_FAILURE = f"SELECT at, message, error {_FAILURES} AND at > $2 ORDER BY at
 _NEVER = '"last_runtime":"1970-01-01T00:00:00Z"'
 
 
-async def summary(database: Database, now: float) -> list[str]:
+async def summary(
+    database: Database, now: float, namespaces: Container[str] | None = None
+) -> list[str]:
     """The JSON of each check that is not retired. Editing the text is far quicker than encoding."""
     texts = []
-    for text, standing, state in await _with_states(database, _STANDING, now):
+    for text, standing, state, _ in await _with_states(database, _STANDING, now):
+        if namespaces is not None and standing.canary_namespace not in namespaces:
+            continue
         if not standing.outcome:
             text = text.replace(_NEVER, '"last_runtime":null')
-        elif state == "unknown":  # for those who read only `status`, which is the first field
+        elif state == "unknown":  # for those who read only `status`, which comes before the labels
             text = text.replace('"status":"healthy"', '"status":"unknown"', 1)
         texts.append(f'{text.rstrip()[:-1]},"state":"{state}"}}')
     return texts
 
 
-async def items(database: Database, now: float) -> list[Item]:
-    """Each check that is not retired."""
-    found = await _with_states(database, _ITEM, now)
-    for _, item, state in found:
-        item.state = state
-    return [item for _, item, _ in found]
+async def items(
+    database: Database,
+    now: float,
+    *,
+    ids: Sequence[str] = (),
+    root: str = "",
+    retired: bool = False,
+) -> list[Item]:
+    """Each check, or those with these ids or of this root. Retired ones only if asked for."""
+    conditions = ["true" if retired else _LIVE, *["root = $2"] * bool(root)]
+    conditions += [f"key IN ({','.join(str(key_of(id)) for id in ids)})"] * bool(ids)
+    found = await _with_states(database, _ITEM, now, " AND ".join(conditions), *[root] * bool(root))
+    for _, item, state, checked in found:
+        item.state, item.last_runtime = state, _time(checked if item.outcome else 0)
+    return [item for _, item, _, _ in found]
+
+
+async def namespaces(database: Database) -> set[str]:
+    return {
+        it.canary_namespace for _, it, _, _ in await _with_states(database, _STANDING, 0, "true")
+    }
 
 
 async def _with_states(
-    database: Database, decoder: msgspec.json.Decoder[S], now: float
-) -> list[tuple[str, S, State]]:
+    database: Database,
+    decoder: msgspec.json.Decoder[S],
+    now: float,
+    where: str = _LIVE,
+    *arguments: str,
+) -> list[tuple[str, S, State, int]]:
+    """Each check's text, what that decodes to, its state, and the time of its last result."""
     found, recent = [], round((now - SHORTEST_SECONDS) * SECOND)
-    for key, text, checked, latest in await database.read(_ITEMS, recent):
+    for key, text, checked, latest in await database.read(_ITEMS.format(where), recent, *arguments):
         if standing := rows.decoded(decoder, text, "checks", key):
-            found.append((text, standing, standing.state_at((latest or checked) / SECOND, now)))
+            at = latest or checked
+            found.append((text, standing, standing.state_at(at / SECOND, now), at))
     return found
 
 
@@ -78,6 +106,18 @@ async def trees(database: Database, kind: type[T], id: str | None = None) -> lis
     stored = await (database.read(f"{sql} WHERE id = $1", id) if id else database.read(sql))
     found = (rows.decoded(decoder, text, "trees", key) for key, text in sorted(map(tuple, stored)))
     return [tree for tree in found if tree is not None]
+
+
+async def outcomes(database: Database, check: str, after: float, limit: int) -> list[Seen]:
+    """The latest results since `after`, the oldest first."""
+    stored = await database.read(
+        f"SELECT at, outcome, message, error {_OF_CHECK} AND at > $2 ORDER BY at DESC LIMIT $3",
+        *(key_of(check), schema.micro(after), limit),
+    )
+    known = (row for row in reversed(stored) if row[1] in range(len(OUTCOMES)))
+    return [
+        Seen(at / SECOND, OUTCOMES[n], str(error or text)[:500]) for at, n, text, error in known
+    ]
 
 
 async def recent(

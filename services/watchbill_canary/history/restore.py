@@ -29,7 +29,9 @@ def stored_state(item: Item, spec: int) -> CheckState:
     """`spec` is the checksum that was stored with the item."""
     times = item.last_runtime.timestamp(), item.last_transition_time.timestamp()
     texts, created = (item.message, item.error), item.created_at.timestamp()
-    return CheckState(item.identity(), item.outcome, *texts, *times, created=created, spec=spec)
+    check = CheckState(item.identity(), item.outcome, *texts, *times, created=created, spec=spec)
+    check.span_start, check.span_end = item.span_start, check.checked + (item.valid_for or 0)
+    return check
 
 
 def _is_sound(outcome: object, duration: object, message: object, error: object) -> bool:
@@ -61,6 +63,9 @@ class Restorer:
                 rows.warn_once("results", (key, at))
                 continue
             if at:
+                if OUTCOMES[outcome] != stored.outcome:  # the row is older than its last result
+                    stored.span_start = 0
+                stored.span_end = at / SECOND + (item.valid_for or 0)
                 stored.outcome, stored.message, stored.error = OUTCOMES[outcome], message, error
                 stored.checked, stored.duration = at / SECOND, duration / 1000
                 if detail and state.wants_detail:

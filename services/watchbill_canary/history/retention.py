@@ -58,6 +58,9 @@ _HOURLY = _roll_up(HOUR, schema.totals_of_results(HOUR, f"at >= {schema.last_rol
 _DAILY = _roll_up(DAY, schema.totals_of_rollups(HOUR, DAY, f"at >= {schema.last_rollup(DAY)}"))
 _OLD_RESULTS = "DELETE FROM watchbill_results WHERE key = $1 AND at < $2"
 _OLD_ROLLUPS = "DELETE FROM watchbill_rollups WHERE key = $1 AND span = $2 AND at < $3"
+_OLD_SPANS = "DELETE FROM watchbill_spans WHERE key = $1 AND started < $2"
+_OLD_DELIVERIES = """DELETE FROM watchbill_deliveries
+    WHERE incident IN (SELECT id FROM watchbill_incidents WHERE closed < $1)"""
 _RETIRE = "UPDATE watchbill_checks SET retired = $1 WHERE retired IS NULL"
 _RETIRE_SILENT = f"{_RETIRE} AND root = $2 AND checked < $3"
 _EXPIRED = "EXISTS (SELECT 1 FROM watchbill_checks WHERE key = $1 AND retired < $2)"
@@ -82,12 +85,18 @@ async def sweep(database: Database, retention: Retention, now: int) -> None:
             await database.write(
                 Batch(_OLD_RESULTS, [(key, results) for key, _ in some]),
                 Batch(_OLD_ROLLUPS, old),
+                Batch(_OLD_SPANS, [(key, days) for key, _ in some]),
                 *(
                     Batch(f"DELETE FROM watchbill_{table} WHERE key = $1 AND {_EXPIRED}", expired)
-                    for table in ("results", "rollups", "checks")
+                    for table in ("results", "rollups", "spans", "checks")
                 ),
             )
-    await database.write(Batch(_RETIRE_SILENT, [(now, PUSHED, expiry)]))
+    await database.write(
+        Batch(_RETIRE_SILENT, [(now, PUSHED, expiry)]),
+        Batch(_OLD_DELIVERIES, [(now - 7 * DAY,)]),
+        Batch("DELETE FROM watchbill_incidents WHERE closed < $1", [(days,)]),
+        Batch("DELETE FROM watchbill_windows WHERE ended < $1", [(days,)]),
+    )
 
 
 async def keep_sweeping(database: Database, retention: Retention, mine: Callable[[], bool]) -> None:

@@ -33,6 +33,34 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
+# These leave the version as it is. An earlier release refuses a higher one, and must be able to
+# share the database during an upgrade. Each row's last column says when it was written.
+ADDITIONS = (
+    """CREATE TABLE IF NOT EXISTS watchbill_incidents (
+        id TEXT PRIMARY KEY, key BIGINT NOT NULL, namespace TEXT NOT NULL, canary TEXT NOT NULL,
+        kind TEXT NOT NULL, started BIGINT NOT NULL, closed BIGINT, item TEXT NOT NULL,
+        written BIGINT NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS watchbill_incidents_by_key ON watchbill_incidents (key, started)",
+    "CREATE INDEX IF NOT EXISTS watchbill_incidents_by_start ON watchbill_incidents (started)",
+    "CREATE INDEX IF NOT EXISTS watchbill_incidents_by_close ON watchbill_incidents (closed)",
+    "CREATE INDEX IF NOT EXISTS watchbill_incidents_by_age ON watchbill_incidents (written)",
+    """CREATE TABLE IF NOT EXISTS watchbill_deliveries (
+        incident TEXT NOT NULL, destination TEXT NOT NULL, closed SMALLINT NOT NULL,
+        at BIGINT NOT NULL, written BIGINT NOT NULL, PRIMARY KEY (incident, destination)
+    )""",
+    "CREATE INDEX IF NOT EXISTS watchbill_deliveries_by_age ON watchbill_deliveries (written)",
+    """CREATE TABLE IF NOT EXISTS watchbill_spans (
+        key BIGINT NOT NULL, started BIGINT NOT NULL, ended BIGINT NOT NULL, up SMALLINT NOT NULL,
+        written BIGINT NOT NULL, PRIMARY KEY (key, started)
+    ) {clustered}""",
+    """CREATE TABLE IF NOT EXISTS watchbill_windows (
+        id TEXT PRIMARY KEY, ended BIGINT NOT NULL, item TEXT NOT NULL, written BIGINT NOT NULL
+    )""",
+)
+
+LAST_ADDITION = "watchbill_windows"
+
 # `outcome` is an index into OUTCOMES. Invalid results count neither way.
 PASSED, FAILED, INVALID = 0, 1, 2
 _TOTALS = f"""SUM(CASE WHEN outcome = {PASSED} THEN 1 ELSE 0 END),
@@ -49,15 +77,22 @@ def key_of(check_id: str) -> int:
     return (number ^ number >> 64) & (2**63 - 1)
 
 
-def pending(version: int, clustered: str) -> list[str]:
-    """The statements that bring a database of this version up to date."""
+def pending(version: int, clustered: str, *, added: bool = False) -> list[str]:
+    """The statements that bring a database up to date. `added` says that it has the additions."""
     if version > len(MIGRATIONS):
         raise Unavailable(f"its schema is version {version}, and ours is {len(MIGRATIONS)}")
-    return [
-        statement.format(clustered=clustered)
+    steps = [
+        statement
         for number, migration in enumerate(MIGRATIONS[version:], version + 1)
         for statement in (*migration, f"INSERT INTO watchbill_migrations VALUES ({number})")
     ]
+    # `CREATE INDEX IF NOT EXISTS` would lock out the writes of the other replicas at every start.
+    additions = () if added else ADDITIONS
+    return [statement.format(clustered=clustered) for statement in (*steps, *additions)]
+
+
+def micro(seconds: float) -> int:
+    return round(seconds * SECOND)
 
 
 def totals_of_results(window: int, where: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -13,11 +13,12 @@ import msgspec
 from prometheus_client import Counter, Metric
 
 from k8score import Gauges
+from watchbill_canary.decisions.availability import Span
 from watchbill_canary.decisions.state import CanaryState, CheckState, Listener, States
 from watchbill_canary.decisions.verdict import OUTCOMES
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.items import Item
-from watchbill_canary.history.schema import SECOND, Unavailable, key_of
+from watchbill_canary.history.schema import SECOND, Unavailable, key_of, micro
 from watchbill_canary.probe import Result
 from watchbill_canary.text import shortened
 
@@ -32,6 +33,7 @@ _LAST_FLUSH_SECONDS = 3
 _RESULTS_AT_ONCE = 5000
 _NEWS_AT_ONCE = 500
 _REFRESHES_AT_ONCE = 100
+_MOST_OTHERS = 200_000
 
 ADD_RESULTS = "INSERT INTO watchbill_results VALUES (...) ON CONFLICT DO NOTHING"
 _SET_CHECKS = """INSERT INTO watchbill_checks VALUES (...) ON CONFLICT (key) DO UPDATE SET
@@ -39,6 +41,8 @@ _SET_CHECKS = """INSERT INTO watchbill_checks VALUES (...) ON CONFLICT (key) DO 
     retired = excluded.retired, item = excluded.item"""
 _SET_TREES = """INSERT INTO watchbill_trees VALUES (...)
     ON CONFLICT (id) DO UPDATE SET tree = excluded.tree"""
+_ADD_SPAN = """INSERT INTO watchbill_spans VALUES (...)
+    ON CONFLICT (key, started) DO UPDATE SET ended = excluded.ended"""
 _DROP_TREES = "DELETE FROM watchbill_trees WHERE id = $1"
 _DROPPED = Counter(
     "watchbill_canary_history_dropped", "Results that the database was unavailable too long for"
@@ -63,7 +67,8 @@ class Writer(Listener):
         self._refreshes: dict[str, _Change] = {}
         self._trees: dict[str, str | None] = {}
         self._stored_trees: dict[str, str] = {}
-        self._flushing = asyncio.Lock()
+        self._others: dict[tuple[str, object], tuple[Any, ...]] = {}
+        self._flushing, self._hurried = asyncio.Lock(), asyncio.Event()
 
     async def run(self, states: States) -> None:
         replacements = self.database.replacements
@@ -73,7 +78,11 @@ class Writer(Listener):
                 for state in states.canaries.values():
                     self.changed(state)
             await self.flush(everything=False)
-            await asyncio.sleep(_FLUSH_SECONDS)
+            await asyncio.sleep(_FLUSH_SECONDS / 10)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FLUSH_SECONDS * 0.9):
+                    await self._hurried.wait()
+            self._hurried.clear()
 
     async def settle(self) -> None:
         """Writes all that waits, unless that takes long."""
@@ -101,6 +110,26 @@ class Writer(Listener):
     def changed(self, state: CanaryState) -> None:
         for id, check in state.checks.items():
             self._note(id, _Change(state, check), urgent=True)
+
+    def keep(self, sql: str, key: object, row: tuple[Any, ...], *, hurry: bool = False) -> None:
+        """Stores a row with the next results, and appends the time of that write to it.
+
+        It replaces a waiting row of the same key. `sql` must be safe to run twice.
+        """
+        if len(self._others) >= _MOST_OTHERS and (sql, key) not in self._others:
+            del self._others[next(iter(self._others))]
+            _DROPPED.inc()
+        self._others[sql, key] = row
+        if hurry and not self.failure:
+            self._hurried.set()
+
+    def waits(self, sql: str, key: object) -> bool:
+        return (sql, key) in self._others
+
+    def spanned(self, state: CanaryState, check: CheckState, span: Span) -> None:
+        key, start = key_of(check.identity.id), micro(span.start)
+        self.keep(_ADD_SPAN, (key, start), (key, start, micro(span.end), int(span.up)))
+        self._note(check.identity.id, _Change(state, check), urgent=True)
 
     def keep_tree(self, id: str, tree: str | None) -> None:
         self._trees[id] = tree
@@ -136,8 +165,8 @@ class Writer(Listener):
     def turned(self, state: CanaryState, check: CheckState, now: float) -> None:
         self._note(check.identity.id, _Change(state, check), urgent=True)
 
-    def retired(self, state: CanaryState, check: CheckState) -> None:
-        change = _Change(state, check, round(time.time() * SECOND))
+    def retired(self, state: CanaryState, check: CheckState, now: float) -> None:
+        change = _Change(state, check, micro(now))
         self._note(check.identity.id, change, urgent=True)
 
     def _note(self, id: str, change: _Change, *, urgent: bool) -> None:
@@ -152,13 +181,21 @@ class Writer(Listener):
         results, trees = list(islice(self._results, _RESULTS_AT_ONCE)), dict(self._trees)
         changes = dict(islice(self._news.items(), _NEWS_AT_ONCE))
         changes |= islice(self._refreshes.items(), _REFRESHES_AT_ONCE)
-        if not (results or trees or changes or self.failure):
+        if not (results or trees or changes or self._others or self.failure):
             return
+        others, by_sql, now = (
+            dict(self._others),
+            defaultdict[str, list[Any]](list),
+            micro(time.time()),
+        )
+        for (sql, _), row in others.items():
+            by_sql[sql].append((*row, now))
         await self.database.write(
             Batch(ADD_RESULTS, results),
             Batch(_SET_CHECKS, [_check_row(change) for change in changes.values()]),
             Batch(_SET_TREES, [(id, tree) for id, tree in trees.items() if tree]),
             Batch(_DROP_TREES, [(id,) for id, tree in trees.items() if not tree]),
+            *(Batch(sql, by_sql[sql]) for sql in sorted(by_sql)),
         )
         if self.failure:
             log.info("the history is available again")
@@ -169,9 +206,10 @@ class Writer(Listener):
         for queue in (self._news, self._refreshes):
             _remove_unchanged(queue, changes)
         _remove_unchanged(self._trees, trees)
+        _remove_unchanged(self._others, others)
 
 
-def _remove_unchanged(queue: dict[str, Any], written: dict[str, Any]) -> None:
+def _remove_unchanged(queue: dict[Any, Any], written: dict[Any, Any]) -> None:
     for id, entry in written.items():
         if id in queue and queue[id] is entry:
             del queue[id]

@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
+from msgspec import Meta
+
 from k8score import Model, Object, schema
-from watchbill_canary.probe.fields import KeyRef, Retries
+from watchbill_canary.probe.fields import Alerting, KeyRef, Retries
 
 
 class OptionalKeyRef(KeyRef):
@@ -31,6 +33,10 @@ class CanarySettings(Model):
     """0 pauses the Canary."""
     retries: Retries | None = None
     """Defaults for every check."""
+    alerting: Alerting | None = None
+    """Defaults for every check."""
+    objective: Annotated[float, Meta(gt=0, lt=100)] | None = None
+    """The percentage of 30 days for which each check should be up, such as 99.9."""
     severity: str = ""
     owner: str = ""
     icon: str = ""

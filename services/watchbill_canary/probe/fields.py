@@ -77,6 +77,20 @@ class Retries(Model):
     disabled: bool | None = None
 
 
+_Count = Annotated[int, msgspec.Meta(ge=1, le=100)]
+
+
+class Alerting(Model):
+    """When an incident opens and closes."""
+
+    failures: _Count | None = None
+    """It opens after this many failures among the last `outOf` results. 3 by default."""
+    out_of: _Count | None = None
+    """3 by default, and never fewer than `failures`."""
+    successes: _Count | None = None
+    """It closes after this many passes in a row. 2 by default."""
+
+
 class MetricLabel(Model):
     name: str = ""
     value: str = ""
@@ -114,6 +128,7 @@ class Check(Model):
     mark_fail_on_empty: bool = False
     metrics: Annotated[tuple[Metric, ...], schema(preserve_unknown_fields=True)] = ()
     retries: Retries | None = None
+    alerting: Alerting | None = None
     relationships: Open | None = None
 
     @property

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any, Literal, Self
 
 from watchbill_canary import units
+from watchbill_canary.networks import Network, denial
 from watchbill_canary.probe.results import Invalid
 
 Permission = Literal[
-    "exec", "local-files", "junit", "other-namespaces", "service-accounts", "ambient-credentials"
+    "exec",
+    "local-files",
+    "junit",
+    "other-namespaces",
+    "service-accounts",
+    "ambient-credentials",
+    "local-destinations",
 ]
-Network = IPv4Network | IPv6Network
 
 PERMISSIONS: dict[Permission, str] = {
     "exec": "run scripts inside this process's container",
@@ -21,6 +25,7 @@ PERMISSIONS: dict[Permission, str] = {
     "other-namespaces": "reach other namespaces and cluster-scoped objects",
     "service-accounts": "get tokens of the ServiceAccounts in their namespace",
     "ambient-credentials": "use this process's cloud identity",
+    "local-destinations": "be notified through this machine's files, desktop or system log",
 }
 # Where clouds hand out a machine's credentials.
 METADATA_NETWORKS = ("169.254.0.0/16", "fd00:ec2::/32", "100.100.100.200/32")
@@ -83,14 +88,5 @@ class Policy:
 
     def admit(self, address: str) -> None:
         """Call this with the very IP address that is then connected to."""
-        if self.denied_networks and (network := _denial(address, self.denied_networks)):
+        if self.denied_networks and (network := denial(address, self.denied_networks)):
             raise Invalid(f"the target {address} is refused: --deny-targets lists {network}")
-
-
-@lru_cache(maxsize=4096)
-def _denial(address: str, networks: tuple[Network, ...]) -> Network | None:
-    ip = ip_address(address)
-    ip = getattr(ip, "ipv4_mapped", None) or ip
-    if ip.is_unspecified:  # connecting to it reaches this host
-        ip = ip_address("127.0.0.1" if ip.version == 4 else "::1")
-    return next((network for network in networks if ip in network), None)

@@ -16,6 +16,17 @@ class Failure(Exception):
     """The probe got no answer to judge, so the check's own variables do not exist."""
 
 
+class Rule(NamedTuple):
+    """When a check's incident opens and closes."""
+
+    failures: int = 3
+    out_of: int = 3
+    successes: int = 2
+
+
+DEFAULT_RULE = Rule()
+
+
 class Identity(Struct, frozen=True):
     """How a check is listed."""
 
@@ -30,6 +41,7 @@ class Identity(Struct, frozen=True):
     parent: str = ""
     """The id of the check whose transform generated this one."""
     delete_strategy: str = ""
+    rule: Rule = DEFAULT_RULE
 
 
 class Sample(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from k8score import Manifest, ManifestError, Object, ObjectMeta, read_manifests
+from watchbill_canary.api import KINDS
 from watchbill_canary.api.canary import API_VERSION, Canary
 from watchbill_canary.probe.results import stable_id
 from watchbill_canary.text import decoded
@@ -85,10 +86,11 @@ def _manifests(path: str, data: Mapping[str, Any] | None) -> list[Manifest]:
 
 def _kind(manifest: Manifest, wanted: dict[str, type[Object]]) -> type[Object] | None:
     """A misspelt kind of our own group is an error, and not something to pass over."""
-    name, ours = manifest.body["kind"], "flanksource" in manifest.body["apiVersion"]
+    name, version = manifest.body["kind"], manifest.body["apiVersion"]
+    ours = "flanksource" in version or version.startswith("canary.watchbill.dev/")
     if name in wanted and (ours or name == "Canary" or manifest.is_a(wanted[name])):
         return wanted[name]
-    misspelt = ours and name not in ("Canary", "Topology", "Component", "Connection")
+    misspelt = ours and name not in ("Connection", *(kind.resource.kind for kind in KINDS))
     return next(iter(wanted.values())) if misspelt else None
 
 
@@ -105,4 +107,4 @@ def _placed(
     own = ObjectMeta(
         name=name, namespace=namespace, uid=uid, labels=meta.labels, annotations=meta.annotations
     )
-    return replace(found, metadata=own, status=None)
+    return replace(found, metadata=own, **{"status": None} if kind is Canary else {})

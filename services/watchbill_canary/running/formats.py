@@ -66,11 +66,14 @@ def as_csv(rows: Rows) -> str:
         cells = [meta.name, meta.namespace, check.endpoint, check.type, str(result.passed).lower()]
         cells += [str(result.milliseconds), check.description, result.message, result.error]
         cells.append(str(result.invalid).lower())
-        # A spreadsheet would run a target's text that looks like a formula.
-        writer.writerow(
-            f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in cells
-        )
+        writer.writerow(map(cell, cells))
     return text.getvalue()
+
+
+def cell(value: object) -> object:
+    """A spreadsheet would run a target's text that looks like a formula."""
+    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@"))
+    return f"'{value}" if formula else value
 
 
 def as_junit(rows: Rows, unread: Sequence[str] = ()) -> str:

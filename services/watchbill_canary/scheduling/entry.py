@@ -26,6 +26,8 @@ class Entry:
     """The value of `requested` whose run has ended."""
     status: CanaryStatus | None = None
     """What the Canary's status should be; None until there is something to say."""
+    job_started: float | None = None
+    """When the job behind its heartbeat called `/start`, by the monotonic clock."""
     restored: bool = False
     last_run: float | None = None
     """When an earlier process last ran this very spec."""

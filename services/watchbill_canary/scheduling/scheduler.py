@@ -82,7 +82,7 @@ class Scheduler:
             steps, problem = plan.listed(canary), str(error)
         if entry:
             self._unhook(entry)
-        state = self._states.follow(canary, _listed(canary, steps, problem), root)
+        state = self._states.follow(canary, _listed(canary, steps, problem), time.time(), root)
         if not entry:
             last_run = self._states.restore_from_status(state, steps, time.time())
             entry = self.entries[uid] = Entry(state, [], depth, last_run=last_run)
@@ -182,7 +182,7 @@ class Scheduler:
         """The entry and its descendants, all cancelled."""
         self.entries.pop(entry.canary.metadata.uid, None)
         self._unhook(entry)
-        self._states.drop(entry.canary.metadata.uid, retire=retire)
+        self._states.drop(entry.canary.metadata.uid, time.time(), retire=retire)
         self._cancel(entry)
         for step in entry.steps:
             self._runtime.evaluator.forget(step.check.id)
@@ -286,7 +286,7 @@ class Scheduler:
         first = True
         if when:  # a first run that comes soon saves writing `unknown` for thousands of Canaries
             grace = min(wait, verdict.SHORTEST_SECONDS) + _FIRST_RESULT_SECONDS
-            entry.state.review_at = time.time() + grace
+            entry.state.review_at = time.time() + grace * (not entry.state.heartbeat)
         while True:
             while (left := due - clock()) > 0.001 and entry.requested == entry.served:
                 await entry.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)

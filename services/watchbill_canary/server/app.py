@@ -1,9 +1,10 @@
 """The HTTP application, and its webhooks."""
 
+import time
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -44,18 +45,33 @@ def application(
         return web.json_response({"Timestamp": now, "Version": version("watchbill")})
 
     async def webhook(request: web.Request) -> web.StreamResponse:
-        name = request.match_info["name"]
-        if shards and (called := [c for c in hooked(name) if _is_called(request, c)]):
+        call = _call(
+            request,
+            lambda name: [*hooked(name), *(it.canary for it in scheduler.hooked.get(name, ()))],
+        )
+        if shards and (called := [c for c in hooked(call.name) if _is_called(call, c)]):
             if len(called) > 1:
-                raise _ambiguous(request)
+                raise _ambiguous(call)
             if (uid := called[0].metadata.uid) not in scheduler.entries:
                 return await forward(request, shards.address_of(uid))
-        entry, step = _addressee(request, scheduler)
+        entry, step = _addressee(call, scheduler)
+        if (request.method == "GET" or call.signal) and not entry.state.heartbeat:
+            raise replies.error(
+                web.HTTPBadRequest,
+                "GET, /start and /fail need a webhook with a period or a schedule",
+            )
         await _authenticate(request, entry, step, runtime)
         if entry.canary.paused:
             raise replies.error(web.HTTPConflict, "the Canary is suspended")
+        if call.signal == "start":
+            entry.job_started = time.monotonic()
+            return web.json_response({"message": "ok"})
+        payload = await _payload(request) | ({"failed": True} if call.signal else {})
+        if entry.job_started is not None:
+            payload["elapsedMillis"] = (time.monotonic() - entry.job_started) * 1000
+            entry.job_started = None
         try:
-            result = await scheduler.receive(entry, step, await _payload(request))
+            result = await scheduler.receive(entry, step, payload)
         except Throttled:
             raise replies.unavailable("the API server is overloaded") from None
         if result.invalid:
@@ -71,35 +87,56 @@ def application(
 
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[replies.without_history])
     app.add_routes([web.get("/health", health), web.get("/about", about)])
-    app.add_routes([web.post("/webhook/{name}", webhook)])
-    app.add_routes([web.post("/webhook/{namespace}/{name}", webhook)])
+    for path in ("{name}", "{namespace}/{name}", "{namespace}/{name}/{signal:start|fail}"):
+        app.add_routes(
+            [web.route(method, f"/webhook/{path}", webhook) for method in ("GET", "POST")]
+        )
     app.add_routes([web.route("*", "/db/{rest:.*}", database)])
     return app
 
 
-def _is_called(request: web.Request, canary: Canary) -> bool:
-    namespace = request.match_info.get("namespace")
-    return namespace in (None, canary.metadata.namespace) and not canary.deleting
+class _Call(NamedTuple):
+    namespace: str | None
+    name: str
+    signal: str | None
 
 
-def _ambiguous(request: web.Request) -> web.HTTPError:
-    advice = "rename one" if "namespace" in request.match_info else "call /webhook/NAMESPACE/NAME"
+def _call(request: web.Request, hooked: Callable[[str], Iterable[Canary]]) -> _Call:
+    """`/webhook/A/start` signals the webhook A, unless a namespace A has one named start."""
+    info = request.match_info
+    call = _Call(info.get("namespace"), info["name"], info.get("signal"))
+    if (
+        call.namespace
+        and call.name in ("start", "fail")
+        and not call.signal
+        and not any(_is_called(call, it) for it in hooked(call.name))
+    ):
+        return _Call(None, call.namespace, call.name)
+    return call
+
+
+def _is_called(call: _Call, canary: Canary) -> bool:
+    return call.namespace in (None, canary.metadata.namespace) and not canary.deleting
+
+
+def _ambiguous(call: _Call) -> web.HTTPError:
+    advice = "rename one" if call.namespace else "call /webhook/NAMESPACE/NAME"
     message = f"several Canaries have a webhook of this name; {advice}"
     return replies.error(web.HTTPBadRequest, message)
 
 
-def _addressee(request: web.Request, scheduler: Scheduler) -> tuple[Entry, Step]:
+def _addressee(call: _Call, scheduler: Scheduler) -> tuple[Entry, Step]:
     found = [
         (entry, step)
-        for entry in scheduler.hooked.get(request.match_info["name"], ())
-        if _is_called(request, entry.canary)
+        for entry in scheduler.hooked.get(call.name, ())
+        if _is_called(call, entry.canary)
         for step in entry.steps
         if step.kind.single and step.check.id in entry.state.listed
     ]
     if not found:
         raise replies.error(web.HTTPNotFound, "no Canary has a webhook of this name")
     if len(found) > 1:
-        raise _ambiguous(request)
+        raise _ambiguous(call)
     return found[0]
 
 

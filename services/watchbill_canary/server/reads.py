@@ -1,8 +1,9 @@
 """The routes that only read, and the status page that is built on them."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -10,13 +11,13 @@ import msgspec
 from aiohttp import web
 
 from k8score import Selector
-from watchbill_canary import units
 from watchbill_canary.history import queries
 from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.schema import SECOND
 from watchbill_canary.history.writer import Writer
 from watchbill_canary.probe import Runtime
 from watchbill_canary.server import replies
+from watchbill_canary.server.access import Access
 from watchbill_canary.text import matches
 from watchbill_canary.topology import rollup
 from watchbill_canary.topology.rollup import View
@@ -25,7 +26,10 @@ _MAX_CHECKS_AT_ONCE = 100
 _PAGE = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
-    **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("page", "draw", "detail", "tree")},
+    **{
+        f"/{n}.js": (f"{n}.js", "text/javascript")
+        for n in ("page", "draw", "detail", "tree", "incidents")
+    },
 }
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'",
@@ -40,6 +44,7 @@ class Reads:
     writer: Writer
     retention: Retention
     name: str
+    access: Access
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -53,18 +58,21 @@ class Reads:
             web.get("/api/topology", self.topology),
         ]
 
-    async def summary(self, _: web.Request) -> web.Response:
+    async def summary(self, request: web.Request) -> web.Response:
         started = time.monotonic()
+        visible = await self.access.visible(
+            request, partial(queries.namespaces, self.writer.database)
+        )
         items = msgspec.Raw(
-            f"[{','.join(await queries.summary(self.writer.database, time.time()))}]"
+            f"[{','.join(await queries.summary(self.writer.database, time.time(), visible))}]"
         )
         return self._timed(started, checks_summary=items, stale=bool(self.writer.failure))
 
     async def graph(self, request: web.Request) -> web.Response:
         started, now, query = time.monotonic(), round(time.time() * SECOND), request.query
-        check = replies.check_id(query.get("check", ""))
-        start = _moment(query.get("since") or query.get("start") or "1h", now)
-        end = _moment(query.get("until") or query.get("end") or "0s", now)
+        check = await self._check(request, query.get("check", ""))
+        start = replies.moment(query.get("since") or query.get("start") or "1h", now)
+        end = replies.moment(query.get("until") or query.get("end") or "0s", now)
         if start >= end:
             raise replies.error(web.HTTPBadRequest, "the start must lie before the end")
         graph = await queries.graph(self.writer.database, self.retention, check, start, end, now)
@@ -74,20 +82,26 @@ class Reads:
         checks = [replies.check_id(id) for id in request.query.getall("check", [""])]
         if len(checks) > _MAX_CHECKS_AT_ONCE:
             raise replies.error(web.HTTPBadRequest, f"name at most {_MAX_CHECKS_AT_ONCE} checks")
-        limit = replies.number(request.query, "limit", 50, 100)
+        limit, seen = (
+            replies.number(request.query, "limit", 50, 100),
+            await self._seen(request, checks),
+        )
         database, failed = self.writer.database, request.query.get("failed") == "true"
         return replies.json(
-            {id: await queries.recent(database, id, limit, failed=failed) for id in checks}
+            {
+                id: await queries.recent(database, id, limit * (id in seen), failed=failed)
+                for id in checks
+            }
         )
 
     async def outages(self, request: web.Request) -> web.Response:
-        check = replies.check_id(request.query.get("check", ""))
-        start = _moment(request.query.get("since") or "1h", round(time.time() * SECOND))
+        check = await self._check(request, request.query.get("check", ""))
+        start = replies.moment(request.query.get("since") or "1h", round(time.time() * SECOND))
         return replies.json({"outages": await queries.outages(self.writer.database, check, start)})
 
     async def details(self, request: web.Request) -> web.Response:
-        check = replies.check_id(request.query.get("key", ""))
-        at = _moment(request.query.get("time", ""), round(time.time() * SECOND))
+        check = await self._check(request, request.query.get("key", ""))
+        at = replies.moment(request.query.get("time", ""), round(time.time() * SECOND))
         if (detail := await queries.detail(self.writer.database, check, at)) is None:
             raise replies.error(web.HTTPNotFound, "the check has no result at that time")
         return replies.json(detail)
@@ -100,6 +114,13 @@ class Reads:
         except ValueError as error:
             raise replies.error(web.HTTPBadRequest, f"labels: {error}") from None
         trees, checks = await rollup.load(self.writer.database)
+
+        async def namespaces() -> set[str]:
+            return {tree.namespace for tree in trees} | {it.canary_namespace for it in checks}
+
+        if (visible := await self.access.visible(request, namespaces)) is not None:
+            trees = [tree for tree in trees if tree.namespace in visible]
+            checks = [check for check in checks if check.canary_namespace in visible]
         trees.sort(key=lambda tree: (tree.namespace, tree.name))
         roots = [await rollup.view(self.runtime, tree, trees, checks) for tree in trees]
         every = [each for root in roots for each in rollup.walk(root)]
@@ -139,6 +160,23 @@ class Reads:
             | {"components": shown, "tags": {key: sorted(values) for key, values in tags.items()}}
         )
 
+    async def _seen(self, request: web.Request, ids: list[str]) -> set[str]:
+        """Those of the checks that the reader may see."""
+        homes: dict[str, str] = {}
+
+        async def namespaces() -> Iterable[str]:
+            found = await queries.items(self.writer.database, 0, ids=ids, retired=True)
+            homes.update({item.id: item.canary_namespace for item in found})
+            return homes.values()
+
+        visible = await self.access.visible(request, namespaces)
+        return {id for id in ids if visible is None or homes.get(id) in visible}
+
+    async def _check(self, request: web.Request, id: str) -> str:
+        if not await self._seen(request, [replies.check_id(id)]):
+            raise replies.error(web.HTTPNotFound, "you can see no check with this id")
+        return id
+
     def _timed(self, started: float, **fields: Any) -> web.Response:
         duration = round((time.monotonic() - started) * 1000)
         return replies.json({"runnerName": self.name, "duration": duration, **fields})
@@ -157,15 +195,3 @@ def _rank(view: View, by: str) -> tuple[float, str]:
         return 0, view["name"]
     value = named[0].get("value")
     return value if isinstance(value, int | float) else 0, str(named[0].get("text", ""))
-
-
-def _moment(text: str, now: int) -> int:
-    """A time, or a duration that counts back from now."""
-    try:
-        try:
-            return max(now - round(abs(units.seconds(text)) * SECOND), 0)
-        except ValueError:
-            return round(units.moment(text, datetime.now(UTC)).timestamp() * SECOND)
-    except (ValueError, OverflowError):
-        message = f"{text[:60]!r} is neither a time nor a duration such as 1h"
-        raise replies.error(web.HTTPBadRequest, message) from None

@@ -2,12 +2,14 @@
 
 import hmac
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from watchbill_canary.history.schema import Unavailable, key_of
+from watchbill_canary import units
+from watchbill_canary.history.schema import SECOND, Unavailable, key_of
 
 
 def json(value: object, status: int = 200) -> web.Response:
@@ -36,6 +38,18 @@ def check_id(text: str, otherwise: type[web.HTTPError] = web.HTTPBadRequest) -> 
     except ValueError:
         raise error(otherwise, "expected the id of a check, as /api/summary gives it") from None
     return text
+
+
+def moment(text: str, now: int) -> int:
+    """A time, or a duration that counts back from now. Both are in microseconds."""
+    try:
+        try:
+            return max(now - round(abs(units.seconds(text)) * SECOND), 0)
+        except ValueError:
+            return round(units.moment(text, datetime.now(UTC)).timestamp() * SECOND)
+    except (ValueError, OverflowError):
+        message = f"{text[:60]!r} is neither a time nor a duration such as 1h"
+        raise error(web.HTTPBadRequest, message) from None
 
 
 def number(query: Mapping[str, str], name: str, default: int, most: int) -> int:

@@ -1,65 +1,30 @@
 """The routes that run or record something. Each needs the token."""
 
 import asyncio
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
 
-from k8score import UNDECODABLE, ObjectMeta, forward
-from watchbill_canary.api import Canary
+from k8score import UNDECODABLE, forward
 from watchbill_canary.controllers.shards import Shards
 from watchbill_canary.controllers.sources import Source
-from watchbill_canary.decisions.state import PUSHED, States
+from watchbill_canary.decisions.state import PUSHED
 from watchbill_canary.history import queries
-from watchbill_canary.history.restore import Restorer
-from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.writer import Writer
-from watchbill_canary.probe.results import Identity, Result, stable_id
 from watchbill_canary.running import formats
 from watchbill_canary.scheduling.scheduler import Scheduler
 from watchbill_canary.server import replies
+from watchbill_canary.server.pushes import Push, Pushes
 from watchbill_canary.text import decoded
-
-MAX_PUSHED_CHECKS = 10_000
-_EXPIRY_SECONDS = 600
-_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=253)]
-_Text = Annotated[str, msgspec.Meta(max_length=1024)]
-
-
-class _PushedCheck(msgspec.Struct):
-    name: _Name
-    type: _Name = "push"
-    namespace: _Name = "default"
-    canary_name: _Text = ""
-    description: _Text = ""
-    labels: Annotated[dict[_Name, _Text], msgspec.Meta(max_length=64)] = {}
-
-
-class _PushedStatus(msgspec.Struct):
-    status: bool
-    invalid: bool = False
-    message: str = ""
-    error: str = ""
-    duration: float = 0
-    detail: Any = None
-
-
-class _Push(msgspec.Struct):
-    check: _PushedCheck
-    status: _PushedStatus
 
 
 @dataclass(frozen=True)
 class Triggers:
     scheduler: Scheduler
-    states: States
     writer: Writer
-    restore: Restorer
-    retention: Retention
+    pushes: Pushes
     source: Source
     shards: Shards | None
     token_file: Path | None
@@ -103,55 +68,13 @@ class Triggers:
     async def push(self, request: web.Request) -> web.StreamResponse:
         await self._authenticate(request)
         try:
-            pushed = msgspec.json.decode(decoded(await request.read(), errors="strict"), type=_Push)
-        except (*UNDECODABLE, UnicodeError) as error:
+            pushed = msgspec.json.decode(decoded(await request.read(), errors="strict"), type=Push)
+            canary = pushed.canary()
+        except (*UNDECODABLE, ValueError) as error:
             raise replies.error(web.HTTPBadRequest, f"the body cannot be read: {error}") from None
-        check, status = pushed.check, pushed.status
-        name = check.canary_name or check.name
-        # Its ids are derived, so a caller can never pass the check of a real Canary.
-        uid = stable_id(PUSHED, check.namespace, name, check.type, check.name)
-        if self.shards and not self.shards.mine(uid):
+        if self.shards and not self.shards.mine(uid := canary.metadata.uid):
             return await forward(request, self.shards.address_of(uid))
-        identity = Identity(
-            stable_id(uid),
-            check.type,
-            check.name,
-            check.namespace,
-            check.description or check.name,
-            check.description,
-            labels=check.labels,
-        )
-        if not (state := self.states.canaries.get(uid)):
-            pushed_already = len(self.states.canaries) - len(self.scheduler.entries)
-            if pushed_already >= MAX_PUSHED_CHECKS and self.forget_pushed() >= MAX_PUSHED_CHECKS:
-                raise replies.error(web.HTTPConflict, f"{MAX_PUSHED_CHECKS:,} checks are pushed")
-            canary = Canary(metadata=ObjectMeta(name=name, namespace=check.namespace, uid=uid))
-            await self.restore(state := self.states.follow(canary, [identity], PUSHED))
-        result = Result(identity, time.time(), status.status and not status.invalid, status.invalid)
-        result.message, result.error = status.message, status.error
-        result.duration, result.detail = status.duration, status.detail
-        if self.states.canaries.get(uid) is not state:
-            raise replies.unavailable("the check has moved; try again")
-        self.states.record(state, result, time.time(), pushed=True)
-        return replies.json({"id": identity.id}, status=201)
-
-    async def expire_pushed(self) -> None:
-        while True:
-            await asyncio.sleep(_EXPIRY_SECONDS)
-            self.forget_pushed()
-
-    def forget_pushed(self) -> int:
-        """Drops the pushed checks that have expired or moved, and counts the others."""
-        expiry, kept = time.time() - self.retention.retired / 1e6, 0
-        for uid, state in list(self.states.canaries.items()):
-            if state.root != PUSHED:
-                continue
-            expired = any(check.checked < expiry for check in state.checks.values())
-            if expired or (self.shards and not self.shards.mine(uid)):
-                self.states.drop(uid, retire=False)
-            else:
-                kept += 1
-        return kept
+        return replies.json({"id": await self.pushes.record(canary, pushed)}, status=201)
 
     async def _authenticate(self, request: web.Request) -> None:
         if not self.token_file:

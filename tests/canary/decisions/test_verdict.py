@@ -46,7 +46,7 @@ class World:
 
     def follow(self):
         self.steps = plan.steps(current := self.canary())
-        self.state = self.states.follow(current, [step.check for step in self.steps])
+        self.state = self.states.follow(current, [step.check for step in self.steps], self.now)
 
     def restart(self, with_status, with_history):
         self.states = States(Policy())

@@ -35,7 +35,7 @@ async def store(db):
 
 def recorder(store):
     states = States(Policy(), [writer := Writer(store)])
-    return states, writer, states.follow(canary({}), [CHECK])
+    return states, writer, states.follow(canary({}), [CHECK], time.time())
 
 
 async def count(store, table):
@@ -68,7 +68,7 @@ async def test_roll_ups_keep_the_graph_while_retention_trims(store):
         assert [await graph(age) for age in (HOUR, DAY, 5 * DAY, 12 * DAY)] == before
     assert await count(store, "results") <= 3 * 48 + 1
 
-    states.drop("u")
+    states.drop("u", time.time())
     await writer.settle()
     assert await queries.items(store, 0) == []
     await retention.sweep(store, kept, now + 2 * DAY)
@@ -115,7 +115,7 @@ async def test_a_full_backlog_drops_its_oldest_results(store):
 @pytest.mark.parametrize("count", [10_000, 10_001])
 def test_a_canary_has_at_most_10000_checks(count):
     states = States(Policy())
-    state = states.follow(canary({}), [CHECK])
+    state = states.follow(canary({}), [CHECK], time.time())
     states.record(state, Result(CHECK, 0), time.time())
     result = Result(CHECK, 0)
     made = (Identity(str(n), "http", str(n), "default", parent=CHECK.id) for n in range(count - 1))
@@ -163,7 +163,7 @@ async def test_the_summary_ages_by_the_latest_result_and_not_by_the_row(store):
 @pytest.mark.parametrize(("hours", "state"), [(25, "passing"), (72, "unknown")])
 async def test_a_pushed_pass_does_not_last(store, hours, state):
     states = States(Policy(), [writer := Writer(store)])
-    pushed = states.follow(canary({}), [CHECK], PUSHED)
+    pushed = states.follow(canary({}), [CHECK], time.time(), PUSHED)
     states.record(pushed, Result(CHECK, 0), time.time() - hours * 3600, pushed=True)
     await writer.settle()
     assert [item.state for item in await queries.items(store, time.time())] == [state]
@@ -193,7 +193,7 @@ async def test_an_outage_has_its_start_its_end_and_its_first_cause(store):
 async def test_a_damaged_row_costs_that_row_and_a_warning(store, damage, caplog):
     other = Identity(stable_id("b"), "http", "b", "default")
     states, writer, _ = recorder(store)
-    state = states.follow(canary({}), [CHECK, other])
+    state = states.follow(canary({}), [CHECK, other], time.time())
     for check in (CHECK, other):
         states.record(state, Result(check, 0, detail=1), time.time())
     writer.keep_tree("t", "{")
@@ -202,7 +202,7 @@ async def test_a_damaged_row_costs_that_row_and_a_warning(store, damage, caplog)
     rows.warn_once.cache_clear()
 
     states, writer, _ = recorder(store)
-    state = states.follow(canary({}), [CHECK, other])
+    state = states.follow(canary({}), [CHECK, other], time.time())
     state.wants_detail = True
     await Restorer(writer, states)(state)
     assert state.checks[other.id].passed

@@ -14,7 +14,7 @@ from watchbill_canary.scheduling.metrics import Exporter
 
 def record(states, uid, *samples):
     check = Identity(uid, "http", f'"{uid}"', "default", labels={"a-team": "web"})
-    state = states.follow(canary({}, uid=uid), [check])
+    state = states.follow(canary({}, uid=uid), [check], time.time())
     states.record(state, Result(check, 0, duration=7, samples=list(samples)), time.time())
     return state.checks[uid]
 
@@ -48,7 +48,9 @@ def test_shared_series_add_up_and_the_latest_gauge_wins_in_both_forms():
 )
 def test_an_old_pass_is_no_pass(passed, age, state, verdicts):
     states, check = States(Policy()), Identity("a", "http", "a", "default")
-    states.record(states.follow(canary({}), [check]), Result(check, 0, passed), time.time() - age)
+    states.record(
+        states.follow(canary({}), [check], time.time()), Result(check, 0, passed), time.time() - age
+    )
     found = series(Exporter(states).collect())
     assert [value for name, _, value in found if name == "canary_check"] == verdicts
     [labels] = [dict(labels) for name, labels, _ in found if name == "watchbill_canary_check_state"]
@@ -65,7 +67,7 @@ def test_a_scrape_works_in_small_steps_while_checks_come_and_go(monkeypatch):
     assert len(labelled) <= 200
 
     for number in range(1000):
-        states.drop(str(number))
+        states.drop(str(number), time.time())
     record(states, "new", Sample("shifty", "counter", 1))
     found = series(text_string_to_metric_families(text + "".join(parts)))
     assert [name for name, _, _ in found].count("canary_check_count") == 1

@@ -5,7 +5,6 @@ import gc
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -17,7 +16,7 @@ from tests.canary.sites import never
 from tests.harness import until
 from watchbill_canary.api import CanaryStatus
 from watchbill_canary.decisions.last_hour import LastHour
-from watchbill_canary.decisions.state import CanaryState, CheckState, States
+from watchbill_canary.decisions.state import CanaryState, CheckState, Listener, States
 from watchbill_canary.history import database
 from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.writer import Writer
@@ -37,8 +36,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 async def scheduling(evaluator, connect=no_cluster, writer=None):
     """Gives the scheduler, and the list of the results that it records."""
     policy, results = Policy(allowed=ALLOWED), []
-    listener = SimpleNamespace(recorded=lambda *all_: results.append(all_[-1]))
-    listener.retired = listener.changed = listener.turned = lambda *_: None
+    listener = Listener()
+    listener.recorded = lambda *all_: results.append(all_[-1])
     states = States(policy, [writer or listener])
     restore = Restorer(writer, states) if writer else None
     async with Lookups(connect, policy) as lookups, asyncio.TaskGroup() as tasks:

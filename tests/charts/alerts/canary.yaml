@@ -63,3 +63,33 @@ tests:
             exp_annotations:
               summary: A certificate on the way to https://shop.example expires within two weeks.
               action: Renew it, or find out why its issuer has not.
+  - interval: 1m
+    input_series:
+      - {series: 'watchbill_canary_destination_up{notifier_namespace="shop", notifier="on-call", destination="chat"}', values: 0x20}
+      - {series: 'watchbill_canary_burn_rate{canary_namespace="shop", canary_name="web", name="home", window="5m"}', values: 20x10 0x10}
+      - {series: 'watchbill_canary_burn_rate{canary_namespace="shop", canary_name="web", name="home", window="1h"}', values: 15x20}
+      - {series: 'watchbill_canary_burn_rate{canary_namespace="shop", canary_name="web", name="home", window="30m"}', values: 10x20}
+      - {series: 'watchbill_canary_burn_rate{canary_namespace="shop", canary_name="web", name="home", window="6h"}', values: 7x20}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: CanaryDestinationDown
+        exp_alerts:
+          - exp_labels: {severity: critical, notifier_namespace: shop, notifier: on-call, destination: chat}
+            exp_annotations:
+              summary: The Notifier shop/on-call cannot reach chat, so nobody there hears of an outage.
+              action: Read the cause with `kubectl get notifiers`.
+      - eval_time: 6m
+        alertname: CanaryBudgetBurningFast
+        exp_alerts:
+          - exp_labels: {severity: critical, canary_namespace: shop, canary_name: web, name: home}
+            exp_annotations:
+              summary: At this rate, the check home of shop/web uses the budget of its objective within two days.
+              action: Read the causes with `watchbill canary incidents`.
+      - {eval_time: 13m, alertname: CanaryBudgetBurningFast, exp_alerts: []}
+      - eval_time: 18m
+        alertname: CanaryBudgetBurning
+        exp_alerts:
+          - exp_labels: {severity: warning, canary_namespace: shop, canary_name: web, name: home}
+            exp_annotations:
+              summary: At this rate, the check home of shop/web uses the budget of its objective within five days.
+              action: Read the causes with `watchbill canary incidents`.

@@ -1,11 +1,13 @@
-"""Canaries come and go, and all check a target that is always healthy."""
+"""Canaries come and go. Their targets are healthy, but for those named down-N, which are told."""
 
 import asyncio
+import re
 from collections import Counter
 
 from aiohttp import web
 
 from localkube.processes import free_port
+from tests.canary.telling import notifier
 from tests.faults.arena import Violation, require
 from tests.faults.workloads.workload import Workload
 from tests.harness import manifest
@@ -17,11 +19,15 @@ class Canary(Workload):
     spoilable = KIND, "schedule"
 
     async def setup(self):
-        self.visits = Counter()
+        self.visits, self.told = Counter(), Counter()
+        self.outages = {}  # how many processes had started when each began
 
         async def answer(request):
             self.visits[request.path[1:]] += 1
-            return web.Response()
+            if request.path == "/told":
+                message = (await request.json())["message"]
+                self.told.update(re.findall(r"/(\S+): up is failing", message))
+            return web.Response(status=500 if request.path.startswith("/down-") else 200)
 
         self.port = free_port()
         self.server = web.ServerRunner(web.Server(answer, access_log=None))
@@ -31,17 +37,18 @@ class Canary(Workload):
             manifest("v1/ConfigMap", "target", data={"url": f"http://127.0.0.1:{self.port}"})
         )
         await self.kube.create(self.canary("steady"))
+        await self.kube.create(notifier(f"json://127.0.0.1:{self.port}/told"))
 
     def flags(self, folder):
-        return [*super().flags(folder), "--api-bind-address=127.0.0.1:0"]
+        shared = f"--db={folder.parent / 'history.db'}"
+        return [*super().flags(folder), "--api-bind-address=127.0.0.1:0", shared]
 
     def canary(self, name):
         # The address comes through the API, so a fault of ours could pass for the target's.
         env = {"target": {"configMapKeyRef": {"name": "target", "key": "url"}}}
         check = {"name": "up", "url": f"$(target)/{name}"}
-        return manifest(
-            self.KIND, name, spec={"schedule": "@every 1s", "env": env, "http": [check]}
-        )
+        spec = {"schedule": "@every 1s", "env": env, "http": [check], "alerting": {"failures": 1}}
+        return manifest(self.KIND, name, spec=spec)
 
     def sample(self, name):
         return self.canary(name)
@@ -51,18 +58,40 @@ class Canary(Workload):
 
     async def churn(self):
         await self.toggle(self.KIND, self.canary(f"c{self.rng.randrange(4)}"))
+        if self.rng.random() < 0.3:
+            await self.next_outage()
+
+    async def next_outage(self):
+        """Each outage lasts until it has been told and two more have begun."""
+        if all(self.told[name] for name in self.outages):
+            if not await self.kube.absent(self.KIND, old := f"down-{len(self.outages) - 3}"):
+                await self.kube.delete(self.KIND, old)
+            self.outages[f"down-{len(self.outages)}"] = self.starts()
+        if await self.kube.absent(self.KIND, newest := next(reversed(self.outages))):
+            await self.kube.create(self.canary(newest))
+
+    def starts(self):
+        return sum(path.is_dir() for path in self.arena.folder.iterdir())
 
     def watchers(self):
         return [self.follow(self.KIND, self.check)]
 
     def check(self, canaries, old, new):
         status = (new or {}).get("status", {})
-        require(status.get("status") != "Failed", f"a healthy target was blamed: {status}")
+        if new and new["metadata"]["name"] not in self.outages:
+            require(status.get("status") != "Failed", f"a healthy target was blamed: {status}")
+        made_up = self.told.keys() - self.outages.keys()
+        require(not made_up, f"outages were told that did not happen: {made_up}")
 
     async def check_converged(self):
         for canary in await self.kube.list(self.KIND):
             assert "deletionTimestamp" not in canary["metadata"]
-            assert canary["status"]["status"] == "Passed"
+            down = (name := canary["metadata"]["name"]) in self.outages
+            assert canary["status"]["status"] == ("Failed" if down else "Passed")
+            assert self.told[name] or not down, f"nobody was told of {name}"
+        starts = self.starts()
+        for name, then in self.outages.items():
+            assert self.told[name] <= 1 + starts - then, f"{name} was told again, and nothing died"
 
     async def check_at_rest(self):
         """One runner visits once a second. Starting anew after a lost election adds a visit."""

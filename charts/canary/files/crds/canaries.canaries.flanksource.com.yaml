@@ -94,6 +94,34 @@ spec:
                     type: string
                   disabled:
                     type: boolean
+              alerting:
+                description: Defaults for every check.
+                type: object
+                properties:
+                  failures:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: It opens after this many failures among the last
+                      `outOf` results. 3 by default.
+                  outOf:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: 3 by default, and never fewer than `failures`.
+                  successes:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: It closes after this many passes in a row. 2 by default.
+              objective:
+                type: number
+                minimum: 0
+                maximum: 100
+                exclusiveMinimum: true
+                exclusiveMaximum: true
+                description: The percentage of 30 days for which each check should
+                  be up, such as 99.9.
               severity:
                 type: string
               owner:
@@ -254,6 +282,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -469,6 +518,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -710,6 +780,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -970,6 +1061,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1233,6 +1345,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1387,6 +1520,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1715,6 +1869,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -2333,6 +2508,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -2819,6 +3015,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -3433,6 +3650,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -3565,6 +3803,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -3698,6 +3957,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -3907,6 +4187,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -4125,6 +4426,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -4330,6 +4652,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -4527,6 +4870,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -4730,6 +5094,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -4938,6 +5323,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -5271,6 +5677,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -5474,6 +5901,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -6094,6 +6542,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -6422,6 +6891,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -6666,6 +7156,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -6915,6 +7426,27 @@ spec:
                           type: string
                         disabled:
                           type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
                     relationships:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -7035,6 +7567,27 @@ spec:
                         type: string
                       disabled:
                         type: boolean
+                  alerting:
+                    description: When an incident opens and closes.
+                    type: object
+                    properties:
+                      failures:
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                        description: It opens after this many failures among the last
+                          `outOf` results. 3 by default.
+                      outOf:
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                        description: 3 by default, and never fewer than `failures`.
+                      successes:
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                        description: It closes after this many passes in a row. 2
+                          by default.
                   relationships:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -7076,6 +7629,16 @@ spec:
                             description: A token for this account.
                     description: What callers must give as ?token= or in the header
                       Webhook-Token.
+                  period:
+                    type: string
+                    description: The check fails unless it is called this often.
+                  schedule:
+                    type: string
+                    description: The check fails unless it is called after each tick
+                      of these five cron fields.
+                  grace:
+                    type: string
+                    description: How late a call may be. 1m by default.
           status:
             type: object
             properties:

@@ -4,6 +4,7 @@ import {
   $, badge, clock, get, html, latencyChart, length, milliseconds, percent, place, quiet, show, since,
   slowest, stateOf, stateOfResult, uptimeBar,
 } from "./draw.js";
+import { availability, incidentRows, incidentTimeline } from "./incidents.js";
 
 const HOURS = { "1h": 1, "24h": 24, "7d": 168, "30d": 720 };
 
@@ -43,7 +44,7 @@ const outages = (found, check) => table(
   ]),
 );
 
-function graphs(graph, hours) {
+function graphs(graph, hours, incidents) {
   const [size, now] = [graph.window * 1000, Date.now()];
   const first = Math.floor((now - hours * 3_600_000) / size);
   const slots = Array.from({ length: Math.floor(now / size) - first + 1 });
@@ -61,6 +62,7 @@ function graphs(graph, hours) {
     slowest(slots) > 0 && quiet(`Mean latency, from 0 to ${milliseconds(slowest(slots))}`),
     latencyChart(slots),
     uptimeBar(slots),
+    incidents.length > 0 && incidentTimeline(incidents, first * size, (first + slots.length) * size),
     html("div", { class: "axis" }, quiet(clock(first * size)), quiet("now")),
   ];
 }
@@ -104,17 +106,21 @@ export function drawFacts(checks) {
 
 export async function drawHistory(check) {
   const [at, since] = [`${place()}`, range()];
-  const [graph, down, latest, failures] = await Promise.all([
+  const [graph, down, latest, failures, { incidents }, objectives] = await Promise.all([
     get("graph", { check: check.id, since }),
     get("outages", { check: check.id, since }),
     get("results", { check: check.id, limit: 5 }),
     get("results", { check: check.id, limit: 10, failed: true }),
+    get("incidents", { check: check.id, since }),
+    get("objectives", { check: check.id }),
   ]);
   if (`${place()}` !== at) return;
   const earlier = failures[check.id].filter((it) => !latest[check.id].some((l) => l.time === it.time));
-  show($("graph"), graphs(graph, HOURS[since]));
+  show($("graph"), graphs(graph, HOURS[since], incidents));
   show(
     $("results"),
+    html("div", { id: "objective" }, objectives.checks.map((it) => facts(availability(it)))),
+    html("div", { id: "told" }, table("Incidents", ["Began", "Kind", "Lasted", "First cause"], incidentRows(incidents))),
     html("div", { id: "outages" }, outages(down.outages, check)),
     html("div", { id: "latest" }, results("Latest results", latest[check.id])),
     html("div", { id: "failures" }, results("Earlier failures", earlier)),

@@ -44,6 +44,10 @@ export function show(parent, ...children) {
 export async function get(path, query = []) {
   const url = `api/${path}?${new URLSearchParams(query)}`;
   const reply = await fetch(url, { signal: AbortSignal.timeout(10_000) });
+  if (reply.status === 401 && reply.headers.has("X-Login")) {
+    sessionStorage.setItem("place", location.hash); // the way through the provider loses it
+    location.assign(reply.headers.get("X-Login"));
+  }
   if (!reply.ok) throw new Error((await reply.json().catch(() => ({}))).error ?? reply.statusText);
   return reply.json();
 }
@@ -118,6 +122,15 @@ export function uptimeBar(slots) {
     return svg("rect", shape, svg("title", {}, title.filter(Boolean).join("\n")));
   });
   return chart(slots, `${failed} of ${slots.filter(Boolean).length} with a failure`, "uptime", bars);
+}
+
+/** Each stretch goes `from` and `to` a share of the whole width. */
+export function timeline(stretches, label) {
+  const marks = stretches.map(({ from, to, tone, title }) => {
+    const x = Math.min(Math.max(from, 0) * 1000, 996);
+    return svg("rect", { x, width: Math.max(to * 1000 - x, 4), height: 100, class: tone }, svg("title", {}, title));
+  });
+  return chart({ length: 1000 }, label, "timeline", svg("rect", { y: 40, width: 1000, height: 20 }), marks);
 }
 
 export const slowest = (slots) => Math.max(0, ...slots.map((slot) => slot?.duration ?? 0));

@@ -5,6 +5,7 @@ import {
   $, STATES, age, badge, clock, get, html, latencyChart, link, milliseconds, news, percent, place,
   quiet, show, since, stateOf, uptimeBar,
 } from "./draw.js";
+import { drawIncidents, drawMaintenance } from "./incidents.js";
 import { drawTree, healthOf } from "./tree.js";
 
 const PAGE = 50;
@@ -13,6 +14,9 @@ const filters = $("filters");
 const recent = new Map();
 let checks = [];
 let roots = [];
+let incidents = { incidents: [] };
+let maintenance = [];
+let silenced = new Set();
 let limit = PAGE;
 let heard = null;
 let pressed = false;
@@ -49,7 +53,7 @@ function row(check) {
   return html("li", { id: `li/${check.id}` }, html(
     "a",
     { id: check.id, class: `check ${state.tone}`, href: link({ check: check.id }) },
-    cell(badge(state), quiet(since(check))),
+    cell(badge(state), quiet(since(check)), silenced.has(check.id) && quiet("in maintenance")),
     cell(html("strong", {}, check.name), quiet(`${check.namespace} / ${check.canary_name} · ${check.type}`)),
     cell(uptimeBar(slots), html("div", { class: "axis" }, quiet(`${percent(check.uptime)} in 1 h`), quiet(ran))),
     cell(latencyChart(slots), check.latency.p95 > 0 && quiet(`p95 ${milliseconds(check.latency.p95)}`)),
@@ -106,6 +110,9 @@ function draw() {
   const listed = matching.slice(0, limit);
   if (pressed) return listed; // a row that moved now would take the click away
   drawFilters();
+  const ids = new Set(matching.map((check) => check.id));
+  drawIncidents(incidents, (id) => ids.has(id));
+  drawMaintenance(maintenance.filter((it) => [null, it.namespace].includes(place().get("namespace"))));
   show($("checks"), listed.map(row));
   $("tree").hidden = !isTree;
   $("empty").hidden = Boolean(isTree ? drawTree(roots, wanted) : listed.length);
@@ -119,7 +126,10 @@ function draw() {
 async function refresh({ summary = true } = {}) {
   try {
     if (summary) {
-      const reply = await get("summary");
+      const asked = [get("summary"), get("incidents", { state: "open", limit: 1000 }), get("maintenance")];
+      const [reply, ...alerts] = await Promise.all(asked);
+      [incidents, { maintenance }] = alerts;
+      silenced = new Set(maintenance.flatMap((it) => it.checks));
       const name = (it) => `${it.namespace} ${it.canary_name} ${it.name}`;
       const { compare } = new Intl.Collator(undefined, { numeric: true });
       checks = reply.checks_summary.sort(
@@ -194,6 +204,14 @@ addEventListener("hashchange", () => {
   refresh({ summary: false });
 });
 document.addEventListener("visibilitychange", () => refresh());
+
+// Somebody who has just logged in goes on where their link pointed.
+if (sessionStorage.getItem("place")) history.replaceState(null, "", sessionStorage.getItem("place"));
+sessionStorage.removeItem("place");
+get("me").then(({ user }) => {
+  $("user").hidden = !user;
+  show($("user").firstElementChild, user);
+}, () => {}); // the loop below reports a service that does not answer
 
 for (;;) {
   await refresh();

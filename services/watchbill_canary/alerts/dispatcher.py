@@ -1,0 +1,230 @@
+"""Sends what is owed. Each destination has at most one message under way, and waits for no other.
+
+One replica speaks for a Notifier, so what fails on several shards still makes one message. Only
+what cannot be stored is told by the replica that saw it.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+from prometheus_client import Metric
+
+from k8score import Condition, Gauges, Key
+from watchbill_canary.alerts import Resources
+from watchbill_canary.alerts.calendar import Calendar
+from watchbill_canary.alerts.outbox import Outbox
+from watchbill_canary.alerts.sending import ALERTMANAGER_RESEND_SECONDS, Sender
+from watchbill_canary.api.alerts import READY, DestinationStatus, Notifier
+from watchbill_canary.decisions import messages
+from watchbill_canary.decisions.incidents import Incident
+from watchbill_canary.decisions.messages import News, Terms, Told
+from watchbill_canary.probe import Failure
+from watchbill_canary.probe.fields import EnvVar
+from watchbill_canary.probe.results import stable_id
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE = 60
+_SLOW_SECONDS = 10
+_LAST_SECONDS = 10  # for messages under way, when this replica stops or gives a Notifier up
+
+
+def name_of(index: int, to: EnvVar) -> str:
+    """A destination's URL is a secret, so it goes by its name or its place."""
+    return to.name or f"to[{index}]"
+
+
+@dataclass(eq=False)
+class _Destination:
+    id: str
+    notifier: Notifier
+    to: EnvVar
+    name: str = ""
+    alertmanager: bool | None = None
+    """None until its URL has been vetted."""
+    task: asyncio.Task[None] | None = None
+    started: float = 0
+    failures: int = 0
+    retry_at: float = 0
+    error: str = ""
+    delivered: float = 0
+
+    def trouble(self, now: float) -> str:
+        slow = self.task and self.alertmanager is not None and now - self.started > _SLOW_SECONDS
+        return self.error or (f"has not answered for over {_SLOW_SECONDS} s" if slow else "")
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        resources: Resources,
+        outbox: Outbox,
+        calendar: Calendar,
+        sender: Sender,
+        mine: Callable[[str], bool],
+    ) -> None:
+        self._resources, self._outbox, self._calendar = resources, outbox, calendar
+        self._sender, self._mine = sender, mine
+        self._destinations: dict[str, _Destination] = {}
+        self._of_notifier: dict[Key, list[_Destination]] = {}
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._outbox.changed.clear()
+                pause = await self._round()
+                await asyncio.sleep(0.05)  # so that a flood of incidents cannot keep the loop busy
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await self._outbox.changed.wait()
+        finally:
+            await self._finish(list(self._destinations.values()))
+
+    async def rebalance(self) -> None:
+        """Returns when no message of a Notifier that has moved is under way."""
+        every = self._destinations.values()
+        await self._finish([it for it in every if not self._mine(it.notifier.metadata.uid)])
+
+    def status(self, notifier: Notifier) -> tuple[Condition, tuple[DestinationStatus, ...]]:
+        now, destinations = time.time(), self._of_notifier.get(notifier.key, [])
+        earlier = {it.name: it.last_delivery for it in notifier.status.destinations}
+        found = tuple(
+            DestinationStatus(
+                name=it.name,
+                last_delivery=datetime.fromtimestamp(int(it.delivered), UTC)
+                if it.delivered
+                else earlier.get(it.name),
+                error=it.trouble(now),
+            )
+            for it in destinations
+        )
+        if errors := [f"{it.name}: {it.error}" for it in found if it.error]:
+            return Condition.of(READY, False, "DeliveryFailing", "; ".join(errors)), found
+        if not destinations or any(it.alertmanager is None for it in destinations):
+            return Condition.of(READY, None, "Starting"), found
+        return Condition.of(READY, True, "Ready"), found
+
+    def metrics(self) -> Iterator[Metric]:
+        name = "watchbill_canary_destination_up"
+        gauges = Gauges({name: "0 while a Notifier's destination is slow, fails or cannot be used"})
+        for notifier in self._resources.of(Notifier):
+            if self._mine(notifier.metadata.uid):
+                working = {
+                    it.name: not it.trouble(time.time())
+                    for it in self._of_notifier.get(notifier.key, ())
+                }
+                for index, to in enumerate(notifier.spec.to):
+                    labels = {
+                        "notifier_namespace": notifier.key.namespace,
+                        "notifier": notifier.key.name,
+                    }
+                    gauges.set(
+                        name,
+                        working.get(name_of(index, to), False),
+                        **labels,
+                        destination=name_of(index, to),
+                    )
+        return iter(gauges)
+
+    async def _round(self) -> float:
+        """Gives the seconds until the next round."""
+        if not (notifiers := self._follow()):
+            return 1
+        # A Notifier that has just become ours may have been served until a moment ago.
+        owned = {it.metadata.uid for it, _ in notifiers if self._mine(it.metadata.uid)}
+        if not await self._outbox.catch_up():
+            owned.clear()
+        now, outbox, pause = time.time(), self._outbox, 0.3 if self._outbox.shared else 1
+        windows = self._calendar.between(now, now)
+
+        def silenced(incident: Incident) -> bool:
+            return any(it.selects(incident.canary_namespace, incident.labels) for it in windows)
+
+        for notifier, terms in notifiers:
+            uid, known = notifier.metadata.uid, outbox.by_namespace.get(notifier.key.namespace, {})
+            ours = uid in owned and self._mine(uid)
+            # An incident is stored before it is told, or after a crash it would be told anew.
+            stored = [it for it in known.values() if outbox.is_stored(it)]
+            urgent = [it for it in known.values() if outbox.cannot_be_stored(it, now)]
+            if len(stored) + len(urgent) < len(known):
+                pause = 0
+            for each in self._of_notifier[notifier.key]:
+                if each.task or time.monotonic() < each.retry_at:
+                    continue
+                since = outbox.first_seen(each.id, now) if ours else 0
+                if each.alertmanager is None:
+                    self._start(each, None)
+                    continue
+                own = terms
+                if each.alertmanager:
+                    own = terms._replace(
+                        remind_every=ALERTMANAGER_RESEND_SECONDS,
+                        send_resolved=True,
+                        keep_alive=True,
+                    )
+                news = messages.due(
+                    stored * ours + urgent, outbox.told[each.id], own, since, silenced, now
+                )
+                if news or each.error:
+                    self._start(each, news)
+        return pause
+
+    def _follow(self) -> list[tuple[Notifier, Terms]]:
+        """Takes up the Notifiers as they are now. One with a problem sends nothing."""
+        found, old, self._destinations, self._of_notifier = [], self._destinations, {}, {}
+        for notifier in self._resources.of(Notifier):
+            try:
+                found.append((notifier, Terms.of(notifier.spec)))
+            except ValueError:
+                continue
+            own = self._of_notifier[notifier.key] = []
+            for index, to in enumerate(notifier.spec.to):
+                place = msgspec.json.encode((to.value, to.value_from)).decode()
+                if (id := stable_id(notifier.metadata.uid, place)) not in self._destinations:
+                    each = self._destinations[id] = old.get(id) or _Destination(id, notifier, to)
+                    each.notifier, each.name = notifier, name_of(index, to)
+                    own.append(each)
+        self._destinations |= {id: it for id, it in old.items() if it.task}
+        return found
+
+    def _start(self, destination: _Destination, news: News | None) -> None:
+        destination.started = time.time()
+        destination.task = asyncio.create_task(self._deliver(destination, news))
+
+    async def _deliver(self, it: _Destination, news: News | None) -> None:
+        try:
+            it.alertmanager = await self._sender.send(it.notifier, it.to, news)
+        except Exception as error:
+            cause = (
+                str(error)
+                if isinstance(error, Failure)
+                else f"internal error: {type(error).__name__}"
+            )
+            if cause != it.error:
+                log.warning("the Notifier %s cannot tell %s: %s", it.notifier.key, it.name, cause)
+            it.error, it.failures = cause, it.failures + 1
+            it.retry_at = time.monotonic() + min(2 ** min(it.failures - 1, 10), _LONGEST_PAUSE)
+        else:
+            it.error, it.failures = "", 0
+            for incident in news.incidents if news else ():
+                it.delivered = time.time()
+                self._outbox.confirm(it.id, incident.id, Told(bool(incident.closed), it.delivered))
+        finally:
+            it.task = None
+            self._outbox.changed.set()
+
+    async def _finish(self, destinations: list[_Destination]) -> None:
+        """A message that is cut off may have arrived, and would then be sent twice."""
+        for each in destinations:
+            if each.task and each.alertmanager is None:
+                each.task.cancel()
+        if tasks := [each.task for each in destinations if each.task]:
+            _, late = await asyncio.wait(tasks, timeout=_LAST_SECONDS)
+            for task in late:
+                task.cancel()

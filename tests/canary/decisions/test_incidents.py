@@ -1,0 +1,229 @@
+"""From results to incidents, from incidents to messages, and from time to availability."""
+
+from datetime import datetime
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from watchbill_canary.api import Canary
+from watchbill_canary.api.alerts import Maintenance, NotifierSpec
+from watchbill_canary.decisions import availability, maintenance, messages, plan
+from watchbill_canary.decisions.availability import Span
+from watchbill_canary.decisions.incidents import Incidents
+from watchbill_canary.decisions.messages import News, Terms, Told
+from watchbill_canary.decisions.state import Listener, States
+from watchbill_canary.probe import Policy, Result
+
+START = 1_800_000_000
+HTTP = {"schedule": "@every 10s", "http": [{"name": "web", "url": "http://127.0.0.1/"}]}
+
+
+class Story(Listener):
+    """One check, with a result every ten seconds."""
+
+    def __init__(self, **spec):
+        self.now, self.by_id, self.spans = START, {}, []
+        self.incidents = Incidents(lambda it: self.by_id.update({it.id: it}))
+        self.states = States(Policy(), [self.incidents, self])
+        self.follow(**spec)
+
+    def spanned(self, state, check, span):
+        self.spans.append((span.start - START, span.end - START, span.up))
+
+    def follow(self, **spec):
+        metadata = {"name": "c", "namespace": "shop", "uid": "u", "labels": {"team": "a"}}
+        canary = msgspec.convert({"metadata": metadata, "spec": spec}, Canary)
+        [self.check] = [step.check for step in plan.steps(canary)]
+        self.state = self.states.follow(canary, [self.check], self.now)
+        self.wait(0)
+
+    def wait(self, seconds):
+        for step in [0, *[1] * seconds]:
+            self.now += step
+            self.states.review(self.state, self.now)
+            self.incidents.review(self.now)
+
+    def results(self, letters):
+        """A dot passes, x fails, i is invalid and e is a fault of ours."""
+        for letter in letters:
+            result = Result(self.check, self.now, letter == ".", letter == "i", duration=0)
+            result.internal = letter == "e"
+            result.error = "" if letter == "." else f"cause {self.now - START}"
+            self.states.record(self.state, result, self.now)
+            self.wait(10)
+        return self
+
+    @property
+    def told(self):
+        return [
+            (it.kind, it.start - START, it.end and it.end - START) for it in self.by_id.values()
+        ]
+
+    @property
+    def check_state(self):
+        return self.state.of(self.state.checks[self.check.id], self.now)
+
+
+@pytest.mark.parametrize(
+    ("alerting", "letters", "expected"),
+    [
+        ({}, "xx.xx.xx.", []),
+        ({}, ".xxx", [("failing", 10, 0)]),
+        ({}, "xxx.x.x.x..xxx", [("failing", 0, 90), ("failing", 110, 0)]),
+        ({}, "xxex", [("failing", 0, 0)]),
+        ({}, ".e.e.e.", []),
+        ({}, "iii..", [("invalid", 0, 30)]),
+        ({}, ".eeeee", [("unknown", 10, 0)]),
+        ({}, ".eeeeexxx", [("unknown", 10, 60), ("failing", 60, 0)]),
+        ({"failures": 2, "outOf": 4}, "x...x..x", [("failing", 40, 0)]),
+        ({"failures": 1, "successes": 1}, "x.x.", [("failing", 0, 10), ("failing", 20, 30)]),
+        ({"failures": 5}, "xxxx.xxxxx", [("failing", 50, 0)]),
+    ],
+)
+def test_results_add_up_to_incidents(alerting, letters, expected):
+    story = Story(**HTTP, alerting=alerting).results(letters)
+    assert story.told == expected
+    assert all(it.cause == f"cause {it.start - START}" for it in story.by_id.values())
+
+
+def test_a_checks_rule_wins_over_its_canarys_field_by_field():
+    check = HTTP["http"][0] | {"alerting": {"failures": 1}}
+    story = Story(**HTTP | {"http": [check]}, alerting={"failures": 9, "successes": 4})
+    assert story.check.rule == (1, 3, 4)
+
+
+def test_silence_opens_an_incident_and_a_pause_or_a_deletion_ends_it():
+    story = Story(**HTTP).results("..")
+    story.wait(25)
+    assert story.told == [("unknown", 40, 0)]
+    story.follow(**HTTP, replicas=0)
+    story.wait(100)
+    story.follow(**HTTP)
+    story.results("xxx").states.drop("u", story.now)
+    assert [it.ending for it in story.by_id.values()] == ["paused", "deleted"]
+
+
+def test_a_heartbeat_fails_without_a_call_and_is_never_unknown_after_one():
+    story = Story(webhook={"name": "job", "period": "1m", "grace": "10s"})
+    story.wait(69)
+    assert story.check_state == "unknown"
+    story.wait(1)
+    assert story.check_state == "failing"
+    story.results(".")
+    seen = set()
+    for _ in range(400):
+        story.wait(1)
+        seen.add(story.check_state)
+    assert seen == {"passing", "failing"}
+
+
+def test_one_missed_call_is_an_incident_and_one_call_ends_it():
+    story = Story(webhook={"name": "job", "schedule": "*/10 * * * *"}).results(".")
+    story.wait(700)
+    assert [(kind, end) for kind, _, end in story.told] == [("failing", 0)]
+    assert story.results(".").told[0][2]
+
+
+def test_a_call_that_was_due_while_nobody_listened_is_not_the_jobs_fault():
+    story = Story(webhook={"name": "job", "period": "1m", "grace": "10s"}).results(".")
+    story.now = story.state.since = START + 600
+    story.wait(60)
+    assert (story.check_state, story.told) == ("unknown", [])
+    story.wait(20)
+    assert story.check_state == "failing"
+
+
+def test_time_without_results_is_neither_up_nor_down():
+    story = Story(**HTTP).results("..xx.")
+    story.wait(100)
+    assert story.spans == [(0, 20, True), (20, 40, False), (40, 70, True)]
+    spans = [Span(*it) for it in story.spans]
+    times = availability.times(spans, availability.merged([(10, 25), (20, 30)]), 0, 100)
+    assert times == (40, 10, 20, 30)
+    assert times.availability == 0.8
+    assert times.burn_rate(90) == pytest.approx(2)
+    assert times.budget_left(75) == pytest.approx(0.5)
+    assert availability.times([], [], 0, 100).availability is None
+
+
+@pytest.fixture
+def incident():
+    return next(iter(Story(**HTTP, severity="high").results("xxx").by_id.values()))
+
+
+def due(incidents, after, told=None, silenced=False, **spec):
+    terms = Terms.of(msgspec.convert({"to": [{"value": "x"}], **spec}, NotifierSpec))
+    now = incidents[0].opened + after
+    news = messages.due(incidents, told or {}, terms, START, lambda _: silenced, now)
+    return news and tuple(map(len, news))
+
+
+def test_what_opens_within_the_wait_is_one_message(incident):
+    many = [replace(incident, id=str(n), opened=incident.opened + n / 20) for n in range(500)]
+    assert due(many, 29) is None
+    assert due(many, 30) == due(many, -7200) == (500, 0, 0)
+    assert messages.title(News(many, [], [])) == "500 checks are down"
+    assert messages.text(News(many, [], []), "URL").endswith("And 480 more: URL/")
+
+
+def test_each_change_is_told_once(incident):
+    closed = incident.ended("recovered", incident.start + 90, incident.opened + 100)
+    heard, over = ({incident.id: Told(it, incident.opened + 30)} for it in (False, True))
+    assert due([incident], 9999, heard) is None
+    assert due([incident], 89, heard, remindEvery="1m") is None
+    assert due([incident], 90, heard, remindEvery="1m") == (0, 0, 1)
+    assert due([closed], 130, heard) == due([closed], 130) == (0, 1, 0)
+    assert due([closed], 130, heard, selector={"matchLabels": {"edited": "since"}}) == (0, 1, 0)
+    assert due([closed], 130, heard, sendResolved=False) is None
+    assert due([closed], 9999, over, remindEvery="1m") is None
+    assert "It was down for 1m30s" in messages.text(News([], [closed], []), "")
+
+
+def test_what_is_not_told(incident):
+    assert due([incident], 30, selector={"matchLabels": {"team": "a"}}, severities=["high"])
+    assert due([incident], 30, selector={"matchLabels": {"team": "b"}}) is None
+    assert due([incident], 30, severities=["low"]) is None
+    assert due([incident], 30, silenced=True) is None
+    assert due([replace(incident.ended("recovered", START, START + 1), quiet=True)], 30) is None
+    assert due([incident.ended("recovered", START - 2, START - 1)], 30) is None
+
+
+@pytest.mark.parametrize("text", ["@channel", "<!here>", "<b>", "[a](b)", "&#64;", "a\r\nBcc: x"])
+def test_a_targets_text_stays_text(incident, text):
+    news = News([replace(incident, name=text, cause=text)], [], [])
+    assert text not in messages.title(news) + messages.text(news, "")
+    [described] = messages.variables(news, "")["incidents"]
+    assert text not in described["name"] + described["cause"]
+
+
+def planned(**spec):
+    return msgspec.convert({"metadata": {"uid": "m"}, "spec": {"reason": "r", **spec}}, Maintenance)
+
+
+def test_a_scheduled_maintenance_follows_its_zone():
+    nightly = planned(schedule="0 22 * * *", duration="4h", timeZone="Europe/Berlin")
+    for utc, active in [
+        ("2027-01-10T20:59", False),
+        ("2027-01-11T00:59", True),
+        ("2027-01-11T01:00", False),
+        ("2027-07-10T20:00", True),
+    ]:
+        now = datetime.fromisoformat(utc + "Z").timestamp()
+        assert bool(list(maintenance.windows([nightly], now, now))) == active
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {},
+        {"start": "2027-01-01T00:00:00Z"},
+        {"start": "2027-01-02T00:00:00Z", "end": "2027-01-01T00:00:00Z"},
+        {"schedule": "@every 1h", "duration": "1h"},
+        {"schedule": "0 0 * * *", "duration": "0s"},
+        {"schedule": "0 0 * * *", "duration": "1h", "timeZone": "Mars/Olympus"},
+    ],
+)
+def test_a_maintenance_with_a_problem_silences_nothing(spec):
+    assert maintenance.problem(planned(**spec).spec)
+    assert not list(maintenance.windows([planned(**spec)], 0, 2 * START))
