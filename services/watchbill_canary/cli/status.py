@@ -69,6 +69,6 @@ def show(found: dict[str, Any]) -> None:
 status = k8score.status_command(
     report,
     show,
-    "Count the Canaries by state, and show those that fail or are unknown.\n\n"
+    "Count the Canaries by state.\n\nIt lists those that fail or are unknown. "
     "It covers all namespaces unless -n names one.",
 )
