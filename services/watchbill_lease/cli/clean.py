@@ -12,7 +12,7 @@ from watchbill_lease.decisions.manifests import used_patch
 @click.option("--done", is_flag=True, help="Say that NETWORK is clean, so that it is lent again.")
 @cluster_verb
 async def clean(cluster: Cluster, network: str | None, done: bool) -> None:
-    """List the dirty Networks, each with its port group, or say that one has been cleaned."""
+    """List the dirty Networks, or say that one is clean."""
     if done != bool(network):
         raise click.UsageError("NETWORK and --done go together")
     async with cluster.connect() as client:

@@ -37,9 +37,9 @@ async def discover(
     subnets: BinaryIO | None,
     diff: bool,
 ) -> int:
-    """Print the Pools and Networks of a vCenter, ready for `kubectl apply`.
+    """Print the Pools and Networks of a vCenter.
 
-    It logs in with GOVC_USERNAME and GOVC_PASSWORD, and changes nothing.
+    They are ready for `kubectl apply`. It logs in with GOVC_USERNAME and GOVC_PASSWORD.
     """
     try:
         from watchbill_lease.controllers.vsphere import Login, Session

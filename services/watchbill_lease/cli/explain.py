@@ -15,7 +15,7 @@ from watchbill_lease.decisions.state import NamespaceState
 @output_option
 @cluster_verb
 async def explain(cluster: Cluster, name: str, output: str) -> None:
-    """Give a lease's place in the queue, and say pool by pool why it does not fit."""
+    """Give a lease's place, and say why it waits."""
     state = await read(cluster)
     if not (lease := state.leases.get(name)):
         raise Error(f"there is no lease {name} in this namespace")

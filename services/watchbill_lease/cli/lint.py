@@ -17,9 +17,10 @@ from watchbill_lease.decisions.validation import Problem, Problems
 @output_option
 @cluster_verb
 async def lint(cluster: Cluster, files: tuple[str, ...], output: str) -> int:
-    """Find mistakes in Pools and Networks, and exit with 1 if there are any.
+    """Find mistakes in Pools and Networks.
 
-    It reads the files as one inventory, or with no FILE the cluster. - is standard input.
+    It reads the files as one inventory, or with no FILE the cluster. - is standard input. It exits
+    with 1 if it finds any.
     """
     if files:
         problems = _in_files(files, cluster.namespace)
