@@ -3,35 +3,70 @@
 import asyncio
 import copy
 import ipaddress
+import re
 import time
 from contextlib import suppress
 from itertools import chain
 from typing import Any, cast
 
+from msgspec.structs import replace
+
+from watchbill_canary.checks.tcp import split_endpoint
 from watchbill_canary.clients import network
-from watchbill_canary.probe import Context, Failure, Invalid, Policy, Result, deadline, drivers
-from watchbill_canary.probe.fields import Check
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.probe import (
+    Context,
+    Failure,
+    Invalid,
+    Policy,
+    Progress,
+    Result,
+    deadline,
+    drivers,
+)
+from watchbill_canary.probe.fields import Check, Tls
 
 _RESEND_SECONDS = 2
 _FORMS = {
     "A": "{0.address}",
     "AAAA": "{0.address}",
+    "CAA": "{0}",
     "CNAME": "{0.target}",
     "MX": "{0.exchange} {0.preference}",
     "NS": "{0.target}",
     "PTR": "{0.target}",
+    "SOA": "{0}",
     "SRV": "{0.priority} {0.weight} {0.port} {0.target}",
     "TXT": "",
 }
 
 
+_CODES = ("NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED")
+
+
+class _Refusal(Failure):
+    """An answer with another response code than NOERROR."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+
+
 class Dns(Check):
     query: str = ""
     querytype: str = "A"
-    """A (which gives IPv6 addresses too), AAAA, CNAME, MX, NS, PTR, SRV or TXT."""
+    """A (which gives IPv6 addresses too), AAAA, CAA, CNAME, MX, NS, PTR, SOA, SRV or TXT."""
     server: str = ""
     """The system's resolver by default."""
     port: int = 53
+    """With the transport tls, 53 stands for 853."""
+    transport: str = ""
+    """udp, which is the default, tcp or tls."""
+    tls_config: Tls | None = None
+    compare_with: tuple[str, ...] = ()
+    """More servers, as host or host:port, which must give the same answer."""
+    response_code: str = ""
+    """Such as NXDOMAIN or REFUSED. With NOERROR, an answer without records passes too."""
     minrecords: int = 0
     exactreply: tuple[str, ...] = ()
     """All the records, in any order and case."""
@@ -55,23 +90,41 @@ class Dns(Check):
             raise ValueError("port must be at most 65535")
         if self.kind == "PTR":
             ipaddress.ip_address(self.query)
+        if self.transport not in ("", "udp", "tcp", "tls") or (
+            self.transport == "tls" and not self.server
+        ):
+            raise ValueError("transport must be udp, tcp or tls, and tls needs a server")
+        if self.tls_config and self.transport != "tls":
+            raise ValueError("tlsConfig needs the transport tls")
+        if self.response_code not in ("", *_CODES):
+            raise ValueError(f"responseCode must be one of {', '.join(_CODES)}")
+        if len(self.others()) > 20:
+            raise ValueError("compareWith takes at most 20 servers")
+
+    def others(self) -> list["Dns"]:
+        """The same question to each server of `compareWith`."""
+        has_port = re.compile(r"(\[.*\]|[^:]*):\d+").fullmatch
+        places = (
+            split_endpoint(it) if has_port(it) else (it, self.port) for it in self.compare_with
+        )
+        return [replace(self, server=host, port=port) for host, port in places]
 
 
 async def probe(spec: Dns, context: Context, result: Result) -> None:
     await drivers.load("dns.asyncresolver", "dns._asyncio_backend")
-    seconds = spec.timeout or 10
-    async with deadline(seconds, spec.target):
-        if spec.server or spec.kind != "A":
-            resolver = await _resolver(spec, context)
-            started = time.perf_counter()
-            records = await _ask(resolver, spec)
-        else:  # as any program would, with the hosts file and the search list
-            started = time.perf_counter()
-            records = await network.addresses(spec.query, Policy())  # nothing connects to them
-    result.duration = max((time.perf_counter() - started) * 1000, 1)
-    result.data["results"] = records = sorted(records)
-    shown, wanted = f"[{' '.join(records)}]", sorted(map(str.lower, spec.exactreply))
-    if not records:
+    async with deadline(spec.timeout or 10, progress := Progress(spec.target)):
+        records, milliseconds = await _answer(spec, context)
+        result.duration, result.data["results"] = max(milliseconds, 1), records
+        shown, wanted = f"[{' '.join(records)}]", sorted(map(str.lower, spec.exactreply))
+        for other in spec.others():
+            progress.doing = other.target
+            try:
+                theirs, _ = await _answer(other, context)
+            except Failure as failure:
+                raise Failure(f"{other.server}: {failure}") from None
+            if sorted(map(str.lower, theirs)) != sorted(map(str.lower, records)):
+                result.fail(f"{other.server} gives [{' '.join(theirs)}], and not {shown}")
+    if not (records or spec.response_code):
         result.fail(f"{spec.query} has no {spec.kind} records")
     elif len(records) < spec.minrecords:
         result.fail(f"expected at least {spec.minrecords} records, and got {shown}")
@@ -79,6 +132,23 @@ async def probe(spec: Dns, context: Context, result: Result) -> None:
         result.fail(f"expected [{' '.join(sorted(spec.exactreply))}], and got {shown}")
     elif 0 < spec.threshold_millis < result.duration:
         result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")
+
+
+async def _answer(spec: Dns, context: Context) -> tuple[list[str], float]:
+    """The records, and the milliseconds that they took. Any other response code is a Failure."""
+    plain = not (spec.server or spec.response_code or spec.transport) and spec.kind == "A"
+    resolver = None if plain else await _resolver(spec, context)
+    started, code, records = time.perf_counter(), "NOERROR", []
+    try:
+        # As any program would, with the hosts file and the search list. Nothing connects to them.
+        records = await (network.addresses(spec.query, Policy()) if plain else _ask(resolver, spec))
+    except _Refusal as refusal:
+        if not spec.response_code:
+            raise
+        code = refusal.code
+    if spec.response_code not in ("", code):
+        raise Failure(f"expected the response code {code} to be {spec.response_code}")
+    return sorted(records), (time.perf_counter() - started) * 1000
 
 
 async def _resolver(spec: Dns, context: Context) -> Any:
@@ -90,9 +160,27 @@ async def _resolver(spec: Dns, context: Context) -> Any:
         raise Invalid("the system has no resolver; give a server") from None
     if spec.server:
         asking.port = spec.port or 53
-        asking.nameservers = await network.addresses(spec.server.strip("[]"), context.policy)
+        addresses = await network.addresses(spec.server.strip("[]"), context.policy)
+        asking.nameservers = (
+            await _over_tls(addresses, spec, context) if spec.transport == "tls" else addresses
+        )
     asking.lifetime = asking.timeout = (spec.timeout or 10) + 1  # the check's deadline ends it
     return asking
+
+
+async def _over_tls(addresses: list[str], spec: Dns, context: Context) -> list[Any]:
+    from dns import asyncquery, nameserver
+
+    trusted = await (await Trust.of(spec.tls_config, context)).ssl_context(alpn="dot")
+
+    class Server(nameserver.DoTNameserver):
+        """dnspython's own takes its authorities only from a file."""
+
+        async def async_query(self, request: Any, timeout: float, *_: Any, **__: Any) -> Any:
+            tls: Any = {"ssl_context": trusted, "server_hostname": spec.server.strip("[]")}
+            return await asyncquery.tls(request, self.address, timeout, self.port, **tls)
+
+    return [Server(address, 853 if spec.port in (0, 53) else spec.port) for address in addresses]
 
 
 async def _patiently(asking: Any, *question: Any, **options: Any) -> Any:
@@ -119,13 +207,12 @@ async def _patiently(asking: Any, *question: Any, **options: Any) -> Any:
 
 async def _ask(asking: Any, spec: Dns) -> list[str]:
     """dnspython asks again over TCP when a reply is truncated."""
-    from dns import exception, name, resolver, reversename
+    from dns import exception, name, rcode, resolver, reversename
 
     async def answer(kind: str) -> Any:
         query = reversename.from_address(spec.query) if kind == "PTR" else spec.query
-        return await _patiently(
-            asking, query, kind, raise_on_no_answer=False, search=not spec.server
-        )
+        options = {"search": not spec.server, "tcp": spec.transport == "tcp"}
+        return await _patiently(asking, query, kind, raise_on_no_answer=False, **options)
 
     async def if_any(kind: str) -> list[Any]:
         """Some servers answer an error for a type that they have no record of."""
@@ -145,7 +232,12 @@ async def _ask(asking: Any, spec: Dns) -> list[str]:
             raise failure
         found = [*(cast(Any, main).rrset or ()), *chain(*cast(Any, others))]
     except resolver.NXDOMAIN:
-        raise Failure(f"{spec.query}: no such name") from None
+        raise _Refusal("NXDOMAIN", f"{spec.query}: no such name") from None
+    except resolver.NoNameservers as error:
+        response = error.kwargs["errors"][-1][-1]
+        if response is None:
+            raise Failure(str(error)) from None
+        raise _Refusal(rcode.to_text(response.rcode()), str(error)) from None
     except (exception.SyntaxError, name.NameTooLong) as error:
         raise Invalid(f"query: {error}") from None
     except (exception.DNSException, OSError) as error:

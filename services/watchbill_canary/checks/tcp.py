@@ -1,12 +1,18 @@
-"""Connects to a port."""
+"""Connects to a port, and perhaps turns to TLS and holds a dialogue."""
 
-import asyncio
 import re
 
-from watchbill_canary.clients import network
-from watchbill_canary.probe import Context, Result, deadline
-from watchbill_canary.probe.fields import Check
+from msgspec import field
 
+from watchbill_canary.clients import dialogue, starttls
+from watchbill_canary.clients.dialogue import Turn
+from watchbill_canary.clients.stream import Stream, connected
+from watchbill_canary.clients.web.tls import Trust
+from watchbill_canary.expressions.pool import Expression
+from watchbill_canary.probe import Context, Progress, Result, deadline
+from watchbill_canary.probe.fields import Check, Tls
+
+VARIABLES = ("sslAge",)
 DEFAULT_SECONDS = 10
 _ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")
 
@@ -16,13 +22,35 @@ class Tcp(Check):
     """host:port, or [IPv6]:port."""
     threshold_millis: int = 0
     """The timeout, which is otherwise 10 s."""
+    tls: bool = False
+    """Speaks TLS from the start."""
+    start_tls: str = field(default="", name="startTLS")
+    """Turns to TLS as this protocol does: smtp, imap, pop3, ldap or postgres."""
+    tls_config: Tls | None = None
+    max_ssl_expiry: int = field(default=0, name="maxSSLExpiry")
+    """The days that the certificate must have left."""
+    dialogue: tuple[Turn, ...] = ()
+    """Is held last, so over TLS if there is any."""
 
     @property
     def target(self) -> str:
         return self.endpoint
 
+    def templates(self) -> list[str]:
+        return [turn.send for turn in self.dialogue]
+
+    def expressions(self) -> dict[str, Expression]:
+        return dialogue.patterns(self.dialogue)
+
     def validate(self) -> None:
         split_endpoint(self.endpoint)
+        dialogue.validate(self.dialogue)
+        if self.start_tls and (self.tls or self.start_tls not in starttls.PROTOCOLS):
+            raise ValueError(
+                f"give either tls, or startTLS with one of {', '.join(starttls.PROTOCOLS)}"
+            )
+        if (self.tls_config or self.max_ssl_expiry) and not (self.tls or self.start_tls):
+            raise ValueError("tlsConfig and maxSSLExpiry need tls or startTLS")
 
 
 def split_endpoint(endpoint: str) -> tuple[str, int]:
@@ -31,9 +59,37 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+class _Lines:
+    """A prompt has no line ending, so an unfinished line counts, and again as it grows."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._given: list[bytes] = []
+
+    def say(self, text: str) -> None:
+        self._stream.send(text.encode(errors="replace"))
+
+    async def listen(self) -> list[str]:
+        unfinished = b"".join(it for it in self._given[-1:] if not it.endswith(b"\n"))
+        self._given = re.findall(rb"[^\n]*\n|[^\n]+", unfinished + await self._stream.read())
+        return [line.decode(errors="replace").rstrip("\r\n") for line in self._given]
+
+    def give_back(self, count: int) -> None:
+        self._stream.buffer[:0] = b"".join(self._given[len(self._given) - count :])
+        self._given = []
+
+
 async def probe(spec: Tcp, context: Context, result: Result) -> None:
     host, port = split_endpoint(spec.endpoint)
     seconds = spec.threshold_millis / 1000 or DEFAULT_SECONDS
-    async with deadline(seconds, f"connecting to {spec.endpoint}"):
-        transport, _ = await network.connect(asyncio.Protocol, host, port, context.policy)
-    transport.close()
+    trust = await Trust.of(spec.tls_config, context) if spec.tls or spec.start_tls else None
+    turns = await dialogue.prepared(spec.dialogue, context)
+    progress = Progress(f"connecting to {spec.endpoint}")
+    async with deadline(seconds, progress), connected(host, port, context.policy) as stream:
+        if spec.start_tls:
+            await starttls.PROTOCOLS[spec.start_tls](stream)
+        if trust:
+            await stream.secure(trust, host)
+        if spec.dialogue:
+            result.data["results"] = await dialogue.hold(turns, _Lines(stream), context, progress)
+    await stream.judge_certificate(spec.max_ssl_expiry, f"tcp://{spec.endpoint}", result)

@@ -249,8 +249,18 @@ def is_template(text: str) -> bool:
     return "{{" in text or "$(" in text or "gotemplate:" in text
 
 
+@dataclass(slots=True)
+class Progress:
+    """What a probe is doing now, so that its deadline can say where it has struck."""
+
+    doing: str
+
+    def __str__(self) -> str:
+        return self.doing
+
+
 @asynccontextmanager
-async def deadline(seconds: float, what: str = "") -> AsyncIterator[None]:
+async def deadline(seconds: float, what: str | Progress = "") -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds) as timeout:
             yield

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from functools import cache
 
 import aiohttp
 import dns.message
@@ -12,6 +13,7 @@ from aiohttp import web
 
 from localkube.processes import free_port, running
 from localkube.programs import fetch
+from tests.canary import servers
 from tests.canary.bench import cel, failed, invalid, literal, passed
 from tests.canary.sites import serving
 from tests.harness import until
@@ -22,6 +24,7 @@ ZONE = """$ORIGIN shop.test.
 @ 60 SOA ns hostmaster 1 60 60 60 60
 @ NS ns
 @ MX 10 mail
+@ CAA 0 issue "ca.test"
 @ TXT "one " "text"
 two A 127.0.0.1
 two A 127.0.0.2
@@ -33,6 +36,9 @@ _db._tcp.eu SRV 1 2 5432 two
 REVERSE = (
     "$ORIGIN 127.in-addr.arpa.\n@ 60 SOA ns hostmaster 1 60 60 60 60\n1.0.0 PTR two.shop.test.\n"
 )
+
+
+STALE_PORT, TLS_PORT = cache(lambda: free_port()), cache(lambda: free_port())
 
 
 async def test_tcp(check, site):
@@ -77,7 +83,18 @@ async def resolver(tmp_path_factory):
     (folder / "zone").write_text(ZONE)
     (folder / "reverse").write_text(REVERSE)
     files = f"file {folder}/zone shop.test\nfile {folder}/reverse 127.in-addr.arpa"
-    (folder / "Corefile").write_text(f".:{port} {{\nbind 127.0.0.1\n{files}\n}}\n")
+    (folder / "stale").write_text(ZONE.replace("hostmaster 1", "hostmaster 2"))
+    servers.AUTHORITY.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        pem := folder / "tls"
+    )
+    blocks = {
+        f".:{port}": files,
+        f"shop.test:{STALE_PORT()}": f"file {folder}/stale",
+        f"tls://.:{TLS_PORT()}": f"tls {pem} {pem}\n{files}",
+    }
+    (folder / "Corefile").write_text(
+        "".join(f"{at} {{\nbind 127.0.0.1\n{text}\n}}\n" for at, text in blocks.items())
+    )
     argv = [await fetch("coredns=1.8.4") / "coredns", "-conf", folder / "Corefile"]
     async with running(argv, log=folder / "log"):
         await until(lambda: "CoreDNS" in (folder / "log").read_text())
@@ -93,6 +110,8 @@ async def resolver(tmp_path_factory):
         ("CNAME", "two.shop.test", ["two.shop.test."]),
         ("MX", "shop.test", ["mail.shop.test. 10"]),
         ("NS", "shop.test", ["ns.shop.test."]),
+        ("CAA", "shop.test", ['0 issue "ca.test"']),
+        ("SOA", "shop.test", ["ns.shop.test. hostmaster.shop.test. 1 60 60 60 60"]),
         ("TXT", "shop.test", ["one text"]),
         ("PTR", "127.0.0.1", ["two.shop.test."]),
         ("SRV", "_db._tcp.eu.shop.test", ["1 2 5432 two.shop.test."]),
@@ -103,6 +122,38 @@ async def test_dns_records(check, resolver, querytype, query, records):
     assert passed(await check("dns", **question, exactreply=records)).duration >= 1
     failed(await check("dns", **question, exactreply=records[1:] or ["x"]), "expected [")
     failed(await check("dns", **question, minrecords=3), "at least 3 records")
+
+
+async def test_dns_response_codes(check, resolver):
+    gone, there = resolver | {"query": "none.shop.test"}, resolver | {"query": "two.shop.test"}
+    passed(await check("dns", **gone, responseCode="NXDOMAIN"))
+    passed(await check("dns", **there, querytype="MX", responseCode="NOERROR"))
+    passed(
+        await check(
+            "dns", **resolver | {"port": STALE_PORT()}, query="other.test", responseCode="REFUSED"
+        )
+    )
+    failed(await check("dns", **there, responseCode="NXDOMAIN"), "NOERROR to be NXDOMAIN")
+    failed(await check("dns", **gone, responseCode="NOERROR"), "NXDOMAIN to be NOERROR")
+    dead = gone | {"port": free_port(), "transport": "tcp"}
+    assert not (await check("dns", **dead, responseCode="SERVFAIL")).passed
+
+
+async def test_dns_transports_and_several_servers(check, resolver):
+    question = resolver | {"query": "shop.test", "querytype": "SOA"}
+    secure = question | {"transport": "tls", "port": TLS_PORT()}
+    passed(await check("dns", **question, transport="tcp", compareWith=["127.0.0.1"]))
+    passed(
+        await check(
+            "dns", **secure, tlsConfig={"ca": literal(servers.AUTHORITY.cert_pem.bytes().decode())}
+        )
+    )
+    failed(await check("dns", **secure), "certificate")
+    stale = [f"127.0.0.1:{STALE_PORT()}"]
+    failed(
+        await check("dns", **question, compareWith=stale),
+        "127.0.0.1 gives [ns.shop.test. hostmaster.shop.test. 2",
+    )
 
 
 async def test_dns_asks_again_over_tcp_when_truncated(check, resolver):
@@ -132,7 +183,7 @@ async def test_dns_failures(check, resolver):
     failed(await check("dns", **resolver, query="none.shop.test"), "no such name")
     failed(await check("dns", **resolver, query="two.shop.test", querytype="MX"), "no MX records")
     invalid(await check("dns", **resolver, query="a..b"), "query")
-    invalid(await check("dns", **resolver, query="a", querytype="SOA"), "querytype")
+    invalid(await check("dns", **resolver, query="a", querytype="AXFR"), "querytype")
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))
         mute = resolver | {"port": silent.getsockname()[1]}

@@ -9,6 +9,7 @@ from asyncio.subprocess import PIPE
 from pathlib import Path
 from xml.etree import ElementTree
 
+import jsonschema
 import pytest
 import yaml
 from aiohttp import web
@@ -163,3 +164,16 @@ async def test_the_docs_have_a_valid_example_of_every_type(command):
     assert [
         name for name in CEL_FUNCTIONS if not re.search(rf"\b{name.split('.')[-1]}\b", pages)
     ] == []
+
+
+async def test_the_schema_takes_the_docs_examples_and_refuses_mistakes(command):
+    code, out, _ = await command("schema")
+    jsonschema.Draft7Validator.check_schema(schema := json.loads(out))
+    validator = jsonschema.Draft7Validator(schema)
+    pages = "".join((DOCS / f"{name}.md").read_text() for name in ("canary", "checks", "topology"))
+    examples = [yaml.safe_load(it) for it in re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)]
+    whole = [it for it in examples if "kind" in it or it.keys() & CHECK_TYPES.keys()]
+    assert (code, [error.message for it in whole for error in validator.iter_errors(it)]) == (0, [])
+    assert validator.is_valid(secret("s"))
+    for wrong in ({"http": [{"ulr": "x"}]}, {"interval": "soon"}, {"objective": 100}):
+        assert not any(map(validator.is_valid, (wrong, {"spec": wrong}, canary(**wrong))))

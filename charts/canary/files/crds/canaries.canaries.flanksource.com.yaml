@@ -1373,13 +1373,150 @@ spec:
                       type: string
                     querytype:
                       type: string
-                      description: A (which gives IPv6 addresses too), AAAA, CNAME,
-                        MX, NS, PTR, SRV or TXT.
+                      description: A (which gives IPv6 addresses too), AAAA, CAA,
+                        CNAME, MX, NS, PTR, SOA, SRV or TXT.
                     server:
                       type: string
                       description: The system's resolver by default.
                     port:
                       type: integer
+                      description: With the transport tls, 53 stands for 853.
+                    transport:
+                      type: string
+                      description: udp, which is the default, tcp or tls.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                    compareWith:
+                      type: array
+                      items:
+                        type: string
+                      description: More servers, as host or host:port, which must
+                        give the same answer.
+                    responseCode:
+                      type: string
+                      description: Such as NXDOMAIN or REFUSED. With NOERROR, an answer
+                        without records passes too.
                     minrecords:
                       type: integer
                     exactreply:
@@ -2897,6 +3034,318 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+              grpc:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    endpoint:
+                      type: string
+                      description: host:port, or [IPv6]:port.
+                    service:
+                      type: string
+                      description: The whole server by default.
+                    metadata:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                    tls:
+                      type: boolean
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                    maxSSLExpiry:
+                      type: integer
+                      description: The days that the certificate must have left.
+                    timeout:
+                      type: integer
+                      description: Seconds.
               helm:
                 type: array
                 items:
@@ -5210,6 +5659,156 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+              ntp:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    server:
+                      type: string
+                    port:
+                      type: integer
+                    maxOffset:
+                      type: string
+                      description: How far its clock may be from that of the machine
+                        which runs the check.
+                    maxStratum:
+                      type: integer
+                    timeout:
+                      type: integer
+                      description: Seconds.
               opensearch:
                 type: array
                 items:
@@ -6429,6 +7028,354 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+              redfish:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                    username:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    password:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with any of the keys
+                        url, username and password.'
+                    parts:
+                      type: array
+                      items:
+                        type: string
+                      description: Any of system, drive, power, fan and temperature.
+                        All by default.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                    timeout:
+                      type: integer
+                      description: Seconds. Controllers are slow, and each part may
+                        take a request.
               redis:
                 type: array
                 items:
@@ -7456,6 +8403,153 @@ spec:
                     thresholdMillis:
                       type: integer
                       description: The timeout, which is otherwise 10 s.
+                    tls:
+                      type: boolean
+                      description: Speaks TLS from the start.
+                    startTLS:
+                      type: string
+                      description: 'Turns to TLS as this protocol does: smtp, imap,
+                        pop3, ldap or postgres.'
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                    maxSSLExpiry:
+                      type: integer
+                      description: The days that the certificate must have left.
+                    dialogue:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          send:
+                            type: string
+                            description: 'A Go template, which is sent as it is: a
+                              line needs its own line ending.'
+                          expect:
+                            type: string
+                            description: A regular expression. It waits, after sending,
+                              until what comes has a match.
+                      description: Is held last, so over TLS if there is any.
               webhook:
                 type: object
                 properties:
@@ -7639,6 +8733,332 @@ spec:
                   grace:
                     type: string
                     description: How late a call may be. 1m by default.
+              websocket:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that run first; those that
+                        passed appear in `outputs`.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    url:
+                      type: string
+                      description: ws:// or wss://.
+                    headers:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            description: One source, in the Canary's namespace.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                              helmRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  key:
+                                    type: string
+                                description: A release, and a JSONPath into its values.
+                              serviceAccount:
+                                type: string
+                                description: A token for this account.
+                    subprotocols:
+                      type: array
+                      items:
+                        type: string
+                    dialogue:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          send:
+                            type: string
+                            description: 'A Go template, which is sent as it is: a
+                              line needs its own line ending.'
+                          expect:
+                            type: string
+                            description: A regular expression. It waits, after sending,
+                              until what comes has a match.
+                      description: Each `send` is one text message, and each `expect`
+                        is tried on whole messages.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                    maxSSLExpiry:
+                      type: integer
+                      description: The days that the certificate must have left.
+                    timeout:
+                      type: integer
+                      description: Seconds.
           status:
             type: object
             properties:

@@ -79,7 +79,7 @@ class _ForHost(ssl.SSLContext):
 
 async def tls(trust: Trust, host: str, *, any_name: bool = False) -> ssl.SSLContext:
     context = _ForHost(ssl.PROTOCOL_TLS_CLIENT)
-    context.shared = await trust.ssl_context(http=False, any_name=any_name)
+    context.shared = await trust.ssl_context(alpn="", any_name=any_name)
     context.host = host.rstrip(".")
     return context
 

@@ -45,15 +45,15 @@ class Trust(NamedTuple):
         return cls(not tls.insecure_skip_verify, ca, cert, key, seconds, tls.allow_legacy)
 
     async def ssl_context(
-        self, *, identify: bool = True, http: bool = True, any_name: bool = False
+        self, *, identify: bool = True, alpn: str = "http/1.1", any_name: bool = False
     ) -> ssl.SSLContext:
         """A shared context. It keeps nothing, since Python resumes no session unless asked to.
 
-        `identify` offers the client certificate. `http` offers HTTP by ALPN, for which PostgreSQL
-        hangs up. `any_name` verifies the issuer of the server's certificate, but not its names.
+        `identify` offers the client certificate. `alpn` may be empty, as PostgreSQL hangs up at
+        HTTP. `any_name` verifies the issuer of the server's certificate, but not its names.
         """
         own = self._replace(cert=self.cert * identify, key=self.key * identify, handshake_seconds=0)
-        key = (own, http, any_name)
+        key = (own, alpn, any_name)
         # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
         if not (building := _contexts.get(key)):
             building = _contexts[key] = _builder.submit(_context, *key)
@@ -64,7 +64,7 @@ class Trust(NamedTuple):
         return built
 
 
-def _context(trust: Trust, http: bool, any_name: bool) -> ssl.SSLContext | str:
+def _context(trust: Trust, alpn: str, any_name: bool) -> ssl.SSLContext | str:
     """The context, or what is wrong with its parts."""
     verify, ca, cert, key, _, legacy = trust
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -74,7 +74,7 @@ def _context(trust: Trust, http: bool, any_name: bool) -> ssl.SSLContext | str:
     context.options |= _LEGACY_SERVER_CONNECT | ssl.OP_NO_RENEGOTIATION
     if legacy:
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
-    context.set_alpn_protocols(["http/1.1"] if http else [])
+    context.set_alpn_protocols([alpn] if alpn else [])
     context.check_hostname = verify and not any_name
     context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
     # As in Go, a certificate in `ca` is trusted even if it is not a root.
