@@ -68,11 +68,12 @@ class LocalCluster:
         self._add(image, f"localhost/watchbill-{folder.name}", folder / "Dockerfile", BASE=base)
         return image
 
-    def add_stand_in(self, name: str) -> str:
+    def add_stand_in(self, name: str, program: Path | None = None) -> str:
         """Make another project's image available, and return its name.
 
         A localkube node cannot pull, so it is given our own build from dev/stand-ins. Comments
         there name the image, and any conda-forge packages that `COPY --from=conda` should see.
+        `COPY --from=built` sees the folder of `program`.
         """
         dockerfile = ROOT / "dev" / "stand-ins" / f"{name}.Dockerfile"
         header: dict[str, str] = dict(re.findall(r"(?m)^# (.+?): (.+)$", dockerfile.read_text()))
@@ -81,6 +82,8 @@ class LocalCluster:
             own_name, flags = f"localhost/watchbill-stand-in-{name}", []
             if specs := header.get("conda-forge", "").split():
                 flags.append(f"--build-context=conda={asyncio.run(fetch(*specs)).parent}")
+            if program:
+                flags.append(f"--build-context=built={program.parent}")
             self._add_to_node(image, own_name, dockerfile, *flags)
         return image
 

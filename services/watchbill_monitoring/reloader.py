@@ -1,5 +1,6 @@
 """The sidecar that makes Prometheus reload changed files. It imports little, to stay small."""
 
+import itertools
 import os
 import signal
 import socket
@@ -9,18 +10,22 @@ from contextlib import suppress
 from pathlib import Path
 
 _POLL_SECONDS = 2
+_REFUSED = b'"reloadConfigSuccess":false'
 
 
 def _contents(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("*.yaml")}
 
 
-def _reload() -> bool:
-    # Before it is ready, SIGHUP could still end Prometheus.
+def _ask(path: str) -> bytes:
     with socket.create_connection(("127.0.0.1", 9090), timeout=5) as connection:
-        connection.sendall(b"GET /-/ready HTTP/1.0\r\n\r\n")
-        if b" 200 " not in connection.recv(64):
-            return False
+        connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+        return connection.makefile("rb").read(65536)
+
+
+def _reload() -> bool:
+    if b" 200 " not in _ask("/-/ready")[:64]:  # before it is ready, SIGHUP could still end it
+        return False
     for process in Path("/proc").glob("[0-9]*"):
         if (process / "comm").read_text() == "prometheus\n":
             os.kill(int(process.name), signal.SIGHUP)
@@ -30,9 +35,11 @@ def _reload() -> bool:
 
 def main(folder: Path) -> None:
     loaded = None  # the files may have changed between Prometheus' start and ours
-    while True:
+    for round in itertools.count():
         with suppress(OSError):  # the kubelet is swapping the files, or Prometheus is restarting
-            if (current := _contents(folder)) != loaded and _reload():
+            # A configuration may have been refused only because a Secret's files came after it.
+            retry = round % 15 == 0 and _REFUSED in _ask("/api/v1/status/runtimeinfo")
+            if ((current := _contents(folder)) != loaded or retry) and _reload():
                 loaded = current
                 print("asked Prometheus to reload", flush=True)
         time.sleep(_POLL_SECONDS)

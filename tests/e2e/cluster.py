@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dev.engines import ROOT
 from dev.images import LocalCluster
+from localkube.processes import running
 from localkube.programs import HELM, KUBECTL, fetch
 from tests import harness
 
@@ -62,6 +63,10 @@ class Cluster:
         where = "namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
         return await self.kubectl("get", "--raw", f"/api/v1/{where}:{number}/proxy{path}")
 
+    def beside_the_node(self, *argv, log):
+        """Runs a program of this machine in the node's network, for the length of a block."""
+        return running(["nsenter", f"--target={self.node.pid}", "--net", *argv], log=log, grace=3)
+
     async def image(self, service):
         """Build and load a service's image, once. It has Python and a shell, for test Pods."""
         return await self._once(self._images.add_service, service)
@@ -69,9 +74,9 @@ class Cluster:
     async def example(self, folder):
         return await self._once(self._images.add_example, folder)
 
-    async def stand_in(self, name):
+    async def stand_in(self, name, program=None):
         """Provide the image that dev/stand-ins/NAME.Dockerfile stands in for; return its name."""
-        return await self._once(self._images.add_stand_in, name)
+        return await self._once(self._images.add_stand_in, name, program)
 
     @contextlib.asynccontextmanager
     async def namespace(self, prefix="test", *, security="restricted"):
@@ -102,10 +107,10 @@ class Cluster:
             await release.install()
             yield release
 
-    async def _once(self, add, name):
-        if (add, name) not in self._loaded:
-            self._loaded[add, name] = await asyncio.to_thread(add, name)
-        return self._loaded[add, name]
+    async def _once(self, add, *arguments):
+        if (add, arguments) not in self._loaded:
+            self._loaded[add, arguments] = await asyncio.to_thread(add, *arguments)
+        return self._loaded[add, arguments]
 
     async def _print_state(self, namespace):
         with contextlib.suppress(CommandFailed):

@@ -32,6 +32,7 @@ def configuration(**fields):
     return manifest(CONFIGURATION, "kubermatic", spec={"userCluster": {"monitoring": fields}})
 
 
+LOGIN = {"basicAuth": {"username": "me", "password": {"secretName": "login", "key": "word"}}}
 GOOD = {
     "everything": [
         EVERYTHING,
@@ -54,8 +55,10 @@ GOOD = {
             alertmanagers=["am:9093"],
             externalLabels={"site": "y"},
             etcd={"endpoints": ["10.0.0.1:2379"], "secretName": "etcd"},
+            alertmanagerEndpoints=[{"url": "https://am.example/platform/", **LOGIN}],
             remoteWrite=[
-                {"url": "https://far.example/push", "bearerToken": {"secretName": "s", "key": "k"}}
+                {"url": "https://far.example/push", "bearerToken": {"secretName": "s", "key": "k"}},
+                {"url": "https://far.example/too", **LOGIN},
             ],
         ),
     ],
@@ -77,6 +80,7 @@ BAD_RULES = {
     rule("alert: A, expr: up, for: 1.5h"): "not a duration",
     rule("alert: A, expr: 'sum(up'"): "parenthesis",
     rule("alert: A, expr: 'rate(up[300])'"): "expr",
+    rule("alert: A, expr: 'time() - x > 1h'"): "Prometheus 2 cannot",
     rule("alert: A, expr: 'limitk(1, up)'"): "Prometheus 2 cannot",
     rule("alert: A, expr: '{\"a.b\"}'"): "Prometheus 2 cannot",
     rule("alert: A, expr: up, labels: {a-b: c}"): "not a valid label name",

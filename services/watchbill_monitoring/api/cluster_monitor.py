@@ -10,7 +10,10 @@ Quantities = dict[
 _Name = Annotated[str, schema(minLength=1, maxLength=253)]
 _Address = Annotated[str, schema(pattern=r"^[^/\s]+:[0-9]+$")]
 
-RECONCILED, READY = "Reconciled", "Ready"
+VERSION_PATTERN = r"^v[23]\.[0-9]+\.[0-9]+[-.a-z0-9]{0,40}$"
+_Version = Annotated[str, schema(pattern=VERSION_PATTERN)]
+
+RECONCILED, READY, RELOADED = "Reconciled", "Ready", "Reloaded"
 # Leaves room for the suffixes of the StatefulSet, its revisions and its Pods.
 NAME_PATTERN = "^[a-z]([-a-z0-9]{0,39}[a-z0-9])?$"
 NAME_RULE = "the name must be a DNS label of at most 41 characters that starts with a letter"
@@ -76,12 +79,59 @@ class SecretKey(Model):
     key: _Name
 
 
-class RemoteWrite(Model):
+class BasicAuth(Model):
+    username: str
+    password: SecretKey
+
+
+class Tls(Model):
+    ca: SecretKey | None = None
+    """The authority to trust instead of the image's own."""
+    client_certificate_secret: str = ""
+    """A Secret with tls.crt and tls.key."""
+    server_name: str = ""
+    """Replaces the name that the server's certificate must have."""
+    insecure_skip_verify: bool = False
+
+
+class Endpoint(Model):
     url: str
-    headers: dict[str, str] = {}
     bearer_token: SecretKey | None = None
+    basic_auth: BasicAuth | None = None
+    tls: Tls = Tls()
+
+    @property
+    def secret_keys(self) -> dict[str, SecretKey]:
+        """What it reads from Secrets, by the name of Prometheus' setting."""
+        keys = {
+            "credentials_file": self.bearer_token,
+            "password_file": self.basic_auth.password if self.basic_auth else None,
+            "ca_file": self.tls.ca,
+        }
+        if name := self.tls.client_certificate_secret:
+            keys["cert_file"] = SecretKey(secret_name=name, key="tls.crt")
+            keys["key_file"] = SecretKey(secret_name=name, key="tls.key")
+        return {setting: key for setting, key in keys.items() if key}
+
+
+class RemoteWrite(Endpoint):
+    headers: dict[str, str] = {}
     write_relabel_configs: tuple[dict[str, Any], ...] = ()
     """In Prometheus' own spelling, such as source_labels."""
+
+
+class Versions(Model):
+    prometheus: _Version | None = None
+    """An image tag, such as v3.13.5. The default is that of the service's --prometheus-image."""
+    kube_state_metrics: _Version | None = None
+    """An image tag, such as v2.18.0."""
+
+
+class Kubelets(Model):
+    access: Annotated[str, schema(enum=["Proxy", "Direct", "None"])] = "Proxy"
+    """Proxy, the default, needs the right nodes/proxy. Direct needs nodes/metrics and a route."""
+    insecure_skip_verify: bool = False
+    """For Direct, if the kubelets' certificates are not signed by the cluster's authority."""
 
 
 class ClusterMonitorSpec(Model):
@@ -92,13 +142,24 @@ class ClusterMonitorSpec(Model):
     """Added to cluster=NAME."""
     alertmanagers: tuple[_Address, ...] = ()
     """As host:port."""
+    alertmanager_endpoints: tuple[Endpoint, ...] = ()
+    """Alertmanagers that need HTTPS, a path or a login."""
     etcd: Etcd | None = None
+    kubelets: Kubelets = Kubelets()
+    """How the Nodes are scraped."""
+    versions: Versions = Versions()
+    node_selector: dict[str, str] = {}
+    """For the Pods of both workloads."""
+    priority_class_name: str = ""
+    """For the Pods of both workloads."""
     prometheus: Overrides = Overrides()
     kube_state_metrics: Overrides = Overrides()
     monitoring: Customization = Customization()
     """Taken literally, with no templating."""
     retention: Annotated[str, schema(pattern="^[1-9][0-9]{0,3}[hdw]$")] = "1h"
     """How long Prometheus keeps samples, such as 12h or 15d."""
+    retention_size: Annotated[str, schema(pattern=r"^[1-9][0-9]{0,5}[MGT]i?$")] | None = None
+    """The most that the samples may take up, such as 8Gi. The default is 80% of volumeClaim."""
     volume_claim: VolumeClaim | None = None
     """Keeps the samples on a volume, so that they outlive the Pod."""
     remote_write: tuple[RemoteWrite, ...] = ()

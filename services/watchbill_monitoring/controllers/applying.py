@@ -21,11 +21,11 @@ from watchbill_monitoring.api.kinds import (
 from watchbill_monitoring.controllers.rollouts import Rollouts
 from watchbill_monitoring.decisions.configuration import render_files
 from watchbill_monitoring.decisions.drift import (
+    as_running,
     is_current,
     needs_recreation,
     replaces_pods,
     taken_over,
-    with_running_reloader,
 )
 from watchbill_monitoring.decisions.manifests import (
     APPLIED,
@@ -88,12 +88,13 @@ class Applier:
         except ValueError as error:
             raise Error(f"resources: {error}") from error
         rolls = self._rolls(parts)
-        # The sidecar is our own image. An upgrade of ours alone is not worth a stack's samples.
-        running = live(StatefulSet, stack.name(PROMETHEUS)) if StatefulSet in rolls else None
-        if options := with_running_reloader(self.options, running):
-            kept = render_parts(stack, options, files, live)
-            if StatefulSet not in self._rolls(kept):
-                parts, rolls = kept, rolls - {StatefulSet}
+        for index, wanted in enumerate(parts):
+            if wanted.kind in rolls:
+                running = as_running(stack, self.options, self.live(wanted.kind, wanted.key))
+                if running != (stack, self.options):
+                    kept = render_parts(*running, files, live)[index]
+                    parts[index] = wanted if self._rolls([kept]) else kept
+        rolls = self._rolls(parts) if rolls else rolls
         with self.rollouts.slot(key, wake, needed=bool(rolls), exempt=exempt) as go_ahead:
             if StatefulSet in rolls and not stack.standalone:
                 rolls.add(ConfigMap)  # without a reloader, it would show what is not running
@@ -165,5 +166,9 @@ def _without_custom_content(stack: Stack) -> Stack:
         scrape_annotation_prefix=stack.custom.scrape_annotation_prefix,
     )
     return replace(
-        stack, custom=custom, remote_write=(), external_labels={"cluster": stack.cluster}
+        stack,
+        custom=custom,
+        remote_write=(),
+        external_labels={"cluster": stack.cluster},
+        alertmanagers=tuple(it for it in stack.alertmanagers if "scheme" not in it),
     )

@@ -14,9 +14,12 @@ from k8score import (
 from watchbill_monitoring.api import kinds
 from watchbill_monitoring.api.cluster_monitor import (
     RECONCILED,
+    RELOADED,
     ClusterMonitor,
+    SecretKey,
 )
 from watchbill_monitoring.controllers.applying import Applied, Applier
+from watchbill_monitoring.controllers.reloads import Reloads
 from watchbill_monitoring.controllers.rollouts import Rollouts
 from watchbill_monitoring.controllers.secrets import Secrets
 from watchbill_monitoring.controllers.zones import Zones
@@ -71,6 +74,12 @@ class ClusterMonitorController:
             failed=self._failed,
             workers=options.worker_count,
         )
+        [configurations], [workloads] = (
+            self._applier.caches[it] for it in (kinds.ConfigMap, kinds.StatefulSet)
+        )
+        self._reloads = Reloads(
+            manager, self.cache, configurations, workloads, self._controller.enqueue
+        )
         zones.wake_on_change(self.cache, self._controller)
 
     def rolling(self) -> list[Key]:
@@ -100,15 +109,13 @@ class ClusterMonitorController:
         namespace, spec = monitor.metadata.namespace, monitor.spec
         source = await self._secrets.read(Key(namespace, spec.kubeconfig.secret_name))
         access = access_from(source, spec.kubeconfig)
-        etcd_revision = ""
+        for needed in _needed_keys(monitor):
+            keys = await self._secrets.derived(Key(namespace, needed.secret_name), set)
+            if needed.key not in keys:
+                raise Error(f"there is no key {needed.key} in the Secret {needed.secret_name}")
         if spec.etcd:
-            etcd_revision = await self._secrets.derived(
-                Key(namespace, spec.etcd.secret_name), kinds.digest
-            )
-        for token in filter(None, (target.bearer_token for target in spec.remote_write)):
-            if token.key not in await self._secrets.derived(Key(namespace, token.secret_name), set):
-                raise Error(f"there is no key {token.key} in the Secret {token.secret_name}")
-        stack = monitor_stack(monitor, access, self._options, etcd_revision)
+            await self._secrets.derived(Key(namespace, spec.etcd.secret_name), set)  # it must exist
+        stack = monitor_stack(monitor, access, self._options)
         stack = replace(stack, has_zones=self._zones.exist)
         await self._applier.apply(stack, render_secret(stack, stack.name(PROMETHEUS), access.files))
         if stack.pull_secret:
@@ -131,18 +138,26 @@ class ClusterMonitorController:
         return [it for it, workload in live.items() if not (workload and workload.ready)]
 
     async def _report(self, monitor: ClusterMonitor, reason: str, message: str) -> None:
-        status = status_of(monitor, reason, message, self._unready(monitor), now())
+        status = status_of(
+            monitor, reason, message, self._unready(monitor), self._reloads.refusal(monitor), now()
+        )
         await self._manager.client.patch_status(monitor, status)
         self._manager.events.announce(
             monitor,
             monitor.status.conditions,
             status.conditions,
-            lambda it: it.type == RECONCILED and it.reason not in (RECONCILED, THROTTLED),
+            lambda it: (
+                it.type in (RECONCILED, RELOADED) and it.reason not in (RECONCILED, THROTTLED)
+            ),
             reworded=True,
         )
 
 
+def _needed_keys(monitor: ClusterMonitor) -> list[SecretKey]:
+    endpoints = (*monitor.spec.remote_write, *monitor.spec.alertmanager_endpoints)
+    return [key for endpoint in endpoints for key in endpoint.secret_keys.values()]
+
+
 def _needed_secrets(monitor: ClusterMonitor) -> list[Key]:
-    spec = monitor.spec
-    sources = [spec.kubeconfig, spec.etcd, *(target.bearer_token for target in spec.remote_write)]
+    sources = [monitor.spec.kubeconfig, monitor.spec.etcd, *_needed_keys(monitor)]
     return [Key(monitor.metadata.namespace, source.secret_name) for source in sources if source]

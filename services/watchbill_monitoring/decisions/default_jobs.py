@@ -90,13 +90,25 @@ def _proxied(stack: Stack, role: str, *relabel: Job, samples: list[Job]) -> Job:
 
 def _nodes(path: str, samples: Job) -> Callable[[Stack], Job]:
     proxy = f"/api/v1/nodes/${{1}}/proxy/{path}"
-    return lambda stack: _proxied(
-        stack,
-        "node",
-        {"action": "labelmap", "regex": "__meta_kubernetes_node_label_(.+)"},
-        _set("__metrics_path__", "__meta_kubernetes_node_name", replacement=proxy),
-        samples=[samples],
-    )
+    node_labels = {"action": "labelmap", "regex": "__meta_kubernetes_node_label_(.+)"}
+
+    def job(stack: Stack) -> Job:
+        via_proxy = _set("__metrics_path__", "__meta_kubernetes_node_name", replacement=proxy)
+        proxied = _proxied(stack, "node", node_labels, via_proxy, samples=[samples])
+        if stack.kubelets.access != "Direct":
+            return proxied
+        # A name that the API server's certificate must have is not the kubelet's.
+        tls = {
+            k: v for k, v in stack.api_access.get("tls_config", {}).items() if k != "server_name"
+        }
+        tls["insecure_skip_verify"] = stack.kubelets.insecure_skip_verify
+        return proxied | {
+            "tls_config": tls,
+            "metrics_path": f"/{path}",
+            "relabel_configs": [node_labels],
+        }
+
+    return job
 
 
 def _through_pod_proxy(port: str, path: str) -> list[Job]:
@@ -234,8 +246,10 @@ COMMON_JOBS = (KUBE_STATE_METRICS, "cadvisor", "user-cluster-pods", "kubelet", "
 
 def default_jobs(stack: Stack) -> list[Job]:
     enabled = stack.enabled_jobs
+    # Version 3 refuses a target that sends no proper Content-Type, which version 2 read as text.
+    lenient = {"fallback_scrape_protocol": "PrometheusText0.0.4"} if stack.major > 2 else {}
     return [
-        {"job_name": name} | {key: value for key, value in job(stack).items() if value}
+        {"job_name": name} | {key: value for key, value in job(stack).items() if value} | lenient
         for name, job in _JOBS.items()
         if name in enabled
     ]

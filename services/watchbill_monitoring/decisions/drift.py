@@ -6,8 +6,8 @@ from typing import Any
 from k8score import covers
 from watchbill_monitoring.api.kinds import Part, WithData, Workload, digests
 from watchbill_monitoring.decisions.manifests import MANAGER, TEMPLATE, Wanted
-from watchbill_monitoring.decisions.stack import Options
-from watchbill_monitoring.decisions.workloads import image
+from watchbill_monitoring.decisions.stack import Options, Stack
+from watchbill_monitoring.decisions.workloads import RETENTION_SIZE, image
 
 # Only the manager that created an object has these.
 _CREATORS_FIELDS = (
@@ -37,14 +37,30 @@ def replaces_pods(wanted: Wanted, live: Part | None) -> bool:
     )
 
 
-def with_running_reloader(options: Options, live: Workload | None) -> Options | None:
-    """The options with the sidecar that a ready stack runs, if only its tag differs from ours."""
-    pod = live.content()["spec"]["template"]["spec"] if live and live.ready else {}
-    for running in (it["image"] for it in pod.get("containers", ()) if it["name"] == "reloader"):
-        ours = image(options.reloader_image, options.overwrite_registry)
-        if running != ours and running.rpartition(":")[0] == ours.rpartition(":")[0]:
-            return replace(options, reloader_image=running)
-    return None
+def as_running(stack: Stack, options: Options, live: Workload) -> tuple[Stack, Options]:
+    """The stack with what this workload has in those places that are not worth replacing a Pod for.
+
+    They are the tag of our sidecar, our default retention by size, and the revisions of Secrets
+    that the first release put on a ClusterMonitor's Pods.
+    """
+    if not stack.standalone:
+        return stack, options
+    template = live.content()["spec"]["template"]
+    labels, containers = template["metadata"]["labels"], template["spec"]["containers"]
+    mounts = {
+        component: tuple(
+            it._replace(revision=labels.get(f"{it.volume}-secret-revision")) for it in own
+        )
+        for component, own in stack.mounts.items()
+    }
+    stack = replace(stack, mounts=mounts)
+    if stack.sizes_by_default and RETENTION_SIZE not in str(containers[0].get("args")):
+        stack = replace(stack, retention_bytes=0)
+    ours = image(options.reloader_image, options.overwrite_registry)
+    for running in (it["image"] for it in containers if it["name"] == "reloader" and live.ready):
+        if running.rpartition(":")[0] == ours.rpartition(":")[0]:
+            options = replace(options, reloader_image=running)
+    return stack, options
 
 
 def needs_recreation(wanted: Wanted, live: Part | None) -> bool:

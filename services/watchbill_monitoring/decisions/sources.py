@@ -1,14 +1,22 @@
 """Brings a Kubermatic Cluster, or a ClusterMonitor, down to a Stack."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import msgspec
 
-from watchbill_monitoring.api.cluster_monitor import ClusterMonitor, Customization
-from watchbill_monitoring.api.kinds import digest
+from k8score import Error, parse_quantity
+from watchbill_monitoring.api.cluster_monitor import (
+    VERSION_PATTERN,
+    ClusterMonitor,
+    Customization,
+    Endpoint,
+    Versions,
+)
 from watchbill_monitoring.api.kubermatic import LAST_RESTART, Cluster
 from watchbill_monitoring.decisions.default_jobs import COMMON_JOBS, annotation_prefix
 from watchbill_monitoring.decisions.kubeconfigs import Access
@@ -46,10 +54,12 @@ def cluster_stack(
     jobs = ["etcd", "kubernetes-control-plane", "control-plane-pods", *COMMON_JOBS]
     jobs += ["konnectivity-server"] if spec.cluster_network.konnectivity_enabled else []
     jobs += ["envoy-agent"] if spec.expose_strategy == "Tunneling" else []
-    alertmanagers = None
+    alertmanagers = []
     if options.alertmanager:
         host, _, port = options.alertmanager.rpartition(":")
-        alertmanagers = {"dns_sd_configs": [{"names": [host], "type": "A", "port": int(port)}]}
+        alertmanagers.append(
+            {"dns_sd_configs": [{"names": [host], "type": "A", "port": int(port)}]}
+        )
 
     def mount(secret: str, path: str) -> Mount:
         return Mount(secret, secret, path, revisions.get(secret, ""))
@@ -62,7 +72,8 @@ def cluster_stack(
         api_access={"tls_config": tls_files(API_FOLDER, "prometheus-client")},
         jobs=tuple(jobs),
         external_labels={"cluster": cluster.metadata.name, "seed_cluster": options.seed_name},
-        alertmanagers=alertmanagers,
+        alertmanagers=tuple(alertmanagers),
+        images=_images(options, _annotated_versions(cluster)),
         custom=custom,
         overrides={
             PROMETHEUS: components.prometheus,
@@ -79,6 +90,28 @@ def cluster_stack(
         pull_secret="dockercfg",
         pod_annotations={LAST_RESTART: cluster.metadata.annotations.get(LAST_RESTART, "")},
     )
+
+
+def _annotated_versions(cluster: Cluster) -> Versions:
+    tags = {}
+    for name in ("prometheus", "kube_state_metrics"):
+        key = f"monitoring.watchbill.dev/{name.replace('_', '-')}-version"
+        if (tag := cluster.metadata.annotations.get(key)) and not re.fullmatch(
+            VERSION_PATTERN, tag
+        ):
+            raise Error(f"the annotation {key} is not a version such as v3.13.5")
+        tags[name] = tag
+    return Versions(**tags)
+
+
+def _images(options: Options, versions: Versions) -> dict[str, str]:
+    def tagged(image: str, tag: str | None) -> str:
+        return re.sub(r"(:[^:/@]+)?(@.*)?$", f":{tag}", image, count=1) if tag else image
+
+    return {
+        PROMETHEUS: tagged(options.prometheus_image, versions.prometheus),
+        KUBE_STATE_METRICS: tagged(options.kube_state_metrics_image, versions.kube_state_metrics),
+    }
 
 
 def templated(stack: Stack, cluster: Cluster) -> Stack:
@@ -156,27 +189,25 @@ def _template_view(cluster: Cluster) -> dict[str, Any]:
     }
 
 
-def monitor_stack(
-    monitor: ClusterMonitor, access: Access, options: Options, etcd_revision: str = ""
-) -> Stack:
+def monitor_stack(monitor: ClusterMonitor, access: Access, options: Options) -> Stack:
+    """No Secret has a revision, because both programs read their files again when they change."""
     spec, name = monitor.spec, monitor.metadata.name
-    credentials = Mount("credentials", f"{name}-{PROMETHEUS}", API_FOLDER, digest(access.files))
+    credentials = Mount("credentials", f"{name}-{PROMETHEUS}", API_FOLDER)
     mounts = [credentials]
     if spec.etcd:
-        mounts.append(Mount("etcd", spec.etcd.secret_name, ETCD_FOLDER, etcd_revision))
+        mounts.append(Mount("etcd", spec.etcd.secret_name, ETCD_FOLDER))
     remote_write = []
     for index, target in enumerate(spec.remote_write):
-        entry: dict[str, Any] = {
-            "url": target.url,
-            "headers": target.headers,
-            "write_relabel_configs": target.write_relabel_configs,
-        }
-        if token := target.bearer_token:  # Prometheus reads the file at each request
-            mounts.append(
-                Mount(f"remote-write-{index}", token.secret_name, f"/etc/remote-write/{index}")
-            )
-            entry["authorization"] = {"credentials_file": f"{mounts[-1].path}/{token.key}"}
-        remote_write.append({key: value for key, value in entry.items() if value or key == "url"})
+        entry = {"headers": target.headers, "write_relabel_configs": target.write_relabel_configs}
+        login = _client(target, "remote-write", index, mounts)
+        remote_write.append({"url": target.url} | _given(entry) | login)
+    alertmanagers: list[dict[str, Any]] = []
+    if spec.alertmanagers:
+        alertmanagers.append({"static_configs": [{"targets": spec.alertmanagers}]})
+    for index, endpoint in enumerate(spec.alertmanager_endpoints):
+        alertmanagers.append(_located(endpoint) | _client(endpoint, "alertmanager", index, mounts))
+    # The write-ahead log and compaction need the rest of the volume.
+    claimed = parse_quantity(spec.volume_claim.size) * 4 / 5 if spec.volume_claim else 0
     return Stack(
         cluster=name,
         namespace=monitor.metadata.namespace,
@@ -185,9 +216,8 @@ def monitor_stack(
         api_access=access.settings,
         jobs=("apiserver", *COMMON_JOBS, *(["etcd"] if spec.etcd else [])),
         external_labels={"cluster": name, **spec.external_labels},
-        alertmanagers={"static_configs": [{"targets": spec.alertmanagers}]}
-        if spec.alertmanagers
-        else None,
+        alertmanagers=tuple(alertmanagers),
+        images=_images(options, spec.versions),
         custom=spec.monitoring,
         overrides={PROMETHEUS: spec.prometheus, KUBE_STATE_METRICS: spec.kube_state_metrics},
         mounts={
@@ -198,6 +228,53 @@ def monitor_stack(
         etcd_tls=tls_files(ETCD_FOLDER, "tls"),
         pull_secret=f"{name}-dockercfg" if options.docker_pull_config else "",
         retention=spec.retention,
+        retention_bytes=int(parse_quantity(spec.retention_size or 0) or claimed),
+        sizes_by_default=not spec.retention_size,
         volume_claim=spec.volume_claim,
+        kubelets=spec.kubelets,
+        placement={
+            "nodeSelector": spec.node_selector,
+            "priorityClassName": spec.priority_class_name,
+        },
         remote_write=tuple(remote_write),
     )
+
+
+def _client(endpoint: Endpoint, purpose: str, index: int, mounts: list[Mount]) -> dict[str, Any]:
+    """Prometheus' settings for the login and TLS. The Secrets that they name join `mounts`."""
+    folders: dict[str, str] = {}
+    files = {}
+    for setting, source in endpoint.secret_keys.items():
+        if source.secret_name not in folders:
+            suffix = f"{index}-{len(folders)}" if folders else str(index)
+            folders[source.secret_name] = folder = f"/etc/{purpose}/{suffix}"
+            mounts.append(Mount(f"{purpose}-{suffix}", source.secret_name, folder))
+        files[setting] = f"{folders[source.secret_name]}/{source.key}"
+    tls = {name: files.get(name) for name in ("ca_file", "cert_file", "key_file")}
+    options = {
+        "server_name": endpoint.tls.server_name,
+        "insecure_skip_verify": endpoint.tls.insecure_skip_verify,
+    }
+    login = endpoint.basic_auth and {"username": endpoint.basic_auth.username}
+    return _given(
+        {
+            "authorization": _given({"credentials_file": files.get("credentials_file")}),
+            "basic_auth": login and login | {"password_file": files["password_file"]},
+            "tls_config": _given(tls | options),
+        }
+    )
+
+
+def _located(endpoint: Endpoint) -> dict[str, Any]:
+    try:
+        url = urlsplit(endpoint.url)
+        if url.port != 0 and url.hostname and not (url.username or url.query):
+            address = {"scheme": url.scheme, "path_prefix": url.path.rstrip("/")}
+            return _given(address) | {"static_configs": [{"targets": [url.netloc]}]}
+    except ValueError:
+        pass
+    return {"scheme": ""}  # which the validation refuses, so that the last good configuration stays
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value}

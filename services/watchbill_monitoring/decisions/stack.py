@@ -1,13 +1,15 @@
 """The one record that both kinds of cluster come down to, and that the renderers take."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from k8score import OwnerReference
-from watchbill_monitoring.api.cluster_monitor import Customization, Overrides, VolumeClaim
+from watchbill_monitoring.api.cluster_monitor import Customization, Kubelets, Overrides, VolumeClaim
 
 PROMETHEUS, KUBE_STATE_METRICS = "prometheus", "kube-state-metrics"
+NODE_JOBS = ("cadvisor", "kubelet", "resources")
 CONFIG_FOLDER, API_FOLDER = "/etc/prometheus/config", "/etc/kubernetes"
 ETCD_FOLDER, KUBECONFIG_FOLDER = "/etc/etcd/pki/client", "/etc/kubernetes/kubeconfig"
 
@@ -50,11 +52,12 @@ class Stack:
     """Prometheus' HTTP client settings for the API server."""
     jobs: tuple[str, ...]
     external_labels: Mapping[str, str]
-    alertmanagers: Mapping[str, Any] | None
+    alertmanagers: tuple[Mapping[str, Any], ...]
     custom: Customization
     overrides: Mapping[str, Overrides]
     """By component, as are the mounts."""
     mounts: Mapping[str, tuple[Mount, ...]]
+    images: Mapping[str, str]
     etcd_targets: Mapping[str, str] = field(default_factory=dict)
     """Addresses by instance name."""
     etcd_tls: Mapping[str, str] = field(default_factory=dict)
@@ -62,12 +65,22 @@ class Stack:
     pod_annotations: Mapping[str, str] = field(default_factory=dict)
     has_zones: bool = False
     retention: str = "1h"
+    retention_bytes: int = 0
+    sizes_by_default: bool = False
+    """Whether `retention_bytes` is our own choice, and not worth replacing a Pod for."""
     volume_claim: VolumeClaim | None = None
+    kubelets: Kubelets = field(default_factory=Kubelets)
+    placement: Mapping[str, Any] = field(default_factory=dict)
     remote_write: tuple[Mapping[str, Any], ...] = ()
 
     @property
     def standalone(self) -> bool:
         return self.owner is not None
+
+    @property
+    def major(self) -> int:
+        """Prometheus' major version, by its image's tag. A tag that does not say counts as 2."""
+        return 3 if re.search(r":v?3([.@-]|$)", self.images[PROMETHEUS]) else 2
 
     def name(self, component: str) -> str:
         return f"{self.cluster}-{component}" if self.standalone else component
@@ -77,7 +90,8 @@ class Stack:
         if self.custom.disable_default_scraping_configs:
             return ()
         idle = () if self.overrides[KUBE_STATE_METRICS].replicas else (KUBE_STATE_METRICS,)
-        return tuple(job for job in self.jobs if job not in idle)
+        unreachable = NODE_JOBS if self.kubelets.access == "None" else ()
+        return tuple(job for job in self.jobs if job not in (*idle, *unreachable))
 
 
 def tls_files(folder: str, name: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from k8score import Condition, find_condition, set_conditions
 from watchbill_monitoring.api.cluster_monitor import (
     READY,
     RECONCILED,
+    RELOADED,
     ClusterMonitor,
     ClusterMonitorStatus,
 )
@@ -14,7 +15,12 @@ from watchbill_monitoring.api.kubermatic import Cluster
 
 
 def status_of(
-    monitor: ClusterMonitor, reason: str, message: str, unready: list[str], at: datetime
+    monitor: ClusterMonitor,
+    reason: str,
+    message: str,
+    unready: list[str],
+    refusal: str,
+    at: datetime,
 ) -> ClusterMonitorStatus:
     """`reason` is empty if all was applied. `unready` names the workloads that are not ready."""
     generation, waiting = monitor.metadata.generation, " and ".join(unready)
@@ -23,7 +29,10 @@ def status_of(
     if waiting:
         ready = Condition.of(READY, False, "NotRolledOut", f"waiting for {waiting}")
     old = monitor.status.conditions
-    conditions = set_conditions(old, reconciled, ready, at=at, generation=generation)
+    refused = [Condition.of(RELOADED, False, "ReloadRefused", refusal)] if refusal else []
+    conditions = set_conditions(
+        old, reconciled, ready, *refused, at=at, generation=generation, ours=[RELOADED]
+    )
     return ClusterMonitorStatus(observed_generation=generation, conditions=conditions)
 
 
@@ -44,6 +53,8 @@ def row_of(obj: ClusterMonitor | Cluster) -> Row:
         return Row(kind, obj.status.namespace_name, name, state, ours.message if ours else "")
     if obj.spec.paused:
         return Row(kind, *obj.key, "Paused")
+    if refused := find_condition(obj.status.conditions, RELOADED):
+        return Row(kind, *obj.key, refused.reason, refused.message)
     for type in (RECONCILED, READY):
         if not (condition := find_condition(obj.status.conditions, type)):
             return Row(kind, *obj.key, "Pending")

@@ -18,6 +18,7 @@ Body = dict[str, Any]
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 ONLY_NODES = "--resources=nodes"  # by default it would cache every Secret too
+RETENTION_SIZE = "--storage.tsdb.retention.size"
 _DATA_FOLDER = "/var/prometheus/data"
 _EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _DEFAULTS = {
@@ -69,7 +70,7 @@ def kube_state_metrics(stack: Stack, options: Options, sized: Resources, only_no
     arguments += [ONLY_NODES] if only_nodes else []
     container = {
         "name": KUBE_STATE_METRICS,
-        "image": image(options.kube_state_metrics_image, options.overwrite_registry),
+        "image": image(stack.images[KUBE_STATE_METRICS], options.overwrite_registry),
         "command": ["/kube-state-metrics"],
         "args": arguments,
         "ports": [_port("metrics", 8080), _port("telemetry", 8081)],
@@ -99,12 +100,13 @@ def prometheus(stack: Stack, options: Options, sized: Resources, config_revision
     blocks = ["--storage.tsdb.min-block-duration=15m", "--storage.tsdb.max-block-duration=30m"]
     container = {
         "name": PROMETHEUS,
-        "image": image(options.prometheus_image, options.overwrite_registry),
+        "image": image(stack.images[PROMETHEUS], options.overwrite_registry),
         "args": [
             f"--config.file={CONFIG_FOLDER}/prometheus.yaml",
             f"--storage.tsdb.path={_DATA_FOLDER}",
             *(blocks if stack.retention == "1h" else []),
             f"--storage.tsdb.retention.time={stack.retention}",
+            *([f"{RETENTION_SIZE}={stack.retention_bytes}B"] if stack.retention_bytes else []),
             "--storage.tsdb.no-lockfile",
             "--web.route-prefix=/",
         ],
@@ -184,6 +186,7 @@ def _workload(
     optional = {
         "imagePullSecrets": stack.pull_secret and [{"name": stack.pull_secret}],
         "tolerations": overrides.tolerations,
+        **stack.placement,
         "affinity": _affinity(
             overrides, selector if stack.standalone else {"app": component}, stack.has_zones
         ),

@@ -84,7 +84,7 @@ async def test_each_monitor_has_its_own_stack_and_adopts_nothing(start, kube):
         await kube.create(monitor("x" * 42))
 
 
-async def test_rules_change_in_place_and_credentials_roll(start, kube, tmp_path):
+async def test_rules_and_credentials_change_in_place(start, kube, tmp_path):
     service = await start()
     await kube.create(monitor("a"))
     await shows(kube, "a")
@@ -96,12 +96,17 @@ async def test_rules_change_in_place_and_credentials_roll(start, kube, tmp_path)
     assert await generations(kube) == [1, 1]
 
     await rotate(kube, token="r0tated")
-    await become(kube, 2, 2)
+
+    async def rotated():
+        return decoded(await kube.get("v1/Secret", "a-prometheus"))["token"] == b"r0tated"
+
+    await until(rotated)
     await rotate(kube, exec={"command": "touch", "args": [str(tmp_path / "ran")]})
     await shows(kube, "a", "ReconcilingError", "uses exec")
     await until(lambda: kube.events("a", "ReconcilingError"))
     assert decoded(await kube.get("v1/Secret", "a-prometheus"))["token"] == b"r0tated"
     assert not (tmp_path / "ran").exists()
+    assert await generations(kube) == [1, 1]
     assert "r0tated" not in service.log
 
 
@@ -142,7 +147,8 @@ async def test_a_change_to_all_rolls_one_at_a_time_also_across_a_crash(start, ku
     for name in "abc":
         await kube.create(monitor(name))
         await shows(kube, name, "Ready", type="Ready")
-    await rotate(kube, token="r0tated")
+    for name in "abc":
+        await kube.patch(MONITOR, name, {"spec": {"nodeSelector": {"pool": "monitoring"}}})
 
     async def two_wait():
         return await service.metric("watchbill_monitoring_rollouts_waiting") == 2

@@ -79,6 +79,80 @@ spec:
                   type: string
                   pattern: ^[^/\s]+:[0-9]+$
                 description: As host:port.
+              alertmanagerEndpoints:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    url:
+                      type: string
+                    bearerToken:
+                      type: object
+                      properties:
+                        secretName:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                        key:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                      - secretName
+                      - key
+                    basicAuth:
+                      type: object
+                      properties:
+                        username:
+                          type: string
+                        password:
+                          type: object
+                          properties:
+                            secretName:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                          - secretName
+                          - key
+                      required:
+                      - username
+                      - password
+                    tls:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            secretName:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                          - secretName
+                          - key
+                          description: The authority to trust instead of the image's
+                            own.
+                        clientCertificateSecret:
+                          type: string
+                          description: A Secret with tls.crt and tls.key.
+                        serverName:
+                          type: string
+                          description: Replaces the name that the server's certificate
+                            must have.
+                        insecureSkipVerify:
+                          type: boolean
+                  required:
+                  - url
+                description: Alertmanagers that need HTTPS, a path or a login.
               etcd:
                 type: object
                 properties:
@@ -97,6 +171,42 @@ spec:
                 required:
                 - endpoints
                 - secretName
+              kubelets:
+                type: object
+                properties:
+                  access:
+                    type: string
+                    enum:
+                    - Proxy
+                    - Direct
+                    - None
+                    description: Proxy, the default, needs the right nodes/proxy.
+                      Direct needs nodes/metrics and a route.
+                  insecureSkipVerify:
+                    type: boolean
+                    description: For Direct, if the kubelets' certificates are not
+                      signed by the cluster's authority.
+                description: How the Nodes are scraped.
+              versions:
+                type: object
+                properties:
+                  prometheus:
+                    type: string
+                    pattern: ^v[23]\.[0-9]+\.[0-9]+[-.a-z0-9]{0,40}$
+                    description: An image tag, such as v3.13.5. The default is that
+                      of the service's --prometheus-image.
+                  kubeStateMetrics:
+                    type: string
+                    pattern: ^v[23]\.[0-9]+\.[0-9]+[-.a-z0-9]{0,40}$
+                    description: An image tag, such as v2.18.0.
+              nodeSelector:
+                type: object
+                additionalProperties:
+                  type: string
+                description: For the Pods of both workloads.
+              priorityClassName:
+                type: string
+                description: For the Pods of both workloads.
               prometheus:
                 type: object
                 properties:
@@ -213,6 +323,11 @@ spec:
                 type: string
                 pattern: ^[1-9][0-9]{0,3}[hdw]$
                 description: How long Prometheus keeps samples, such as 12h or 15d.
+              retentionSize:
+                type: string
+                pattern: ^[1-9][0-9]{0,5}[MGT]i?$
+                description: The most that the samples may take up, such as 8Gi. The
+                  default is 80% of volumeClaim.
               volumeClaim:
                 type: object
                 properties:
@@ -232,10 +347,6 @@ spec:
                   properties:
                     url:
                       type: string
-                    headers:
-                      type: object
-                      additionalProperties:
-                        type: string
                     bearerToken:
                       type: object
                       properties:
@@ -250,6 +361,60 @@ spec:
                       required:
                       - secretName
                       - key
+                    basicAuth:
+                      type: object
+                      properties:
+                        username:
+                          type: string
+                        password:
+                          type: object
+                          properties:
+                            secretName:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                          - secretName
+                          - key
+                      required:
+                      - username
+                      - password
+                    tls:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            secretName:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                          - secretName
+                          - key
+                          description: The authority to trust instead of the image's
+                            own.
+                        clientCertificateSecret:
+                          type: string
+                          description: A Secret with tls.crt and tls.key.
+                        serverName:
+                          type: string
+                          description: Replaces the name that the server's certificate
+                            must have.
+                        insecureSkipVerify:
+                          type: boolean
+                    headers:
+                      type: object
+                      additionalProperties:
+                        type: string
                     writeRelabelConfigs:
                       type: array
                       items:

@@ -1,1 +1,1 @@
-"""Checks users' rules and jobs as Prometheus 2 would, since one typo there is a crash loop."""
+"""Checks users' rules and jobs as Prometheus would, since one typo there is a crash loop."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -10,6 +10,7 @@ import msgspec
 import yaml
 
 from watchbill_monitoring.decisions.validation.syntax import (
+    LABEL_NAME,
     Text,
     check_labels,
     check_regex,
@@ -132,8 +133,6 @@ class _Job(_HttpClient, kw_only=True):
     job_name: Text
     scrape_interval: Text = "30s"
     scrape_timeout: Text = 0
-    scrape_protocols: list[str] = []
-    scrape_classic_histograms: bool = False
     metrics_path: str = ""
     scheme: str = ""
     params: dict[str, list[Text]] = {}
@@ -158,18 +157,42 @@ class _Job(_HttpClient, kw_only=True):
     file_sd_configs: list[_Files] = []
 
 
-_AnyJob: Any = msgspec.defstruct(
-    "_AnyJob",
-    [(f"{name}_sd_configs", list[dict[str, Any]], []) for name in _OTHER_DISCOVERY],
-    bases=(_Job,),
-    kw_only=True,
-)
+_Protocol = Literal[
+    "PrometheusProto", "OpenMetricsText0.0.1", "OpenMetricsText1.0.0", "PrometheusText0.0.4"
+]
+_OWN_FIELDS: dict[int, list[tuple[str, Any, Any]]] = {
+    2: [("scrape_classic_histograms", bool, False), ("scrape_protocols", list[_Protocol], [])],
+    3: [
+        ("scrape_protocols", list[_Protocol | Literal["PrometheusText1.0.0"]], []),
+        ("fallback_scrape_protocol", _Protocol | Literal["PrometheusText1.0.0", ""], ""),
+        ("always_scrape_classic_histograms", bool, False),
+        ("convert_classic_histograms_to_nhcb", bool, False),
+        ("scrape_native_histograms", bool, False),
+        ("extra_scrape_metrics", bool, False),
+        ("metric_name_validation_scheme", Literal["utf8", "legacy", ""], ""),
+        (
+            "metric_name_escaping_scheme",
+            Literal["allow-utf-8", "underscores", "dots", "values", ""],
+            "",
+        ),
+        ("scrape_failure_log_file", str, ""),
+        ("http_headers", dict[str, dict[Literal["values", "secrets", "files"], list[Text]]], {}),
+    ],
+}
+
+
+@cache
+def _jobs_of(major: int) -> Any:
+    discovery: list[tuple[str, Any, Any]]
+    discovery = [(f"{name}_sd_configs", list[dict[str, Any]], []) for name in _OTHER_DISCOVERY]
+    job = msgspec.defstruct("_Job", [*discovery, *_OWN_FIELDS[major]], bases=(_Job,), kw_only=True)
+    return list[job]  # type: ignore[valid-type]
 
 
 @lru_cache(maxsize=16)
-def checked_jobs(text: str, default_names: Collection[str]) -> str:
+def checked_jobs(text: str, default_names: Collection[str], major: int = 2) -> str:
     """The jobs as a block list at the left margin, with every value spelt as the user spelt it."""
-    jobs: list[_Job] | None = read(text, "customScrapingConfigs", list[_AnyJob])
+    jobs: list[_Job] | None = read(text, "customScrapingConfigs", _jobs_of(major))
     if not jobs:
         return ""
     names = set(default_names)
@@ -178,7 +201,7 @@ def checked_jobs(text: str, default_names: Collection[str]) -> str:
             if job.job_name == "" or str(job.job_name) in names:
                 raise ValueError("every job needs a name of its own, also among the default jobs")
             names.add(str(job.job_name))
-            _check_job(job)
+            _check_job(job, major)
     # Through nodes and not values, which would turn `regex: on` into true and 1.10 into 1.1.
     documents = yaml.compose_all(text.replace("\n\ufeff", "\n"), _LOADER)
     node = next(it for it in documents if isinstance(it, yaml.SequenceNode))
@@ -186,7 +209,7 @@ def checked_jobs(text: str, default_names: Collection[str]) -> str:
     return str(yaml.serialize(node, allow_unicode=True))
 
 
-def check_remote_write(targets: Iterable[Mapping[str, Any]]) -> None:
+def check_remote_write(targets: Iterable[Mapping[str, Any]], major: int) -> None:
     seen = []
     for index, target in enumerate(targets):
         with within(f"remoteWrite[{index}]"):
@@ -200,17 +223,31 @@ def check_remote_write(targets: Iterable[Mapping[str, Any]]) -> None:
                 if _RESERVED_HEADERS.fullmatch(header.lower()):
                     raise ValueError(f"the header {header} is reserved")
             _check_relabeling(
-                strictly(list(target.get("write_relabel_configs", ())), list[_Relabel])
+                strictly(list(target.get("write_relabel_configs", ())), list[_Relabel]), major
             )
+            _check_logins(target)
 
 
-def _check_job(job: _Job) -> None:
+def check_alertmanagers(alertmanagers: Iterable[Mapping[str, Any]]) -> None:
+    for alertmanager in alertmanagers:
+        with within("alertmanagerEndpoints"):
+            if alertmanager.get("scheme", "http") not in ("http", "https"):
+                raise ValueError("url must be an http or https address with no login and no query")
+            _check_logins(alertmanager)
+
+
+def _check_logins(settings: Mapping[str, Any]) -> None:
+    if settings.keys() >= {"authorization", "basic_auth"}:
+        raise ValueError("bearerToken and basicAuth exclude each other")
+
+
+def _check_job(job: _Job, major: int) -> None:
     if seconds(job.scrape_timeout) > (seconds(job.scrape_interval) or 30):
         raise ValueError("scrape_timeout is longer than scrape_interval")
     _check_client(job)
-    _check_relabeling(job.relabel_configs + job.metric_relabel_configs)
+    _check_relabeling(job.relabel_configs + job.metric_relabel_configs, major)
     for static in job.static_configs:
-        check_labels(static.labels)
+        check_labels(static.labels, major)
         for target in static.targets if not job.relabel_configs else ():
             if "/" in target:
                 raise ValueError(f"the target {target!r} must be host:port")
@@ -250,18 +287,33 @@ def _check_client(client: _HttpClient) -> None:
         raise ValueError("tls_config needs both a certificate and its key, or neither")
 
 
-def _check_relabeling(steps: Iterable[_Relabel]) -> None:
+def _check_relabeling(steps: Iterable[_Relabel], major: int) -> None:
     for step in steps:
         action = step.action.lower()
         if action not in _ACTIONS:
             raise ValueError(f"{step.action!r} is not a relabel action")
-        check_labels(step.source_labels)
+        check_labels(step.source_labels, major)
         check_regex(step.regex or "")
-        if action in _NEED_TARGET and not _TARGET_LABEL.fullmatch(step.target_label):
+        pattern = LABEL_NAME if action == "hashmod" else _TARGET_LABEL
+        if action in _NEED_TARGET and not _is_name(step.target_label, pattern, major):
             raise ValueError(f"the action {action} needs a valid target_label")
         if action == "hashmod" and not step.modulus:
             raise ValueError("the action hashmod needs a modulus")
-        if action == "labelmap" and not _TARGET_LABEL.fullmatch(str(step.replacement or "$1")):
+        replacement = "$1" if step.replacement is None else str(step.replacement)
+        if action == "labelmap" and not _is_name(replacement, _TARGET_LABEL, major):
             raise ValueError(f"the replacement {step.replacement!r} is not a valid label name")
+        if action in ("lowercase", "uppercase") and replacement != "$1":
+            raise ValueError(f"the action {action} takes no replacement")
+        if action in ("keepequal", "dropequal") and (
+            step.regex is not None
+            or step.modulus
+            or replacement != "$1"
+            or step.separator not in (None, ";")
+        ):
+            raise ValueError(f"the action {action} takes only source_labels and target_label")
         if action in ("labeldrop", "labelkeep") and step != _Relabel(step.action, regex=step.regex):
             raise ValueError(f"the action {action} takes only regex")
+
+
+def _is_name(text: str, pattern: re.Pattern[str], major: int) -> bool:
+    return bool(text if major > 2 else pattern.fullmatch(text))

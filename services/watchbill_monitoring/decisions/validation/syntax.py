@@ -1,6 +1,5 @@
 """What rules and jobs have in common: strict YAML, durations, names and regular expressions."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -65,17 +64,22 @@ def seconds(duration: Text) -> float:
     return parse_duration(str(duration), days=True)
 
 
-def check_labels(names: Iterable[str]) -> None:
+def check_labels(names: Iterable[str], major: int) -> None:
+    """Version 3 takes any name that is not empty."""
     for name in names:
-        if not LABEL_NAME.fullmatch(name):
+        if not (name if major > 2 else LABEL_NAME.fullmatch(name)):
             raise ValueError(f"{name!r} is not a valid label name")
 
 
-def check_regex(pattern: Text) -> None:
-    import promql_parser
+def check_regex(pattern: Text) -> bool:
+    """Raises ValueError unless Go takes it, and says whether it matches the empty text."""
+    import re2  # type: ignore[import-untyped]
 
-    # Python's engine accepts lookarounds and backreferences, which Go's refuses. This one does too.
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, 64 * 2**20
     try:
-        promql_parser.parse(f"x{{a=~{json.dumps(str(pattern), ensure_ascii=False)}}}")
-    except ValueError:
+        if re.search(r"(?<!\\)(\\\\)*\\C", str(pattern)):  # the one thing that Go's RE2 lacks
+            raise ValueError
+        return bool(re2.compile(f"^(?:{pattern})$", options).search(""))
+    except (re2.error, ValueError):
         raise ValueError(f"{pattern!r:.200} is not a valid RE2 regular expression") from None

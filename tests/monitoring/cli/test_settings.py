@@ -1,0 +1,78 @@
+"""What a ClusterMonitor's settings become."""
+
+import pytest
+import yaml
+
+from k8score import ManifestError
+from tests.monitoring.objects import monitor
+from tests.monitoring.samples import LOGIN, files, rendered, rule
+
+
+def config(**spec):
+    return yaml.safe_load(files(monitor("m", **spec))["prometheus.yaml"])
+
+
+def pod(kind="StatefulSet", **spec):
+    return rendered(monitor("m", **spec))[kind]["spec"]["template"]["spec"]
+
+
+def test_versions_choose_the_images_and_the_dialect():
+    versions = {"prometheus": "v3.13.5", "kubeStateMetrics": "v2.18.0"}
+    custom = {"customRules": rule("alert: A, expr: 'time() - x > 1h'")}
+    newer = pod(versions=versions, monitoring=custom)
+    assert newer["containers"][0]["image"] == "quay.io/prometheus/prometheus:v3.13.5"
+    assert pod("Deployment", versions=versions)["containers"][0]["image"].endswith(":v2.18.0")
+    with pytest.raises(ManifestError, match="Prometheus 2 cannot read the expression at '1h'"):
+        pod(monitoring=custom)
+
+
+def test_each_file_of_a_login_is_mounted():
+    tls = {"ca": {"secretName": "ca", "key": "root"}, "clientCertificateSecret": "client"}
+    endpoints = [{"url": "https://far.example/a/", "tls": tls, **LOGIN}]
+    spec = {"remoteWrite": endpoints, "alertmanagerEndpoints": endpoints}
+    prometheus, written = pod(**spec), config(**spec)
+    secrets = {it["name"]: it.get("secret", {}).get("secretName") for it in prometheus["volumes"]}
+    mounts = prometheus["containers"][0]["volumeMounts"]
+    mounted = {it["mountPath"]: secrets[it["name"]] for it in mounts}
+    [alertmanager] = written["alerting"]["alertmanagers"]
+    assert (alertmanager["scheme"], alertmanager["path_prefix"]) == ("https", "/a")
+    for target in (alertmanager, *written["remote_write"]):
+        paths = [target["basic_auth"]["password_file"], *target["tls_config"].values()]
+        assert [(mounted[a], b) for a, _, b in (it.rpartition("/") for it in paths)] == [
+            *(("login", "word"), ("ca", "root"), ("client", "tls.crt"), ("client", "tls.key"))
+        ]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "complaint"),
+    [
+        ({"url": "am:9093"}, "http or https"),
+        ({"url": "https://me:word@am"}, "no login"),
+        ({"url": "https://am", "bearerToken": {"secretName": "a", "key": "b"}, **LOGIN}, "exclude"),
+    ],
+)
+def test_a_bad_alertmanager_is_named(endpoint, complaint):
+    with pytest.raises(ManifestError, match=complaint):
+        config(alertmanagerEndpoints=[endpoint])
+
+
+@pytest.mark.parametrize(
+    ("spec", "size"),
+    [({}, None), ({"volumeClaim": {"size": "10G"}}, 8 * 10**9), ({"retentionSize": "1Gi"}, 2**30)],
+)
+def test_the_samples_never_fill_the_volume(spec, size):
+    flags = dict(it.partition("=")[::2] for it in pod(**spec)["containers"][0]["args"])
+    assert flags.get("--storage.tsdb.retention.size") == (size and f"{size}B")
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "Deployment"])
+def test_both_workloads_are_placed(kind):
+    placement = {"nodeSelector": {"pool": "a"}, "priorityClassName": "high"}
+    assert placement.items() <= pod(kind, **placement).items()
+
+
+@pytest.mark.parametrize("access", ["Direct", "None"])
+def test_a_stack_can_do_without_the_nodes_proxy(access):
+    written = config(kubelets={"access": access})
+    assert "/nodes/" not in str(written)
+    assert ("cadvisor" in str(written)) == (access == "Direct")
