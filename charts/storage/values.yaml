@@ -1,5 +1,7 @@
 # Lets PieProbes publish the Node condition StorageProbeFailed. This grants patching Nodes' status.
 nodeConditions: false
+# Runs the probes of spec.lifecycle. This grants creating Pods and snapshots, and reading volumes.
+lifecycleProbes: false
 # `none` also takes the reports of pie's own probe Pods, and of anyone else who reaches the port.
 receiverAuth: token
 # Probes without a PieProbe, as pie had them up to v0.10. Naming a class grants patching Nodes and

@@ -49,3 +49,6 @@ panels:
     queries:
       "read {{storage_class}}": avg by (storage_class) (watchbill_storage_read_bytes_per_second{storage_class=~"$storage_class"})
       "write {{storage_class}}": avg by (storage_class) (watchbill_storage_write_bytes_per_second{storage_class=~"$storage_class"})
+  - title: Time of an fsync, slowest Nodes
+    unit: s
+    queries: {"{{storage_class}} {{node}}": 'topk(5, watchbill_storage_fsync_seconds{storage_class=~"$storage_class"})'}

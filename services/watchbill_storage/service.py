@@ -1,7 +1,8 @@
 """Puts the storage service together."""
 
-from k8score import Controller, Manager, Watch, generation_changed
+from k8score import Controller, Key, Manager, Watch, generation_changed
 from watchbill_storage.controllers.finalizers import add_finalizer_controllers
+from watchbill_storage.controllers.lifecycle import LifecycleController
 from watchbill_storage.controllers.metrics import Metrics
 from watchbill_storage.controllers.node_condition import NodeConditionController
 from watchbill_storage.controllers.pie_probe import PieProbeController
@@ -10,7 +11,7 @@ from watchbill_storage.controllers.probe import ProbeController
 from watchbill_storage.controllers.receiver import Receiver
 from watchbill_storage.controllers.recording import Recorder
 from watchbill_storage.controllers.state import State
-from watchbill_storage.decisions.suites import Options
+from watchbill_storage.decisions.suites import LONGEST_LIFECYCLE_PROBE, Options, Target
 
 
 def setup(manager: Manager, options: Options) -> None:
@@ -52,6 +53,22 @@ def setup(manager: Manager, options: Options) -> None:
             watches=conditions.watches(),
             changed=conditions.changed,
             workers=4,
+        )
+    if options.lifecycle_probes:
+
+        def lifecycle_changed(key: Key) -> None:
+            of_probes.enqueue(Target(key, "").key)  # leaks suspend the provision probe
+            of_statuses.enqueue(key)
+
+        lifecycle = LifecycleController(manager, state, lifecycle_changed)
+        manager.controller(
+            "lifecycle",
+            state.probes,
+            lifecycle.reconcile,
+            watches=lifecycle.watches(),
+            changed=generation_changed,
+            gone=lifecycle.forget,
+            timeout=LONGEST_LIFECYCLE_PROBE + 60,
         )
     manager.serve("receiver", Receiver(manager, state, recorder).app, options.receiver_bind_address)
     manager.export(metrics.collect)

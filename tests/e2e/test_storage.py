@@ -6,10 +6,12 @@ import secrets
 import sys
 import time
 from asyncio.subprocess import PIPE
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.e2e.cluster import until
+from tests.harness import manifest
 from watchbill_storage.api.names import Subject
 
 ANY_NODE = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
@@ -17,8 +19,8 @@ RESULT = "storage.watchbill.dev/result"
 
 
 class Probe:
-    def __init__(self, release, name):
-        self.release, self.name = release, name
+    def __init__(self, release, name, on="node"):
+        self.release, self.name, self.on = release, name, on
 
     async def create(self, storage_class="standard", **spec):
         spec = {
@@ -44,18 +46,19 @@ class Probe:
 
         return min(range(30, 60), key=runs_soon)
 
-    async def child(self, kind, which="node"):
+    async def child(self, kind, which=""):
         async def exists():
-            return (await self.release.get(kind, selector=f"pie-probe={self.name},{which}"))[0]
+            selector = f"pie-probe={self.name},{which or self.on}"
+            return (await self.release.get(kind, selector=selector))[0]
 
         return await until(exists)
 
-    async def run(self, which="node"):
+    async def run(self, which=""):
         """Runs a mount probe, or with "!node" the provision probe, and returns the result."""
         cron_job = (await self.child("cronjobs", which))["metadata"]["name"]
 
         async def result():
-            holder = await self.child("pvc" if which == "node" else "cronjobs", which)
+            holder = await self.child("cronjobs" if which else "pvc", which)
             return json.loads(holder["metadata"].get("annotations", {}).get(RESULT, "{}"))
 
         async def has_ended():
@@ -140,13 +143,24 @@ async def a_dead_class(release):
 
 
 async def a_damaged_volume(release):
-    probe = await Probe(release, "damaged").create(
-        disableProvisionProbe=True, nodeCondition={"failureThreshold": 2}
+    """The peer is only a Node object, and the test writes its results."""
+    [real] = [node["metadata"]["name"] for node in await release.get("nodes")]
+    await release.cluster.apply(manifest("v1/Node", "peer"))
+    the_peer = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["peer"]}]}
+    probe = await Probe(release, "damaged", f"node={real}").create(
+        disableProvisionProbe=True,
+        nodeCondition={"failureThreshold": 2},
+        nodeSelector={"nodeSelectorTerms": [ANY_NODE, the_peer]},
     )
 
+    async def the_peer_passes():
+        await asyncio.sleep(1)  # results have whole seconds
+        result = json.dumps({"time": datetime.now(UTC).replace(microsecond=0).isoformat()})
+        claim = (await probe.child("pvc", "node=peer"))["metadata"]["name"]
+        await release.kubectl("annotate", "pvc", claim, f"{RESULT}={result}")
+
     async def node_condition():
-        [node] = await release.get("nodes")
-        conditions = node["status"]["conditions"]
+        conditions = (await release.get("node", real))["status"]["conditions"]
         return [c["message"] for c in conditions if c["type"] == "StorageProbeFailed"]
 
     async def is_cleared():
@@ -164,6 +178,7 @@ async def a_damaged_volume(release):
     assert "checksum" in (await probe.becomes("False"))["message"]
     assert await is_cleared()
 
+    await the_peer_passes()
     await on_the_volume("{ dd if=/dev/zero of=filler bs=4k count=50000; sync -f .; }")
     assert "No space left on device" in (await probe.run())["message"]
     [message] = await until(node_condition)
@@ -174,6 +189,7 @@ async def a_damaged_volume(release):
     await until(is_cleared)
     await probe.becomes("True")
     assert await probe.seen("pie_performance_on_mount_probe_total", "succeed") == {"true", "false"}
+    await release.cluster.kubectl("delete", "node", "peer")
 
 
 async def checks_by_hand(release):

@@ -15,7 +15,11 @@ POLICY = "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
 def release(installed, plane, session_loop):
     """With every optional right, and with no probe starting unless a test starts it."""
     release = installed("storage")
-    values = {"nodeConditions": True, "controller": {"monitoringStorageClasses": ["any"]}}
+    values = {
+        "nodeConditions": True,
+        "lifecycleProbes": True,
+        "controller": {"monitoringStorageClasses": ["any"]},
+    }
     jobs = {"apiGroups": ["batch"], "apiVersions": ["v1"], "resources": ["jobs"]}
     policy = {
         "matchConstraints": {

@@ -6,6 +6,9 @@
 - {{ printf "--receiver-auth=%s" .Values.receiverAuth | quote }}
 - --openshift={{ include "watchbill.openshift" . }}
 - --node-conditions={{ .Values.nodeConditions }}
+{{- if .Values.lifecycleProbes }}
+- --lifecycle-probes
+{{- end }}
 {{- with .Values.controller }}
 {{- range .monitoringStorageClasses }}
 - {{ printf "--monitoring-storage-class=%s" (include "watchbill.text" .) | quote }}
@@ -44,6 +47,14 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
+{{- if .Values.lifecycleProbes }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+- apiGroups: [snapshot.storage.k8s.io]
+  resources: [volumesnapshots]
+  verbs: [get, list, create, delete]
+{{- end }}
 {{- end }}
 
 {{- define "service.rules" -}}
@@ -61,6 +72,11 @@
 - apiGroups: [""]
   resources: [nodes/status]
   verbs: [patch]
+{{- end }}
+{{- if .Values.lifecycleProbes }}
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, list, watch]
 {{- end }}
 {{- if not .Values.watchNamespace }}
 {{ include "storage.probeRules" . }}

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from k8score import Model, Object, ObjectMeta, Resource, builtin
+from k8score import Key, Model, Object, ObjectMeta, Resource, builtin
 
 
 class StorageClass(Object):
@@ -20,6 +20,68 @@ class Job(Object):
 
 class Claim(Object):
     resource = builtin.PERSISTENT_VOLUME_CLAIM
+
+
+class _ClaimSpec(Model):
+    volume_name: str = ""
+    volume_mode: str = ""
+
+
+class _ClaimStatus(Model):
+    phase: str = ""
+    capacity: dict[str, str] = {}
+    conditions: tuple[builtin.BuiltinCondition, ...] = ()
+
+
+class ClaimDetails(Claim):
+    """What the cache of claims leaves out."""
+
+    spec: _ClaimSpec = _ClaimSpec()
+    status: _ClaimStatus = _ClaimStatus()
+
+    @property
+    def size(self) -> str:
+        return self.status.capacity.get("storage", "0")
+
+
+class _ClaimRef(Model):
+    namespace: str = ""
+    name: str = ""
+
+
+class _VolumeSpec(Model):
+    claim_ref: _ClaimRef = _ClaimRef()
+
+
+class _VolumeStatus(Model):
+    phase: str = ""
+    last_phase_transition_time: datetime | None = None
+
+
+class Volume(Object):
+    resource = Resource("v1", "PersistentVolume", "persistentvolumes", False)
+    spec: _VolumeSpec = _VolumeSpec()
+    status: _VolumeStatus = _VolumeStatus()
+
+    def released_from(self) -> list[Key]:
+        """The namespace of its claim, if that claim is gone."""
+        released = self.status.phase in ("Released", "Failed")
+        return [Key(self.spec.claim_ref.namespace, "")] if released else []
+
+
+class _SnapshotError(Model):
+    message: str = ""
+
+
+class _SnapshotStatus(Model):
+    ready_to_use: bool = False
+    restore_size: int | str = ""
+    error: _SnapshotError = _SnapshotError()
+
+
+class Snapshot(Object):
+    resource = Resource("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "volumesnapshots")
+    status: _SnapshotStatus = _SnapshotStatus()
 
 
 class Phase(Model):

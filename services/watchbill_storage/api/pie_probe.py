@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Annotated
 
+from msgspec import field
+
 from k8score import Column, Conditions, Model, Object, Resource, rule, schema
 
 HEALTHY, READY = "Healthy", "Ready"
@@ -21,6 +23,8 @@ _QUANTITY = rf"^[-+]?{_NUMBER}([KMGTPE]i|[numkMGTPE]|[eE][-+]?{_NUMBER})?$"
 _IMMUTABLE = rule("self == oldSelf", "is immutable")
 
 Quantity = Annotated[int | str, schema(pattern=_QUANTITY)]
+_Duration = Annotated[str, schema(pattern=_DURATION, maxLength=64)]
+LIFECYCLE_PROBES = ("deletion", "snapshot", "expansion", "moving", "sharing", "block")
 
 
 class NodeRequirement(Model):
@@ -67,7 +71,29 @@ class SecretName(Model):
 
 class NodeConditionPolicy(Model):
     failure_threshold: Annotated[int, schema(minimum=1, default=3)] = 3
-    """How many mount probes in a row must fail."""
+    """How many mount probes in a row must fail while other Nodes pass. It takes at least two."""
+
+
+class Thresholds(Model):
+    max_latency: _Duration | None = None
+    """For the 99th percentile of reads, and that of writes, such as 20ms."""
+    max_fsync: _Duration | None = None
+    """For the median time to write 4 KiB and fsync it."""
+    min_iops: Annotated[int, schema(minimum=0)] = field(default=0, name="minIOPS")
+    """For reads and writes together, one at a time."""
+
+
+class Lifecycle(Model):
+    probes: tuple[Annotated[str, schema(enum=list(LIFECYCLE_PROBES))], ...] = ()
+    """Any of deletion, snapshot, expansion, moving, sharing and block."""
+    period: _Duration = "1h"
+    """The time between two runs of each. The default is 1h."""
+    timeout: _Duration = "5m"
+    """For one run, and for a volume to go after its claim. The default is 5m, and the most 30m."""
+    volume_snapshot_class_name: str | None = None
+    """The default is the driver's default class."""
+    max_leaks: Annotated[int, schema(minimum=1)] = 3
+    """No more volumes are provisioned while this many have leaked. The default is 3."""
 
 
 class PieProbeSpec(Model):
@@ -89,6 +115,12 @@ class PieProbeSpec(Model):
     """For the probe containers."""
     tolerations: tuple[Toleration, ...] = ()
     """For the probe Pods. A Node with a taint that they do not tolerate is not probed."""
+    probe_tainted_nodes: bool = False
+    """Tolerate each Node's own taints, such as a role's or a spare's, but not Kubernetes' own."""
+    thresholds: Thresholds = Thresholds()
+    """A mount probe that breaks one of these fails at the stage slow."""
+    lifecycle: Lifecycle | None = None
+    """Probe the rest of a volume's life. This needs the chart's value lifecycleProbes."""
     image_pull_secrets: tuple[SecretName, ...] = ()
     """For the probe Pods."""
     suspend: bool = False
@@ -109,7 +141,7 @@ class Failure(Model):
     node: str = ""
     """Empty for the provision probe."""
     stage: str = ""
-    """schedule, provision, mount (which includes attaching), start, io or integrity."""
+    """schedule, provision, mount (which includes attaching), start, io, integrity or slow."""
     message: str = ""
     since: datetime | None = None
 
@@ -117,6 +149,19 @@ class Failure(Model):
 class Skip(Model):
     node: str = ""
     reason: str = ""
+
+
+class LifecycleResult(Model):
+    probe: str = ""
+    state: str = ""
+    """Passing, Failing, Pending or NotProbed."""
+    stage: str = ""
+    """The probe's own name, or the stage of a mount probe if it failed before its own work."""
+    message: str = ""
+    time: datetime | None = None
+    """When the run ended."""
+    seconds: int | None = None
+    """How long it took."""
 
 
 class PieProbeStatus(Model):
@@ -136,6 +181,8 @@ class PieProbeStatus(Model):
     """The first 20 that fail, by name."""
     skipped: tuple[Skip, ...] = ()
     """The first 20 that are not probed, by name."""
+    lifecycle: tuple[LifecycleResult, ...] = ()
+    """One for each of spec.lifecycle.probes. The counts leave these out."""
 
 
 def _condition(type: str, field: str) -> str:
@@ -156,6 +203,7 @@ class PieProbe(Object):
             Column("Reason", _condition(HEALTHY, "reason")),
             Column("Passing", ".status.passing", "integer"),
             Column("Failing", ".status.failing", "integer"),
+            Column("Not probed", ".status.notProbed", "integer"),
             Column("Last probe", ".status.lastProbeTime", "date"),
             Column("Age", ".metadata.creationTimestamp", "date"),
             Column("Message", _condition(HEALTHY, "message"), wide=True),

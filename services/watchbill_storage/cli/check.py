@@ -13,12 +13,25 @@ import k8score
 from k8score import Client, Cluster, Error, Key, NotFound, ObjectMeta, builtin
 from k8score.builtin import Node
 from watchbill_storage.api.kinds import Pod, StorageClass
-from watchbill_storage.api.pie_probe import NodeSelector, PieProbeSpec, SecretName, Toleration
+from watchbill_storage.api.pie_probe import (
+    LIFECYCLE_PROBES,
+    Lifecycle,
+    NodeRequirement,
+    NodeSelector,
+    NodeSelectorTerm,
+    PieProbeSpec,
+    SecretName,
+    Thresholds,
+    Toleration,
+)
 from watchbill_storage.api.report import Report, find_report
 from watchbill_storage.controllers.diagnosis import diagnose, is_bound
+from watchbill_storage.controllers.lifecycle_probes import run_probe
 from watchbill_storage.decisions import manifests
+from watchbill_storage.decisions.lifecycle import NEEDS_TWO_NODES, PASSING
 from watchbill_storage.decisions.status import retention
 from watchbill_storage.decisions.suites import Options, Suite
+from watchbill_storage.decisions.thresholds import check_thresholds, slowness
 
 _POLL = 0.2
 _OURS = "app.kubernetes.io/name=watchbill-storage"
@@ -57,7 +70,24 @@ class _Progress:
 )
 @click.option("--size", default="100Mi", show_default=True, help="The volume's.")
 @click.option(
-    "--timeout", type=k8score.DURATION, default="2m", show_default=True, help="For the whole test."
+    "--timeout",
+    type=k8score.DURATION,
+    default="2m",
+    show_default=True,
+    help="For the whole test, and for each --probe.",
+)
+@click.option(
+    "--probe",
+    "probes",
+    type=click.Choice(LIFECYCLE_PROBES),
+    multiple=True,
+    help="Then run this lifecycle probe; repeatable.",
+)
+@click.option("--snapshot-class", help="For --probe=snapshot. Else the driver's default.")
+@click.option("--max-latency", metavar="DURATION", help="For the p99 of reads, and of writes.")
+@click.option("--max-fsync", metavar="DURATION", help="For the median fsync.")
+@click.option(
+    "--min-iops", type=click.IntRange(0), default=0, help="For reads and writes together."
 )
 @k8score.output_option
 @k8score.cluster_options
@@ -70,7 +100,10 @@ async def check(
     pull_secrets: tuple[str, ...],
     size: str,
     timeout: float,
+    probes: tuple[str, ...],
+    snapshot_class: str | None,
     output: str,
+    **bounds: Any,
 ) -> int:
     """Provision, mount and test one volume now.
 
@@ -80,9 +113,18 @@ async def check(
         k8score.parse_quantity(size)
     except ValueError as error:
         raise Error(f"--size: {error}") from error
+    try:
+        check_thresholds(thresholds := Thresholds(**bounds))
+    except ValueError as error:
+        raise Error(f"--max-latency or --max-fsync: {error}") from error
+    if node and set(probes) & set(NEEDS_TWO_NODES):
+        raise Error("moving and sharing need two Nodes, so leave out --node")
+    by_name = NodeRequirement(key="metadata.name", operator="In", values=(node or "",))
+    terms = (NodeSelectorTerm(match_fields=(by_name,)),) if node else ()
     spec = PieProbeSpec(
         monitoring_storage_class=storage_class,
-        node_selector=NodeSelector(node_selector_terms=()),
+        node_selector=NodeSelector(node_selector_terms=terms),
+        lifecycle=Lifecycle(timeout=f"{timeout}s", volume_snapshot_class_name=snapshot_class),
         pvc_capacity=size,
         tolerations=(Toleration(operator="Exists"),) if node else (),
         image_pull_secrets=tuple(SecretName(name=name) for name in pull_secrets),
@@ -91,7 +133,9 @@ async def check(
         suite = Suite(cluster.namespace or client.namespace, spec, timeout)
         if warning := retention(suite, await client.get(StorageClass, Key("", storage_class))):
             click.echo(f"Warning: {warning}", err=True)
-        pod = await _pod_spec(client, suite, node, image or await _installed_image(client))
+        openshift = bool(await client.resources("security.openshift.io/v1"))
+        options = Options(image or await _installed_image(client), "", openshift=openshift)
+        pod = await _pod_spec(client, suite, node, options)
         # Named here, so that it can be removed even if its creation is interrupted.
         key = Key(suite.namespace, f"storage-check-{secrets.token_hex(4)}")
         progress = _Progress(live=output == "table")
@@ -101,6 +145,14 @@ async def check(
         finally:
             with suppress(NotFound):  # the claim goes with the Pod that owns it
                 await client.request("DELETE", Pod.resource.path(*key))
+        if progress.passed and progress.report and thresholds != Thresholds():
+            slow = slowness(progress.report, thresholds)
+            progress.end("slow", slow or "within the bounds", passed=not slow)
+        for probe in probes if progress.report else ():
+            result = await run_probe(client, suite, options, probe, key.name)
+            early = result.stage not in ("", probe)
+            message = f"at {result.stage}: {result.message}" if early else result.message
+            progress.end(probe, message, passed=result.state == PASSING)
     if output == "json":
         stages = list(progress.stages.values())
         k8score.print_json({"passed": progress.passed, "stages": stages, "report": progress.report})
@@ -113,10 +165,11 @@ async def _installed_image(client: Client) -> str:
     raise Error("the storage service is not installed, so name its image with --image")
 
 
-async def _pod_spec(client: Client, suite: Suite, name: str | None, image: str) -> manifests.Body:
+async def _pod_spec(
+    client: Client, suite: Suite, name: str | None, options: Options
+) -> manifests.Body:
     node = await client.get(Node, Key("", name)) if name else Node(metadata=ObjectMeta(name="any"))
-    openshift = bool(await client.resources("security.openshift.io/v1"))
-    spec = manifests.pod_spec(suite, node, Options(image, controller_url="", openshift=openshift))
+    spec = manifests.pod_spec(suite, node, options)
     return spec if name else spec | {"affinity": None}
 
 
@@ -149,7 +202,8 @@ async def _follow(client: Client, key: Key, timeout: float, progress: _Progress)
         elif not report.performance_probe_succeed:
             progress.end(report.stage, report.error, passed=False)
         else:
-            progress.end("io", "; ".join(speed(report, way) for way in ("read", "write")))
+            fsync = f"fsync {(report.fsync_seconds or 0) * 1000:.2f} ms"
+            progress.end("io", f"{speed(report, 'read')}; {speed(report, 'write')}; {fsync}")
             progress.end("integrity", "checksummed data read back")
 
 

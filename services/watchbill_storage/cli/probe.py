@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import threading
 from contextlib import suppress
@@ -34,7 +35,7 @@ def examine(folder: Path, timeout: float) -> dict[str, Any]:
         except volume.Corrupt as error:
             fail("integrity", error)  # and go on, so that the next run has data to verify
         findings["data_written"] = volume.write_after(folder, findings.get("data_found", ""))
-        findings.update(volume.run_fio(folder, timeout))
+        findings.update(volume.run_fio(folder, timeout), fsync_seconds=volume.time_fsync(folder))
         if volume.read_mark(folder) != findings["data_written"]:
             raise volume.Corrupt("the data that was just written did not read back")
         findings["performance_probe_succeed"] = "error" not in findings
@@ -127,3 +128,24 @@ def probe(
 @click.command("provision-probe")
 def provision_probe() -> None:
     """Exit at once: that the Pod started is the proof. Provision probe Pods run this."""
+
+
+@click.command("lifecycle-probe")
+@click.option("--path", type=Path, required=True, help="The mounted volume, or the raw device.")
+@click.option("--write", metavar="NAME", help="Write the data that follows from this name.")
+@click.option("--read", metavar="NAME", help="Then verify the data of this name.")
+@click.option("--wait", type=DURATION, default="0s", help="For that data to appear.")
+@click.option("--larger-than", type=int, metavar="BYTES", help="What the file system must exceed.")
+def lifecycle_probe(
+    path: Path, write: str | None, read: str | None, wait: float, larger_than: int | None
+) -> None:
+    """Write or verify a volume's data. The Pods of lifecycle probes run this."""
+    try:
+        if write:
+            volume.write_named(path, write)
+        if read:
+            volume.verify_named(path, read, wait)
+        if larger_than and (size := shutil.disk_usage(path).total) <= larger_than:
+            raise Error(f"the file system still has only {size} bytes")
+    except (Error, OSError) as error:
+        raise click.ClickException(str(error)) from error

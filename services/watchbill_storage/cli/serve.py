@@ -38,6 +38,7 @@ def _url(text: str) -> str:
 )
 @k8score.bool_option("--openshift", help="Leave the probe Pods' user and group to the platform.")
 @k8score.bool_option("--node-conditions", help="Let PieProbes publish StorageProbeFailed.")
+@k8score.bool_option("--lifecycle-probes", help="Run the probes of spec.lifecycle.")
 @click.option(
     "--monitoring-storage-class", multiple=True, help="Probe this class without a PieProbe."
 )

@@ -21,6 +21,7 @@ from k8score import (
 from watchbill_storage.api.kinds import Claim, CronJob
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import CLASS_LABEL, HEALTHY, PieProbe
+from watchbill_storage.decisions.lifecycle import FAILING
 from watchbill_storage.decisions.results import result_of
 
 _Tables = dict[str, list[dict[str, Any]]]
@@ -61,6 +62,11 @@ def _summary(probe: PieProbe) -> dict[str, Any]:
         "storageClass": probe.spec.monitoring_storage_class if probe.spec else "",
         "healthy": healthy.status if healthy else "Unknown",
         "message": healthy.message if healthy else "no status yet",
+        "skipped": [{"node": it.node, "reason": it.reason} for it in probe.status.skipped],
+        "lifecycle": [
+            {"probe": it.probe, "state": it.state, "stage": it.stage, "message": it.message}
+            for it in probe.status.lifecycle
+        ],
     }
 
 
@@ -71,12 +77,13 @@ def _row(subject: Subject, cron_job: _CronJob, carrier: Object | None) -> dict[s
     # Three periods and the threshold, which is at most one more.
     fresh = age is not None and age < 4 * 60 * (int(period) if period.isdecimal() else 1)
     state = "failing" if result and result.failures else "passing" if fresh else "pending"
+    out_of_reach = result and result.stage == "placement"
     return {
         "storageClass": subject.storage_class,
         "namespace": cron_job.metadata.namespace,
         "probe": subject.probe,
         "node": subject.node,
-        "state": "not probed" if cron_job.spec.suspend else state,
+        "state": "not probed" if cron_job.spec.suspend or out_of_reach else state,
         "ageSeconds": age,
         "failures": result.failures if result else 0,
         "stage": result.stage if result else "",
@@ -96,6 +103,18 @@ def show(report: _Tables, *, every_node: bool = False) -> None:
         click.echo()
         cells = [[f"{it['namespace']}/{it['name']}", it["message"]] for it in unknown]
         print_table(["PieProbe", "why its health is unknown"], cells)
+    for part, headers in (
+        ("skipped", ["not probed", "why"]),
+        ("lifecycle", ["lifecycle probe", "state", "stage", "message"]),
+    ):
+        if cells := [
+            [f"{it['namespace']}/{it['name']}", *row.values()]
+            for it in report["pieProbes"]
+            for row in it[part]
+            if every_node or row.get("state") == FAILING
+        ]:
+            click.echo()
+            print_table(["PieProbe", *headers], cells)
     listed = rows if every_node else [row for row in rows if row["state"] == "failing"]
     if shown := listed if every_node else listed[:_SHOWN]:
         click.echo()

@@ -3,23 +3,15 @@
 import asyncio
 from contextlib import suppress
 
-from k8score import Client, Key, Model, NotFound, builtin
-from watchbill_storage.api.kinds import Claim, Event, Pod
+from k8score import Client, Key, NotFound, builtin
+from watchbill_storage.api.kinds import ClaimDetails, Event, Pod
 from watchbill_storage.decisions.stages import stage_of
-
-
-class _ClaimStatus(Model):
-    phase: str = ""
-
-
-class _BoundClaim(Claim):
-    status: _ClaimStatus = _ClaimStatus()
 
 
 async def is_bound(client: Client, claim: Key) -> tuple[bool, str]:
     """Also gives the claim's UID, which is empty if there is no such claim."""
     with suppress(NotFound):
-        found = await client.get(_BoundClaim, claim)
+        found = await client.get(ClaimDetails, claim)
         return found.status.phase == "Bound", found.metadata.uid
     return False, ""
 

@@ -12,7 +12,7 @@ from watchbill_storage.api.pie_probe import NODE_CONDITION, PieProbe
 from watchbill_storage.api.report import Report
 from watchbill_storage.controllers.state import State
 from watchbill_storage.decisions.results import STAGES, Result
-from watchbill_storage.decisions.status import readiness, retention
+from watchbill_storage.decisions.status import Tally, readiness, retention
 from watchbill_storage.decisions.suites import Suite, Target
 
 _OURS = "watchbill_storage_"
@@ -40,6 +40,10 @@ _GAUGES = {
     _OURS + "leaves_volumes": "1 if the class retains the volumes of its probes",
     _OURS + "failing": "1 for each probe whose last run failed",
     _OURS + "last_success_timestamp_seconds": "When the probe last passed",
+    _OURS + "not_probed": "1 for each selected Node that is not probed",
+    _OURS + "lifecycle": "1 for each lifecycle probe, with its state and the stage of a failure",
+    _OURS + "lifecycle_seconds": "How long the lifecycle probe's last run took",
+    _OURS + "leaked_volumes": "Volumes that have outlasted the claims of probes",
     _OURS + "node_condition": f"1 for each Node that has the condition {NODE_CONDITION}",
 }
 
@@ -79,7 +83,7 @@ class Metrics:
     def ended(self, suite: Suite, node: str, result: Result, report: Report | None) -> None:
         probe = self._probe(suite, node)
         probe.report = report if report and report.performance_probe_succeed else None
-        if node and result.stage in ("", "io", "integrity"):
+        if node and result.stage in ("", "io", "integrity", "slow"):
             probe.runs[not result.failures] += 1
         if result.failures:
             self._totals[suite.key].failures[result.stage] += 1
@@ -104,7 +108,7 @@ class Metrics:
         measured = [
             (suite, probe.subject, probe.report)
             for suite, probe in rows
-            if probe.report and probe.subject.node in self._state.tally(suite).passing
+            if probe.report and _is_measured(self._state.tally(suite), probe.subject.node)
         ]
         for names, label, attribute, text in (
             (_STARTS, "on_time", "starts", "Probe Pods, by whether they started on time"),
@@ -127,6 +131,12 @@ class Metrics:
                     if (value := getattr(report, f"{way}_{measure}")) is not None:
                         family.add_sample(family.name, _ours(suite, node=subject.node), value)
                 yield family
+        family = Metric(_OURS + "fsync_seconds", "The median time of an fsync", "gauge")
+        for suite, subject, report in measured:
+            if report.fsync_seconds is not None:
+                labels = _ours(suite, node=subject.node)
+                family.add_sample(family.name, labels, report.fsync_seconds)
+        yield family
         yield from self._sums(suites)
         yield from self._gauges(suites)
 
@@ -159,6 +169,15 @@ class Metrics:
                 gauges.set(_OURS + "probes", count, **labels, state=name)
             for node, failure in tally.failing.items():
                 gauges.set(_OURS + "failing", 1, **labels, node=node, stage=failure.stage)
+            for node, why in tally.skipped.items():
+                gauges.set(_OURS + "not_probed", 1, **labels, node=node, reason=why)
+            for shown in state.lifecycle(suite):
+                of_probe = labels | {"probe": shown.probe}
+                gauges.set(_OURS + "lifecycle", 1, **of_probe, state=shown.state, stage=shown.stage)
+                if shown.seconds is not None:
+                    gauges.set(_OURS + "lifecycle_seconds", shown.seconds, **of_probe)
+            if suite.lifecycle_probes and state.options.lifecycle_probes:
+                gauges.set(_OURS + "leaked_volumes", len(state.leaked(suite)), **labels)
             for node in (*tally.passing, *tally.failing, *tally.pending):
                 if (result := state.result(suite, node)) and result.last_success:
                     at = result.last_success.timestamp()
@@ -167,6 +186,10 @@ class Metrics:
             if any((c.type, c.status) == (NODE_CONDITION, "True") for c in it.status.conditions):
                 gauges.set(_OURS + "node_condition", 1, node=it.metadata.name)
         return gauges
+
+
+def _is_measured(tally: Tally, node: str) -> bool:
+    return node in tally.passing or (node in tally.failing and tally.failing[node].stage == "slow")
 
 
 def _counter(name: str, text: str, label: str, attribute: str, probes: list[_Probe]) -> Metric:

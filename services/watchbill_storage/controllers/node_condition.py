@@ -1,4 +1,4 @@
-"""Publishes the condition StorageProbeFailed on the Nodes whose mount probe keeps failing."""
+"""Publishes the condition StorageProbeFailed on the Nodes that keep failing while others pass."""
 
 from typing import Any
 
@@ -50,12 +50,18 @@ class NodeConditionController:
 
     def _causes(self, node: Node) -> list[str]:
         """Being cordoned clears nothing: a Node taken out for its storage has not recovered."""
-        causes = []
+        causes, old = [], published(node)
+        standing = old.message if old and old.status == "True" else ""
         for suite in self._state.suites.values():
             if (policy := suite.spec.node_condition) and (suite.problem or suite.selects(node)):
                 result = self._state.result(suite, node.metadata.name)
-                if result and result.failures >= max(policy.failure_threshold, 1):
-                    causes.append(f"PieProbe {suite.key} fails at {result.stage}: {result.message}")
+                cause = f"PieProbe {suite.key} fails at "
+                # Once the evidence was there, only a pass clears the Node.
+                if result and (
+                    result.own_failures >= max(policy.failure_threshold, 2)
+                    or (result.failures and cause in standing)
+                ):
+                    causes.append(f"{cause}{result.stage}: {result.message}")
         return sorted(causes)
 
     async def reconcile(self, node: Node) -> None:

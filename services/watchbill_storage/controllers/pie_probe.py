@@ -38,6 +38,7 @@ class PieProbeController:
             state.tally(suite),
             old,
             node_conditions=state.options.node_conditions,
+            lifecycle=state.lifecycle(suite),
             at=now(),
         )
         if not (await self._manager.client.patch_status(probe, new)).status.conditions:

@@ -8,7 +8,14 @@ from k8score import Error, Manager, NotFound, Object, now
 from watchbill_storage.api.report import Report
 from watchbill_storage.controllers.metrics import Metrics
 from watchbill_storage.controllers.state import State
-from watchbill_storage.decisions.results import RESULT, FinishedRun, Result, advance, result_of
+from watchbill_storage.decisions.results import (
+    RESULT,
+    FinishedRun,
+    Result,
+    advance,
+    judged,
+    result_of,
+)
 from watchbill_storage.decisions.status import describe
 from watchbill_storage.decisions.suites import Suite
 
@@ -25,10 +32,12 @@ class Recorder:
         """Returns once the run is stored. Raises Error if it cannot be."""
         if not (carrier := self._state.carrier(suite, node)):
             raise Error("this probe's CronJob or claim does not exist yet")
+        run = judged(run, report, suite.spec.thresholds)
 
         async def store(carrier: Object) -> None:
             old = result_of(carrier)
-            if (new := advance(old, run, now())) == old and run.uid:
+            peers_passed = self._state.tally(suite).peers_passed(node)
+            if (new := advance(old, run, now(), peers_passed)) == old and run.uid:
                 return
             annotations = {RESULT: msgspec.json.encode(new).decode()}
             await self._manager.client.patch(carrier, {"metadata": {"annotations": annotations}})
@@ -44,7 +53,9 @@ class Recorder:
         events, about = self._manager.events, suite.owner or self._state.storage_class(suite)
         if not about or new.stage == (old.stage if old else ""):
             return
-        if new.failures:
+        if new.stage == "placement":
+            events.warning(about, "NotProbed", f"{node or 'the provision probe'}: {new.message}")
+        elif new.failures:
             events.warning(about, "ProbeFailed", describe(node, new.stage, new.message))
         else:
             events.normal(about, "ProbeRecovered", f"{node or 'the provision probe'} passes again")

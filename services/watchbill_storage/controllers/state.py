@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from k8score import Key, Manager, Object, generation_changed, now, owner_keys, pod_namespace
 from k8score.builtin import Node
-from watchbill_storage.api.kinds import Claim, CronJob, Pod, StorageClass
+from watchbill_storage.api.kinds import Claim, CronJob, Pod, StorageClass, Volume
 from watchbill_storage.api.names import Subject
-from watchbill_storage.api.pie_probe import CLASS_LABEL, PieProbe
+from watchbill_storage.api.pie_probe import CLASS_LABEL, LifecycleResult, PieProbe
+from watchbill_storage.decisions import lifecycle
 from watchbill_storage.decisions.results import Result, result_of
 from watchbill_storage.decisions.selection import obstacle, tolerations_on
 from watchbill_storage.decisions.status import Tally
@@ -57,6 +58,10 @@ class State:
         self.cron_jobs = manager.cache(CronJob, labels=CLASS_LABEL)
         self.claims = manager.cache(Claim, labels=CLASS_LABEL)
         self.pods = manager.cache(Pod, labels=CLASS_LABEL)
+        self.volumes = manager.cache(Volume) if options.lifecycle_probes else None
+        self._released = None if self.volumes is None else self.volumes.index(Volume.released_from)
+        self.lifecycle_results: dict[str, dict[str, LifecycleResult]] = {}
+        """Those that this process got, by the PieProbe's UID. The status has earlier ones."""
         self.cron_jobs_of = self.cron_jobs.index(self.targets_of)
         flagged = (from_flags(options, self.home, it) for it in options.monitoring_storage_class)
         self.suites = {suite.key: suite for suite in flagged}
@@ -99,8 +104,29 @@ class State:
         if suite.spec.suspend:
             return "suspended"
         if node := self.nodes.get(Key("", name)):
-            return obstacle(node, tolerations_on(node, suite.spec.tolerations))
+            return obstacle(node, tolerations_on(node, suite.spec))
+        if too_many := lifecycle.too_many_leaks(suite, len(self.leaked(suite))):
+            return too_many
         return "" if self.tally(suite).usable else "no selected Node takes probe Pods"
+
+    def leaked(self, suite: Suite) -> list[str]:
+        if self._released is None or not suite.lifecycle_probes:
+            return []
+        return lifecycle.leaked(suite, self._released[Key(suite.namespace, "")], now())
+
+    def lifecycle(self, suite: Suite) -> tuple[LifecycleResult, ...]:
+        if not (suite.lifecycle_probes and (probe := self.probes.get(suite.key))):
+            return ()
+        if not self.options.lifecycle_probes:
+            why = "spec.lifecycle needs the chart's value lifecycleProbes (--lifecycle-probes)"
+            return tuple(
+                LifecycleResult(probe=it, state=lifecycle.NOT_PROBED, message=why)
+                for it in suite.lifecycle_probes
+            )
+        last = {it.probe: it for it in probe.status.lifecycle}
+        last |= self.lifecycle_results.get(suite.owner_uid, {})
+        usable = len(self.tally(suite).usable)
+        return lifecycle.current(suite, last, usable, self.leaked(suite), now())
 
     def carrier(self, suite: Suite, node: str) -> Claim | CronJob | None:
         """The object that carries a probe's result. A new claim is a new volume, with none."""
@@ -149,6 +175,8 @@ class State:
     def _probe_changed(self, old: PieProbe | None, new: PieProbe | None) -> None:
         if old and new and not generation_changed(old, new):
             return
+        if old and not new:
+            self.lifecycle_results.pop(old.metadata.uid, None)
         if old:
             self.suites.pop(old.key, None)
             self._tallies.pop(old.key, None)

@@ -4,7 +4,9 @@ import fcntl
 import hashlib
 import os
 import secrets
+import statistics
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,10 +71,7 @@ def alone(folder: Path) -> Iterator[None]:
 def read_mark(folder: Path) -> str:
     """Verifies the data that a probe left, and returns its mark."""
     try:
-        with (folder / DATA_FILE).open("rb") as file:
-            if hasattr(os, "posix_fadvise"):  # the device must answer, not the page cache
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            content = file.read(2 * _DATA_BYTES)
+        content = _read_from_the_device(folder / DATA_FILE, 2 * _DATA_BYTES)
     except FileNotFoundError:
         return NO_DATA
     checksum, _, body = content.partition(b"\n")
@@ -95,6 +94,53 @@ def write_after(folder: Path, found: str) -> str:
     with _opened(folder) as descriptor:
         os.fsync(descriptor)
     return mark
+
+
+def time_fsync(folder: Path) -> float:
+    """The median of a few, so that one busy moment does not make a disk slow."""
+    times = []
+    with (folder / ".watchbill-fsync").open("wb", buffering=0) as file:
+        for _ in range(5):
+            began = time.perf_counter()
+            file.write(os.urandom(4096))
+            os.fsync(file.fileno())
+            times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def write_named(path: Path, name: str) -> None:
+    """Writes the data that follows from `name`, to a raw device or into a folder."""
+    target = path / f"{name}.new" if path.is_dir() else path
+    with target.open("wb" if path.is_dir() else "r+b") as file:
+        file.write(_data_of(name))
+        file.flush()
+        os.fsync(file.fileno())
+    if path.is_dir():
+        target.replace(path / name)  # a reader on another Node must not see half of it
+        with _opened(path) as descriptor:
+            os.fsync(descriptor)
+
+
+def verify_named(path: Path, name: str, wait: float) -> None:
+    """Raises Corrupt unless `write_named` wrote it, by now or within `wait` seconds."""
+    source, deadline = path / name if path.is_dir() else path, time.monotonic() + wait
+    while not source.exists():
+        if time.monotonic() >= deadline:
+            raise Corrupt("the data that was written is not there")
+        time.sleep(0.2)
+    if _read_from_the_device(source, _DATA_BYTES) != _data_of(name):
+        raise Corrupt("the data differs from what was written")
+
+
+def _data_of(name: str) -> bytes:
+    return hashlib.shake_256(name.encode()).digest(_DATA_BYTES)
+
+
+def _read_from_the_device(source: Path, most: int) -> bytes:
+    with source.open("rb") as file:
+        if hasattr(os, "posix_fadvise"):  # or else the page cache would answer
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return file.read(most)
 
 
 def run_fio(folder: Path, timeout: float) -> dict[str, float]:

@@ -1,11 +1,13 @@
 """The CronJobs, claims and Pods that a suite asks for."""
 
+import dataclasses
 import math
 from typing import Any
 
 from msgspec.structs import replace
 
 from k8score.builtin import Node
+from watchbill_storage.api.kinds import ClaimDetails
 from watchbill_storage.api.names import Subject
 from watchbill_storage.api.pie_probe import (
     POD_FINALIZER,
@@ -27,7 +29,7 @@ _USER, _IDS = 1001, ("runAsUser", "runAsGroup", "fsGroup")
 
 
 def claim(suite: Suite, subject: Subject) -> Body:
-    return {"metadata": _metadata(suite, subject, subject.claim_name()), "spec": _claim_spec(suite)}
+    return {"metadata": _metadata(suite, subject, subject.claim_name()), "spec": claim_spec(suite)}
 
 
 def cron_job(suite: Suite, node: Node | None, options: Options, *, suspend: bool) -> Body:
@@ -75,7 +77,7 @@ def pod_spec(suite: Suite, node: Node | None, options: Options) -> Body:
             "capabilities": {"drop": ["ALL"]},
         },
     }
-    volumes = [{"name": VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": _claim_spec(suite)}}}]
+    volumes = [{"name": VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec(suite)}}}]
     tolerations = suite.spec.tolerations
     selector = _only(node) if node else suite.spec.node_selector
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}
@@ -90,13 +92,40 @@ def pod_spec(suite: Suite, node: Node | None, options: Options) -> Body:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "affinity": affinity if selector.node_selector_terms else None,
-        "tolerations": (tolerations_on(node, tolerations) if node else tolerations) or None,
+        "tolerations": (tolerations_on(node, suite.spec) if node else tolerations) or None,
         "imagePullSecrets": suite.spec.image_pull_secrets or None,
         "containers": [container],
         "volumes": volumes,
     }
     if node:
         _add_the_test(spec, suite.subject(node.metadata.name), options.controller_url)
+    return spec
+
+
+def lifecycle_pod_spec(
+    suite: Suite, options: Options, claim: ClaimDetails, flags: tuple[str, ...], not_on: str
+) -> Body:
+    """A Pod that writes or reads this claim's volume, on any selected Node but `not_on`."""
+    terms = suite.spec.node_selector.node_selector_terms
+    if not_on:
+        elsewhere = NodeRequirement(key="metadata.name", operator="NotIn", values=(not_on,))
+        terms = tuple(
+            replace(it, match_fields=(*it.match_fields, elsewhere))
+            for it in terms or [NodeSelectorTerm()]
+            if not terms or it.match_expressions or it.match_fields
+        )
+    placed = replace(suite.spec, node_selector=NodeSelector(node_selector_terms=terms))
+    spec = pod_spec(dataclasses.replace(suite, spec=placed), None, options)
+    spec["volumes"] = [{"name": VOLUME, "persistentVolumeClaim": {"claimName": claim.key.name}}]
+    [container] = spec["containers"]
+    path = "/dev/probed" if claim.spec.volume_mode == "Block" else "/mounted"
+    container["args"] = ["storage", "lifecycle-probe", f"--path={path}", *flags]
+    if claim.spec.volume_mode == "Block":
+        container["volumeDevices"] = [{"name": VOLUME, "devicePath": path}]
+        if not options.openshift:  # a device keeps its group from the Node: root or disk
+            spec["securityContext"]["supplementalGroups"] = [0, 6]
+    else:
+        container["volumeMounts"] = [{"name": VOLUME, "mountPath": path}]
     return spec
 
 
@@ -134,7 +163,7 @@ def _only(node: Node) -> NodeSelector:
     return NodeSelector(node_selector_terms=(term,))
 
 
-def _claim_spec(suite: Suite) -> Body:
+def claim_spec(suite: Suite) -> Body:
     return {
         "accessModes": ["ReadWriteOnce"],
         "storageClassName": suite.storage_class,

@@ -7,11 +7,14 @@ import msgspec
 from msgspec.structs import replace
 
 from k8score import UNDECODABLE, Model, Object
-from watchbill_storage.api.pie_probe import PREFIX
+from watchbill_storage.api.pie_probe import PREFIX, Thresholds
 from watchbill_storage.api.report import LONGEST_MESSAGE, NO_DATA, Report
+from watchbill_storage.decisions.thresholds import slowness
 
 RESULT = PREFIX + "result"
-STAGES = ("schedule", "provision", "mount", "start", "io", "integrity")
+STAGES = ("schedule", "provision", "mount", "start", "io", "integrity", "slow", "placement")
+# An image, a quota or a provisioner can fail for one Node alone, and be no fault of that Node.
+_STAGES_OF_A_NODE = ("mount", "io", "integrity", "slow")
 
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -41,6 +44,8 @@ class Result(Model):
     run: str = ""
     failures: int = 0
     """In a row."""
+    own_failures: int = 0
+    """The last of those that point at the Node: other Nodes passed between each two."""
     stage: str = ""
     message: str = ""
     failing_since: _Time | None = None
@@ -61,8 +66,19 @@ def result_of(carrier: Object | None) -> Result | None:
         return None
 
 
-def advance(old: Result | None, run: FinishedRun, at: datetime) -> Result:
-    """The result after a run. A run that is heard of twice counts once, and as its worst."""
+def judged(run: FinishedRun, report: Report | None, bounds: Thresholds) -> FinishedRun:
+    slow = report and not run.stage and slowness(report, bounds)
+    return run._replace(stage="slow", message=slow) if slow else run
+
+
+def advance(
+    old: Result | None, run: FinishedRun, at: datetime, peers_passed: datetime | None = None
+) -> Result:
+    """The result after a run. A run that is heard of twice counts once, and as its worst.
+
+    `peers_passed` is when another Node last passed. It says nothing of a failure that came after
+    it, since the whole storage may have gone down in between.
+    """
     old = old or Result(time=min(at, run.ended or at))
     if run.uid and run.uid == old.run:
         if old.failures or not run.stage:
@@ -74,9 +90,11 @@ def advance(old: Result | None, run: FinishedRun, at: datetime) -> Result:
     new = Result(time=at, run=run.uid, last_success=at, data=run.written or old.data)
     if not run.stage:
         return new
+    confirmed = old.own_failures if peers_passed and peers_passed > old.time else 0
     return replace(
         new,
         failures=old.failures + 1,
+        own_failures=confirmed + 1 if run.stage in _STAGES_OF_A_NODE else 0,
         stage=run.stage,
         message=" ".join(run.message.split())[:LONGEST_MESSAGE],
         failing_since=old.failing_since or at,

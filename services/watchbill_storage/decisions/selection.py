@@ -5,10 +5,14 @@ from collections.abc import Iterable, Mapping
 
 from k8score import Requirement, check_label
 from k8score.builtin import Node, Taint
-from watchbill_storage.api.pie_probe import NodeRequirement, NodeSelector, Toleration
+from watchbill_storage.api.pie_probe import NodeRequirement, NodeSelector, PieProbeSpec, Toleration
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+# These say that a Node is not ready, is under pressure or is cordoned.
+_KUBERNETES_OWN = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+# A Node that the nodes service has repaired stays cordoned until a probe passes there.
+_AWAITING_A_PASS = ("Recovering", "Remediating", "Probation")
 
 
 def check_selector(selector: NodeSelector) -> None:
@@ -49,15 +53,12 @@ def _matches(it: NodeRequirement, labels: Mapping[str, str]) -> bool:
     return int(value) > bound if it.operator == "Gt" else int(value) < bound
 
 
-def tolerations_on(node: Node, tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:
-    """A Node that the nodes service has repaired stays cordoned until a probe passes there."""
-    if node.metadata.labels.get("watchbill.dev/repair") in (
-        "Recovering",
-        "Remediating",
-        "Probation",
-    ):
-        return (*tolerations, Toleration(key=_CORDON.key, operator="Exists"))
-    return tolerations
+def tolerations_on(node: Node, spec: PieProbeSpec) -> tuple[Toleration, ...]:
+    keys = {it.key for it in node.spec.taints if spec.probe_tainted_nodes}
+    keys = {key for key in keys if not key.startswith(_KUBERNETES_OWN)}
+    if node.metadata.labels.get("watchbill.dev/repair") in _AWAITING_A_PASS:
+        keys.add(_CORDON.key)
+    return (*spec.tolerations, *(Toleration(key=key, operator="Exists") for key in sorted(keys)))
 
 
 def obstacle(node: Node, tolerations: Iterable[Toleration]) -> str:

@@ -8,6 +8,8 @@ from watchbill_storage.api.kinds import Event, Pod
 
 _MOUNTING = ("FailedAttachVolume", "FailedMount", "FailedMapVolume")
 _STARTING = ("FailedCreatePodSandBox", "Pulling", "Pulled", "Failed")
+# The scheduler's words before Kubernetes 1.33, and since.
+_OUT_OF_REACH = ("volume node affinity conflict", "didn't match PersistentVolume's node affinity")
 
 
 class Start(NamedTuple):
@@ -38,15 +40,17 @@ def stage_of(
         # While the scheduler waits for a volume that it has asked for, it says nothing.
         about_volume = any(it in refusal.lower() for it in ("volumeclaim", "volumebinding"))
         if not bound and (about_volume or not refusal):
-            return "provision", _latest(of_claim) or refusal or "the claim is not bound"
-        return "schedule", refusal or _latest(of_pod) or "the Pod is not scheduled"
+            return "provision", latest(of_claim) or refusal or "the claim is not bound"
+        if bound and any(it in refusal for it in _OUT_OF_REACH):
+            return "placement", "the volume is bound where this probe's Node cannot reach it"
+        return "schedule", refusal or latest(of_pod) or "the Pod is not scheduled"
     if pod.status.phase == "Failed" and pod.status.message:
         return "start", pod.status.message
     state = pod.state.waiting or pod.state.terminated
     if state and state.reason != "ContainerCreating" and not pod.started_at:
         return "start", f"{state.reason}: {state.message}"
-    mounting = _latest([it for it in of_pod if it.reason in _MOUNTING])
-    starting = _latest([it for it in of_pod if it.reason in _STARTING])
+    mounting = latest([it for it in of_pod if it.reason in _MOUNTING])
+    starting = latest([it for it in of_pod if it.reason in _STARTING])
     if pod.started_at:
         return ("mount", mounting) if mounting else ("start", "the Pod started, but too late")
     if starting:
@@ -54,7 +58,7 @@ def stage_of(
     return "mount", mounting or "the Pod is scheduled, and its volume is not mounted"
 
 
-def _latest(events: Sequence[Event]) -> str:
+def latest(events: Sequence[Event]) -> str:
     """The last warning, or else the last Event."""
 
     def rank(event: Event) -> tuple[bool, float, str]:

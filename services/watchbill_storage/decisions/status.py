@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from k8score import Condition, set_conditions
 from watchbill_storage.api.kinds import StorageClass
-from watchbill_storage.api.pie_probe import HEALTHY, READY, Failure, PieProbeStatus, Skip
+from watchbill_storage.api.pie_probe import (
+    HEALTHY,
+    READY,
+    Failure,
+    LifecycleResult,
+    PieProbeStatus,
+    Skip,
+)
+from watchbill_storage.decisions.lifecycle import FAILING, PASSING, PENDING
 from watchbill_storage.decisions.results import Result
 from watchbill_storage.decisions.suites import Suite
 
@@ -31,6 +39,15 @@ class Tally:
     blocked: dict[str, str] = field(default_factory=dict)
     """Why a probe's CronJob or claim could not be written."""
     newest: datetime | None = None
+    newest_pass: datetime | None = None
+    """Of a mount probe."""
+
+    def peers_passed(self, node: str) -> datetime | None:
+        """When another Node last passed. If most fail, the few that pass prove nothing."""
+        passing, failing = (
+            len(it) - (node in it) - ("" in it) for it in (self.passing, self.failing)
+        )
+        return self.newest_pass if passing >= max(failing, 1) else None
 
     def drop(self, node: str) -> None:
         self.passing.discard(node)
@@ -43,12 +60,16 @@ class Tally:
             self.newest = max(self.newest or result.time, result.time)
         if skip:
             self.skipped[node] = skip
+        elif result and result.stage == "placement":
+            self.skipped[node] = "its volume is bound where it cannot be reached"
         elif result and result.failures:
             failure = Failure(stage=result.stage, message=result.message)
             # The copy leaves the provision probe's empty name out of the status.
             self.failing[node] = replace(failure, node=node, since=result.failing_since)
         elif result and result.time > stale_before:
             self.passing.add(node)
+            if node:
+                self.newest_pass = max(self.newest_pass or result.time, result.time)
         else:
             self.pending.add(node)
 
@@ -76,19 +97,30 @@ def readiness(suite: Suite, storage_class: StorageClass | None, tally: Tally) ->
     return Condition.of(READY, True, "Scheduled")
 
 
-def _health(suite: Suite, ready: Condition, tally: Tally, failures: list[Failure]) -> Condition:
-    if failures:
-        causes = [describe(it.node, it.stage, it.message) for it in failures[:_NAMED]]
-        if more := len(tally.failing) - len(causes):
-            causes.append(f"and {more} more")
+def _health(
+    suite: Suite,
+    ready: Condition,
+    tally: Tally,
+    failures: list[Failure],
+    lifecycle: tuple[LifecycleResult, ...],
+) -> Condition:
+    causes = [describe(it.node, it.stage, it.message) for it in failures[:_NAMED]]
+    if more := len(tally.failing) - len(causes):
+        causes.append(f"and {more} more")
+    causes += [
+        f"the {it.probe} probe fails at {it.stage}: {it.message}"
+        for it in lifecycle
+        if it.state == FAILING
+    ]
+    if causes:
         return Condition.of(HEALTHY, False, "ProbeFailing", "; ".join(causes))
-    if tally.passing:
+    if tally.passing or any(it.state == PASSING for it in lifecycle):
         return Condition.of(HEALTHY, True, "ProbesPassing")
     if ready.status == "False":
         return Condition.of(HEALTHY, None, ready.reason, ready.message)
     if suite.spec.suspend:
         return Condition.of(HEALTHY, None, "Suspended", "spec.suspend is set")
-    if tally.pending:
+    if tally.pending or any(it.state == PENDING for it in lifecycle):
         return Condition.of(HEALTHY, None, "NoResult", "no probe has a recent result")
     message = "no selected Node takes probe Pods, or both kinds of probe are disabled"
     return Condition.of(HEALTHY, None, "NothingToProbe", message)
@@ -118,12 +150,13 @@ def status_of(
     old: PieProbeStatus,
     *,
     node_conditions: bool,
+    lifecycle: tuple[LifecycleResult, ...] = (),
     at: datetime,
 ) -> PieProbeStatus:
     generation = suite.owner.metadata.generation if suite.owner else None
     failures = [tally.failing[node] for node in heapq.nsmallest(_LISTED, tally.failing)]
     ready = readiness(suite, storage_class, tally)
-    healthy = _health(suite, ready, tally, failures)
+    healthy = _health(suite, ready, tally, failures, lifecycle)
     conditions = [ready, healthy, *_warnings(suite, storage_class, node_conditions)]
     flipped = not any((it.type, it.status) == (HEALTHY, healthy.status) for it in old.conditions)
     last = old.last_probe_time
@@ -138,6 +171,7 @@ def status_of(
         pending=len(tally.pending),
         not_probed=len(tally.skipped),
         failures=tuple(failures),
+        lifecycle=lifecycle,
         skipped=tuple(
             replace(Skip(), node=node, reason=tally.skipped[node])
             for node in heapq.nsmallest(_LISTED, tally.skipped)

@@ -6,10 +6,18 @@ from typing import NamedTuple
 from k8score import Key, Object, Selector, parse_duration, parse_quantity
 from k8score.builtin import Node
 from watchbill_storage.api.names import Subject
-from watchbill_storage.api.pie_probe import NodeSelector, PieProbe, PieProbeSpec
+from watchbill_storage.api.pie_probe import (
+    LIFECYCLE_PROBES,
+    Lifecycle,
+    NodeSelector,
+    PieProbe,
+    PieProbeSpec,
+)
 from watchbill_storage.decisions.selection import check_selector, selects
+from watchbill_storage.decisions.thresholds import check_thresholds
 
 _DEFAULT_THRESHOLD = 60.0
+LONGEST_LIFECYCLE_PROBE = 1800
 _NO_NODES = NodeSelector(node_selector_terms=())
 
 
@@ -20,6 +28,7 @@ class Options:
     receiver_bind_address: str = ":8082"
     receiver_auth: str = "token"
     node_conditions: bool = False
+    lifecycle_probes: bool = False
     openshift: bool = False
     monitoring_storage_class: tuple[str, ...] = ()
     node_selector: Selector = field(default_factory=Selector)
@@ -62,6 +71,23 @@ class Suite:
     @property
     def name(self) -> str:
         return self.owner.metadata.name if self.owner else ""
+
+    @property
+    def owner_uid(self) -> str:
+        return self.owner.metadata.uid if self.owner else ""
+
+    @property
+    def lifecycle_probes(self) -> tuple[str, ...]:
+        asked = self.spec.lifecycle.probes if self.spec.lifecycle and not self.problem else ()
+        return tuple(it for it in LIFECYCLE_PROBES if it in asked)
+
+    @property
+    def lifecycle_period(self) -> float:
+        return parse_duration((self.spec.lifecycle or Lifecycle()).period)
+
+    @property
+    def lifecycle_timeout(self) -> float:
+        return parse_duration((self.spec.lifecycle or Lifecycle()).timeout)
 
     @property
     def storage_class(self) -> str:
@@ -113,6 +139,13 @@ def from_probe(probe: PieProbe) -> Suite:
         at = "pvcCapacity"
         if parse_quantity(spec.pvc_capacity) <= 0:
             raise ValueError("must be above zero")
+        at = "thresholds"
+        check_thresholds(spec.thresholds)
+        at = "lifecycle"
+        if (it := spec.lifecycle) and parse_duration(it.period) < 60:
+            raise ValueError("period must be at least 1m")
+        if it and not 0 < parse_duration(it.timeout) <= LONGEST_LIFECYCLE_PROBE:
+            raise ValueError("timeout must be above zero, and at most 30m")
         at = "probeThreshold"
         # Go clients send 0s for a threshold that was never set.
         threshold = parse_duration(spec.probe_threshold) or _DEFAULT_THRESHOLD

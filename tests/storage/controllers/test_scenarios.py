@@ -1,5 +1,6 @@
 """pie's behaviour and our additions, on one shared replica."""
 
+import asyncio
 import json
 
 import pytest
@@ -345,7 +346,7 @@ async def test_a_bad_selector_or_a_refusal_is_named_and_removes_nothing(lab, ser
     assert "limits[cpu]" in (await lab.condition("Ready", "False", "greedy"))["message"]
 
 
-async def test_the_node_condition_follows_failures_in_a_row(lab, service):
+async def test_the_node_condition_follows_failures_while_a_peer_passes(lab, service):
     await lab.usual(nodeCondition={"failureThreshold": 2})
     ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
     await lab.kube.patch(NODE, ONE, ready, "status")
@@ -359,8 +360,17 @@ async def test_the_node_condition_follows_failures_in_a_row(lab, service):
         for passed in outcomes:
             assert await post(service.url, report(passed=passed, error="disk on fire")) == 200
 
-    await runs(False, True, False)
+    async def the_peer_passes():
+        await asyncio.sleep(1)  # results have whole seconds
+        assert await post(service.url, report(TWO)) == 200
+        await service.idle()
+
+    await runs(False, False, False)
     assert await has()
+    await the_peer_passes()
+    await runs(True, False)
+    assert await has()
+    await the_peer_passes()
     await runs(False)
     await until(lambda: has("StorageProbeFailed"))
     await until(lambda: service.metric("watchbill_storage_node_condition", node=ONE))
@@ -369,9 +379,21 @@ async def test_the_node_condition_follows_failures_in_a_row(lab, service):
     await runs(True)
     await until(has)
 
-    await runs(False, False)
+    await runs(False)
+    await the_peer_passes()
+    await runs(False)
+    await until(lambda: has("StorageProbeFailed"))
+    await runs(False)  # with no new evidence, which clears nothing
     await lab.kube.patch(NODE, ONE, {"spec": {"unschedulable": True}})
     await lab.status(notProbed=1)
     await until(lambda: has("StorageProbeFailed"))
     await lab.kube.delete(PROBE, "pie-probe-sc")
     await until(has)
+
+
+async def test_a_slow_disk_fails_and_is_still_measured(lab, service):
+    await lab.usual(thresholds={"maxFsync": "10ms"})
+    assert await post(service.url, report(fsync_seconds=0.25)) == 200
+    [failure] = (await lab.status(failing=1))["failures"]
+    assert (failure["stage"], failure["message"]) == ("slow", "an fsync took 250 ms > 10ms")
+    assert await service.metric("watchbill_storage_fsync_seconds", node=ONE) == 0.25

@@ -35,6 +35,9 @@ spec:
     - name: Failing
       jsonPath: .status.failing
       type: integer
+    - name: Not probed
+      jsonPath: .status.notProbed
+      type: integer
     - name: Last probe
       jsonPath: .status.lastProbeTime
       type: date
@@ -201,6 +204,68 @@ spec:
                       type: integer
                 description: For the probe Pods. A Node with a taint that they do
                   not tolerate is not probed.
+              probeTaintedNodes:
+                type: boolean
+                description: Tolerate each Node's own taints, such as a role's or
+                  a spare's, but not Kubernetes' own.
+              thresholds:
+                type: object
+                properties:
+                  maxLatency:
+                    type: string
+                    pattern: ^\+?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                    maxLength: 64
+                    description: For the 99th percentile of reads, and that of writes,
+                      such as 20ms.
+                  maxFsync:
+                    type: string
+                    pattern: ^\+?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                    maxLength: 64
+                    description: For the median time to write 4 KiB and fsync it.
+                  minIOPS:
+                    type: integer
+                    minimum: 0
+                    description: For reads and writes together, one at a time.
+                description: A mount probe that breaks one of these fails at the stage
+                  slow.
+              lifecycle:
+                type: object
+                properties:
+                  probes:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - deletion
+                      - snapshot
+                      - expansion
+                      - moving
+                      - sharing
+                      - block
+                    description: Any of deletion, snapshot, expansion, moving, sharing
+                      and block.
+                  period:
+                    type: string
+                    pattern: ^\+?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                    maxLength: 64
+                    description: The time between two runs of each. The default is
+                      1h.
+                  timeout:
+                    type: string
+                    pattern: ^\+?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$
+                    maxLength: 64
+                    description: For one run, and for a volume to go after its claim.
+                      The default is 5m, and the most 30m.
+                  volumeSnapshotClassName:
+                    type: string
+                    description: The default is the driver's default class.
+                  maxLeaks:
+                    type: integer
+                    minimum: 1
+                    description: No more volumes are provisioned while this many have
+                      leaked. The default is 3.
+                description: Probe the rest of a volume's life. This needs the chart's
+                  value lifecycleProbes.
               imagePullSecrets:
                 type: array
                 items:
@@ -221,7 +286,8 @@ spec:
                     type: integer
                     minimum: 1
                     default: 3
-                    description: How many mount probes in a row must fail.
+                    description: How many mount probes in a row must fail while other
+                      Nodes pass. It takes at least two.
                 description: Publish the condition StorageProbeFailed on Nodes whose
                   mount probe keeps failing.
             required:
@@ -294,7 +360,7 @@ spec:
                     stage:
                       type: string
                       description: schedule, provision, mount (which includes attaching),
-                        start, io or integrity.
+                        start, io, integrity or slow.
                     message:
                       type: string
                     since:
@@ -311,3 +377,28 @@ spec:
                     reason:
                       type: string
                 description: The first 20 that are not probed, by name.
+              lifecycle:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    probe:
+                      type: string
+                    state:
+                      type: string
+                      description: Passing, Failing, Pending or NotProbed.
+                    stage:
+                      type: string
+                      description: The probe's own name, or the stage of a mount probe
+                        if it failed before its own work.
+                    message:
+                      type: string
+                    time:
+                      type: string
+                      format: date-time
+                      description: When the run ended.
+                    seconds:
+                      type: integer
+                      description: How long it took.
+                description: One for each of spec.lifecycle.probes. The counts leave
+                  these out.

@@ -1,0 +1,29 @@
+"""Whether what a probe measured is fast enough."""
+
+from k8score import parse_duration
+from watchbill_storage.api.pie_probe import Thresholds
+from watchbill_storage.api.report import Report
+
+
+def check_thresholds(bounds: Thresholds) -> None:
+    """Raises ValueError."""
+    for bound in (bounds.max_latency, bounds.max_fsync):
+        if bound is not None and parse_duration(bound) <= 0:
+            raise ValueError("a time must be above zero")
+
+
+def slowness(report: Report, bounds: Thresholds) -> str:
+    """Every bound that is broken; empty if none is. What was not measured breaks its bound."""
+    times = (
+        ("the p99 of reads", report.read_p99, bounds.max_latency),
+        ("the p99 of writes", report.write_p99, bounds.max_latency),
+        ("an fsync", report.fsync_seconds, bounds.max_fsync),
+    )
+    broken = [
+        f"{what} was not measured" if took is None else f"{what} took {took * 1000:.3g} ms > {most}"
+        for what, took, most in times
+        if most and (took is None or took > parse_duration(most))
+    ]
+    if (iops := (report.read_iops or 0) + (report.write_iops or 0)) < bounds.min_iops:
+        broken.append(f"{iops:.0f} IOPS < {bounds.min_iops}")
+    return "; ".join(broken)
