@@ -6,7 +6,6 @@ _FIELDS = {
     "Empty": [],
     "Entry": [(1, "key", "string"), (2, "value", "string")],
     "Capability": [(1, "block", "Empty")],
-    "Range": [(1, "required_bytes", "int64")],
     "Rpc": [(1, "type", "int32")],
     "NodeCapability": [(1, "rpc", "Rpc")],
     "PluginInfo": [
@@ -24,7 +23,7 @@ _FIELDS = {
         *((5, "capability", "Capability"), (8, "context", "Entry[]")),
     ],
     "Undo": [(1, "volume_id", "string"), (2, "path", "string")],
-    "Expand": [(1, "volume_id", "string"), (3, "capacity", "Range")],
+    "Expand": [(1, "volume_id", "string"), (2, "path", "string"), (4, "staging_path", "string")],
 }
 
 

@@ -85,9 +85,15 @@ def unpublish(request):
 
 
 def expand(request):
-    if _faults.get(request.volume_id) != "no-resize":
-        run("losetup", "--set-capacity", device := attached(request.volume_id))
-        run("resize2fs", device)
+    """Unmounted, because growing a mounted ext4 needs a capability that containers lack."""
+    if _faults.get(request.volume_id) == "no-resize":
+        return
+    disk, paths = FOLDER / request.volume_id, dict.fromkeys([request.staging_path, request.path])
+    run("umount", *reversed(paths))
+    run("resize2fs", "-f", disk)
+    run("mount", "-o", "loop", disk, request.staging_path)
+    for path in list(paths)[1:]:
+        run("mount", "--bind", request.staging_path, path)
 
 
 def _method(function, takes="Empty", gives="Empty"):

@@ -64,7 +64,7 @@ async def test_what_one_node_wrote_another_reads_and_a_restart_repeats_nothing(
 ):
     service = await start("--lifecycle-probes")
     await lab.usual(lifecycle={"probes": ["moving", "sharing"]})
-    passing = ("Passing", None, None)
+    passing = ("Passing", "", "")
     assert await results(lab, lambda node: tmp_path) == {"moving": passing, "sharing": passing}
     before = await lab.status()
     await service.kill()

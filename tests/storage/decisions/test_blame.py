@@ -36,7 +36,7 @@ def most_own_failures(rounds, stage="io"):
     [
         ("... x.. x.. x..", [3, 0, 0]),
         ("... xxx xxx xxx ...", [1, 1, 1]),  # down for everybody
-        ("... xxx xxx .xx ...", [1, 1, 1]),  # and back for one before the others
+        ("... xxx xxx .xx ...", [1, 2, 2]),  # back for one a round early: below the default
         (".... xxx. xxx. xxx. xxx.", [1, 1, 1, 0]),  # down for most
         (". x x x", [1]),  # no peer
     ],
