@@ -129,7 +129,8 @@ def job_list(rng):
         "file_sd_configs": [{"files": [mostly(rng, "a/*.json", "a.txt")]}],
     }
     job = {key: value for key, value in optional.items() if rng.random() < 0.08}
-    if rng.random() < 0.6:
+    # promtool also relabels static targets. Prometheus loads such a job, and drops the bad ones.
+    if rng.random() < 0.6 and "static_configs" not in job:
         job["relabel_configs"] = [step | {"action": mostly(rng, rng.choice(actions), "nope")}]
     return json.dumps([{"job_name": "a", **job}])
 

@@ -282,6 +282,14 @@ def _check_client(client: _HttpClient) -> None:
     for settings, name in ((client.basic_auth, "password"), (client.authorization, "credentials")):
         if settings.keys() >= {name, f"{name}_file"}:
             raise ValueError(f"{name} and {name}_file exclude each other")
+    if str(client.authorization.get("type")).strip().lower() == "basic":
+        raise ValueError("authorization cannot have the type Basic; use basic_auth")
+    if client.proxy_from_environment and (client.proxy_url or client.no_proxy):
+        raise ValueError("proxy_from_environment excludes proxy_url and no_proxy")
+    if client.no_proxy and not client.proxy_url:
+        raise ValueError("no_proxy needs proxy_url")
+    if client.proxy_connect_header and not (client.proxy_url or client.proxy_from_environment):
+        raise ValueError("proxy_connect_header needs a proxy")
     tls = client.tls_config
     if bool(tls.cert or tls.cert_file) != bool(tls.key or tls.key_file):
         raise ValueError("tls_config needs both a certificate and its key, or neither")
@@ -304,14 +312,12 @@ def _check_relabeling(steps: Iterable[_Relabel], major: int) -> None:
             raise ValueError(f"the replacement {step.replacement!r} is not a valid label name")
         if action in ("lowercase", "uppercase") and replacement != "$1":
             raise ValueError(f"the action {action} takes no replacement")
-        if action in ("keepequal", "dropequal") and (
-            step.regex is not None
-            or step.modulus
-            or replacement != "$1"
-            or step.separator not in (None, ";")
-        ):
+        has_options = step.modulus or replacement != "$1" or step.separator not in (None, ";")
+        if action in ("keepequal", "dropequal") and (step.regex is not None or has_options):
             raise ValueError(f"the action {action} takes only source_labels and target_label")
-        if action in ("labeldrop", "labelkeep") and step != _Relabel(step.action, regex=step.regex):
+        if action in ("labeldrop", "labelkeep") and (
+            step.source_labels or step.target_label or has_options
+        ):
             raise ValueError(f"the action {action} takes only regex")
 
 
