@@ -7,6 +7,7 @@ from benchmarks.report import main
 from tests.harness import manifest, until
 from tests.monitoring.objects import (
     DEPLOYMENT,
+    MONITOR,
     STATEFUL_SET,
     encoded,
     kubeconfig,
@@ -67,9 +68,8 @@ async def measure(bench):
             bench.figure(f"Creating {count} stacks", "s", time.perf_counter() - started)
             created = service.cpu_seconds()
             bench.figure("CPU for creating a stack", "ms", (created - before) / count * 1000)
-            await kube.patch(
-                "v1/Secret", "admin", {"data": encoded({"value": kubeconfig(token="new")})}
-            )
+            for number in range(count):
+                await kube.patch(MONITOR, f"c{number}", {"spec": {"nodeSelector": {"pool": "a"}}})
             await until(lambda: len(workloads.finished) == 4 * count, 1800)
             await until(all_ready, 1800)
             spent = service.cpu_seconds() - created

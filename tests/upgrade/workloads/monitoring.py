@@ -58,7 +58,7 @@ class Monitoring(Workload):
 
     async def begin(self, replica):
         await self.kube.create(secret("admin", {"value": json.dumps(KUBECONFIG).encode()}))
-        spec = {"kubeconfig": {"secretName": "admin"}}
+        spec = {"kubeconfig": {"secretName": "admin"}, "volumeClaim": {"size": "1Gi"}}
         await self.kube.create(manifest(MONITOR, "lab", spec=spec))
         self.homes = [self.kube, await self.add_cluster()]
         for home in self.homes:
