@@ -71,6 +71,14 @@ class Managed:
         config = kubeconfig(f"https://{NODE_IP}:{API}", trust, token=token)
         return manifest("v1/Secret", "admin", data=encoded({"value": config}))
 
+    async def end_all_watches(self):
+        """A watch outlives the identity that started it."""
+        (self.folder / "ready").unlink()
+        await until(self.is_ready)
+
+    async def is_ready(self):
+        return (self.folder / "ready").exists()
+
     async def add_node(self, name):
         status = {
             "addresses": [{"type": "InternalIP", "address": NODE_IP}],
@@ -121,9 +129,6 @@ class Managed:
 async def managed(cluster, tmp_path):
     managed = Managed(cluster, tmp_path)
 
-    async def is_ready():
-        return (tmp_path / "ready").exists()
-
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(*argv):
@@ -131,7 +136,7 @@ async def managed(cluster, tmp_path):
             await stack.enter_async_context(program)
 
         await start(sys.executable, "-m", "tests.e2e.second_plane", tmp_path, str(API))
-        await until(is_ready)
+        await until(managed.is_ready)
         for argv in (*[await managed.etcd(port) for port in ETCD], await managed.alertmanager()):
             await start(*argv)
         await managed.create(manifest(f"{RBAC}/v1/ClusterRole", "stack", rules=RIGHTS))
@@ -213,16 +218,13 @@ async def credentials_change_in_place(release, managed):
     async def pods():
         return await release.kubectl("get", "pods", "-o=jsonpath={..uid} {..restartCount}")
 
-    async def kube_state_metrics_started_over():
-        return "Changes detected" in await release.kubectl("logs", "deploy/lab-kube-state-metrics")
-
     async def both_nodes_are_seen():
         return len(await query(release, 'kube_node_info or up{job="kubelet"} == 1')) == 4
 
     before = await pods()
     await release.apply(await managed.account("new"))
     await managed.kubectl("delete", "serviceaccount/old", "clusterrolebinding/old")
-    await until(kube_state_metrics_started_over)
+    await managed.end_all_watches()
     await managed.add_node("second")
     await until(both_nodes_are_seen)
     await until(partial(targets_are_up, release))

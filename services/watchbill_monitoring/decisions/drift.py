@@ -6,7 +6,7 @@ from typing import Any
 from k8score import covers
 from watchbill_monitoring.api.kinds import Part, WithData, Workload, digests
 from watchbill_monitoring.decisions.manifests import MANAGER, TEMPLATE, Wanted
-from watchbill_monitoring.decisions.stack import Options, Stack
+from watchbill_monitoring.decisions.stack import Mount, Options, Stack
 from watchbill_monitoring.decisions.workloads import RETENTION_SIZE, image
 
 # Only the manager that created an object has these.
@@ -47,12 +47,13 @@ def as_running(stack: Stack, options: Options, live: Workload) -> tuple[Stack, O
         return stack, options
     template = live.content()["spec"]["template"]
     labels, containers = template["metadata"]["labels"], template["spec"]["containers"]
-    mounts = {
-        component: tuple(
-            it._replace(revision=labels.get(f"{it.volume}-secret-revision")) for it in own
-        )
-        for component, own in stack.mounts.items()
-    }
+
+    def as_labelled(mount: Mount) -> Mount:
+        label = labels.get(f"{mount.volume}-secret-revision")
+        is_as_good = mount.revision is None or label == mount.former_revision
+        return mount._replace(revision=label) if is_as_good else mount
+
+    mounts = {component: tuple(map(as_labelled, own)) for component, own in stack.mounts.items()}
     stack = replace(stack, mounts=mounts)
     if stack.sizes_by_default and RETENTION_SIZE not in str(containers[0].get("args")):
         stack = replace(stack, retention_bytes=0)

@@ -8,8 +8,8 @@ import msgspec
 
 from k8score import Error, credentials_from, load_yaml
 from watchbill_monitoring.api.cluster_monitor import KubeconfigSource
-from watchbill_monitoring.api.kinds import Data
-from watchbill_monitoring.decisions.stack import API_FOLDER
+from watchbill_monitoring.api.kinds import Data, digest
+from watchbill_monitoring.decisions.stack import API_FOLDER, KUBECONFIG_FOLDER
 
 
 class _Cluster(msgspec.Struct, rename="kebab", omit_defaults=True):
@@ -31,6 +31,8 @@ class Access(NamedTuple):
     settings: dict[str, Any]
     """For Prometheus. They name files and hold nothing secret."""
     files: dict[str, bytes]
+    inline_revision: str = ""
+    """The digest that the first release put on the Pods, whose kubeconfig held the credentials."""
 
 
 def access_from(data: Data, source: KubeconfigSource) -> Access:
@@ -74,8 +76,16 @@ def access_from(data: Data, source: KubeconfigSource) -> Access:
         "authorization": _given({"credentials_file": path("token")}),
         "proxy_url": cluster.proxy_url,
     }
-    # Written anew, so that the source's other contexts and their credentials stay behind.
-    files["kubeconfig"] = msgspec.json.encode(
+    # kube-state-metrics reads its kubeconfig only once, but the files that it names again.
+    named = {"tokenFile": "token", "client-certificate": "tls.crt", "client-key": "tls.key"}
+    by_file = {key: f"{KUBECONFIG_FOLDER}/{name}" for key, name in named.items() if files[name]}
+    ours, inline = (_given(files | {"kubeconfig": _written(cluster, it)}) for it in (by_file, user))
+    return Access(cluster.server, _given(settings), ours, digest(inline))
+
+
+def _written(cluster: _Cluster, user: object) -> bytes:
+    """Anew, so that the source's other contexts and their credentials stay behind."""
+    return msgspec.json.encode(
         {
             "apiVersion": "v1",
             "kind": "Config",
@@ -85,7 +95,6 @@ def access_from(data: Data, source: KubeconfigSource) -> Access:
             "users": [{"name": "it", "user": user}],
         }
     )
-    return Access(cluster.server, _given(settings), _given(files))
 
 
 def _named(config: dict[str, Any], section: str, name: str) -> Any:

@@ -17,6 +17,7 @@ from watchbill_monitoring.api.cluster_monitor import (
     Endpoint,
     Versions,
 )
+from watchbill_monitoring.api.kinds import digest
 from watchbill_monitoring.api.kubermatic import LAST_RESTART, Cluster
 from watchbill_monitoring.decisions.default_jobs import COMMON_JOBS, annotation_prefix
 from watchbill_monitoring.decisions.kubeconfigs import Access
@@ -190,9 +191,14 @@ def _template_view(cluster: Cluster) -> dict[str, Any]:
 
 
 def monitor_stack(monitor: ClusterMonitor, access: Access, options: Options) -> Stack:
-    """No Secret has a revision, because both programs read their files again when they change."""
+    """Credentials have no revision, because both programs read them again when they change."""
     spec, name = monitor.spec, monitor.metadata.name
     credentials = Mount("credentials", f"{name}-{PROMETHEUS}", API_FOLDER)
+    kubeconfig = credentials._replace(
+        path=KUBECONFIG_FOLDER,
+        revision=digest(access.files.get("kubeconfig")),
+        former_revision=access.inline_revision,
+    )
     mounts = [credentials]
     if spec.etcd:
         mounts.append(Mount("etcd", spec.etcd.secret_name, ETCD_FOLDER))
@@ -222,7 +228,7 @@ def monitor_stack(monitor: ClusterMonitor, access: Access, options: Options) -> 
         overrides={PROMETHEUS: spec.prometheus, KUBE_STATE_METRICS: spec.kube_state_metrics},
         mounts={
             PROMETHEUS: tuple(mounts),
-            KUBE_STATE_METRICS: (credentials._replace(path=KUBECONFIG_FOLDER),),
+            KUBE_STATE_METRICS: (kubeconfig,),
         },
         etcd_targets={address: address for address in spec.etcd.endpoints} if spec.etcd else {},
         etcd_tls=tls_files(ETCD_FOLDER, "tls"),

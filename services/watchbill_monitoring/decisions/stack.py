@@ -39,6 +39,8 @@ class Mount(NamedTuple):
     path: str
     revision: str | None = None
     """A digest of the Secret's data, if a change of that must replace the Pods."""
+    former_revision: str = ""
+    """What the first release called the same content."""
 
 
 @dataclass(frozen=True)
