@@ -15,7 +15,7 @@ from localkube.processes import free_port, output_of, running
 from localkube.programs import fetch
 from tests.harness import until
 from tests.harness.debian import debian_program
-from tests.harness.go import go_program
+from tests.harness.go import UNOPTIMISED, go_program
 from watchbill.demo import Demo
 
 
@@ -53,7 +53,8 @@ def release(request, installed):
 async def collector(tmp_path):
     """The real Collector's OTLP endpoint, and the address of its Prometheus exporter."""
     otlp, exporter = (f"127.0.0.1:{free_port()}" for _ in range(2))
-    async with running([await go_program("collector"), otlp, exporter], log=tmp_path / "collector"):
+    program = await go_program("collector", ".", UNOPTIMISED)
+    async with running([program, otlp, exporter], log=tmp_path / "collector"):
         yield f"http://{otlp}/v1/metrics", exporter
 
 

@@ -13,8 +13,6 @@ _SECONDS_TO_SERVE = 20
 def _fault(mode):
     async def fault(arena, leader, standby):
         workload, kube = arena.workload, arena.workload.kube
-        if not hasattr(workload, "sample"):
-            return
         labels = {"test.watchbill.dev/victim": arena.release.service}
         sample = workload.sample("bystander")
         kind = f"{sample['apiVersion']}/{sample['kind']}"

@@ -8,6 +8,8 @@ from localkube.processes import output_of
 from localkube.programs import cache_folder, fetch
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
+# For a large program whose speed no test depends on.
+UNOPTIMISED = "-gcflags=all=-N -l -dwarf=false"
 
 
 async def go_program(module, package=".", *flags):
@@ -18,6 +20,8 @@ async def go_program(module, package=".", *flags):
     program = cache_folder() / "go" / digest / (Path(package).name or module)
     if not program.exists():
         go = shutil.which("go") or await fetch("go-nocgo=1.26") / "go"
-        build = ["env", "CGO_ENABLED=0", go, "build", "-C", folder, "-buildvcs=false", *flags]
-        await output_of([*build, "-ldflags=-s -w", "-o", program, package], timeout=3000)
+        # A compiler that rarely collects its garbage and writes no debug data is far quicker.
+        build = ["env", "CGO_ENABLED=0", "GOGC=400", go, "build", "-C", folder, "-buildvcs=false"]
+        build += ["-gcflags=all=-dwarf=false", "-ldflags=-s -w", *flags]
+        await output_of([*build, "-o", program, package], timeout=3000)
     return program

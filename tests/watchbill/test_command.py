@@ -58,7 +58,8 @@ def test_every_option_that_is_shown_is_explained():
 
 def test_crds_prints_those_of_one_service():
     printed = yaml.safe_load_all(CliRunner().invoke(main, ["crds", "lease"]).output)
-    assert [crd["spec"]["names"]["kind"] for crd in printed] == ["Lease", "Pool", "Network"]
+    kinds = [crd["spec"]["names"]["kind"] for crd in printed]
+    assert kinds == ["Lease", "Pool", "Network", "VCenter"]
 
 
 def test_up_names_an_unknown_service():
