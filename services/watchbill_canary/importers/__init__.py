@@ -1,0 +1,1 @@
+"""Translates the files of other monitors into Canaries."""
