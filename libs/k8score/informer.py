@@ -5,7 +5,8 @@ import logging
 import math
 import random
 import time
-from contextlib import aclosing
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from typing import Any, Generic
 
 import msgspec
@@ -15,14 +16,15 @@ from k8score.cache import Cache, Unreadable, version_number
 from k8score.client import Client, accepting, selector_params
 from k8score.errors import UNDECODABLE, ApiError, Error, api_error
 from k8score.objects import Key, Object, T
+from k8score.transport import NoWebSocket
 
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.8, 5.0  # with jitter, up to twice that
 _ABSENT_PAUSE = 15.0
-# Far shorter than client-go's minutes, since this bounds how long a dead connection can blind us.
-# The server ends each watch with a bookmark, and the next one reuses the connection.
-_WATCH_SECONDS, _WATCH_GRACE = 15, 3
+_SILENCE_SECONDS = 15  # how long a dead connection may blind us
+_SOCKET_SECONDS = 600
+_GRACE_SECONDS = 3
 _QUIET_SECONDS = 120
 
 
@@ -51,6 +53,7 @@ class Informer(Generic[T]):
         self._metadata_only = cache.kind.__struct_fields__ == ("metadata",)
         self._version = ""
         self._relist = asyncio.Event()
+        self._no_sockets_until = 0.0
         client._observers[cache.kind].append(cache._observe_reply)
 
     def refresh(self) -> None:
@@ -133,22 +136,33 @@ class Informer(Generic[T]):
             self.synced.set()
 
     async def _watch(self) -> None:
-        longest = self.watch_seconds or _WATCH_SECONDS
-        seconds = random.randint(math.ceil(longest * 2 / 3), longest)
-        params = {
+        """A WebSocket has pings to show that it lives. Without one, only a new request does."""
+        transport, silence = self._client._transport, self.watch_seconds or _SILENCE_SECONDS
+        path = self._resource.path(self.cache.namespace)
+        headers = accepting("PartialObjectMetadata") if self._metadata_only else {}
+        if tries_socket := time.monotonic() >= self._no_sockets_until:
+            params = self._watch_params(random.randint(_SOCKET_SECONDS // 2, _SOCKET_SECONDS))
+            with suppress(NoWebSocket):  # if an error is the cause, the next request names it
+                return await self._read_events(transport.messages(path, params, headers, silence))
+        seconds = random.randint(math.ceil(silence * 2 / 3), silence)
+        params = self._watch_params(seconds)
+        await self._read_events(transport.lines(path, params, headers, seconds + _GRACE_SECONDS))
+        if tries_socket:
+            self._no_sockets_until = time.monotonic() + _SOCKET_SECONDS
+
+    def _watch_params(self, seconds: int) -> dict[str, str]:
+        return {
             "watch": "true",
             "resourceVersion": self._version,
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(seconds),
             **selector_params(self.cache.labels, self.cache.fields),
         }
-        path = self._resource.path(self.cache.namespace)
-        headers = accepting("PartialObjectMetadata") if self._metadata_only else {}
+
+    async def _read_events(self, stream: AsyncGenerator[list[bytes], None]) -> None:
         started, first_version, accepted = time.monotonic(), self._version, False
         try:
-            async with aclosing(
-                self._client._transport.lines(path, params, headers, seconds + _WATCH_GRACE)
-            ) as stream:
+            async with aclosing(stream):
                 async for lines in stream:
                     accepted, self.failure = True, ""
                     for line in filter(None, lines):

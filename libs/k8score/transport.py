@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Any
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from k8score import metrics
@@ -20,6 +21,10 @@ REQUEST_SECONDS = 30
 _RETRIES = 10
 _LONGEST_FRAME = 64 * 2**20
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+
+
+class NoWebSocket(Exception):
+    """The server, or something on the way, answered but did not switch protocols."""
 
 
 class Transport:
@@ -106,6 +111,41 @@ class Transport:
         except _NETWORK_ERRORS as failure:
             raise self._no_answer("GET", failure) from failure
 
+    async def messages(
+        self, path: str, params: Mapping[str, str], headers: Mapping[str, str], silence: float
+    ) -> AsyncGenerator[list[bytes], None]:
+        """Like `lines`, over a WebSocket that fails if it answers no ping within `silence` seconds.
+
+        The API server itself answers the pings, and they are no requests.
+        """
+        access = await self.fresh_access()
+        try:
+            async with asyncio.timeout(silence):
+                socket = await self._session(access).ws_connect(
+                    URL(access.server + path, encoded=True),
+                    params=params,
+                    headers=CIMultiDict(_with_login(headers, access)),
+                    origin=access.server,  # the server insists on having one
+                    ssl=access.tls,
+                    server_hostname=access.server_name,
+                    heartbeat=silence * 2 / 3,  # the answer may take half as long again
+                    timeout=aiohttp.ClientWSTimeout(ws_close=0),
+                    max_msg_size=_LONGEST_FRAME,
+                    decode_text=False,
+                )
+            metrics.requests(200, "GET", self._host).inc()  # alerts would take 101 for an error
+            async with socket:
+                yield []
+                async for message in socket:
+                    if message.type == aiohttp.WSMsgType.ERROR:
+                        raise self._no_answer("GET", message.data)
+                    yield [message.data]
+        except aiohttp.WSServerHandshakeError as refusal:
+            metrics.requests(refusal.status, "GET", self._host).inc()
+            raise NoWebSocket from None
+        except _NETWORK_ERRORS as failure:
+            raise self._no_answer("GET", failure) from failure
+
     async def _send(
         self,
         access: Access,
@@ -116,14 +156,13 @@ class Transport:
         headers: Mapping[str, str],
         timeout: aiohttp.ClientTimeout | None = None,
     ) -> aiohttp.ClientResponse:
-        login = [("Authorization", access.authorization)] if access.authorization else []
-        session = self._sessions.get(access.proxy) or self._open(access.proxy)
+        session = self._session(access)
         reply = await session.request(
             method,
             URL(access.server + path, encoded=True),
             params=params,
             data=body,
-            headers=[*headers.items(), *login, *access.impersonation],
+            headers=_with_login(headers, access),
             ssl=access.tls,
             server_hostname=access.server_name,
             allow_redirects=False,
@@ -131,6 +170,9 @@ class Transport:
         )
         metrics.requests(reply.status, method, self._host).inc()
         return reply
+
+    def _session(self, access: Access) -> aiohttp.ClientSession:
+        return self._sessions.get(access.proxy) or self._open(access.proxy)
 
     def _open(self, proxy: str | None) -> aiohttp.ClientSession:
         pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 60}
@@ -162,6 +204,11 @@ class Transport:
             if self.access is stale:
                 self.access = await self._credentials()
                 self._host = URL(self.access.server).with_user(None).raw_authority
+
+
+def _with_login(headers: Mapping[str, str], access: Access) -> list[tuple[str, str]]:
+    login = [("Authorization", access.authorization)] if access.authorization else []
+    return [*headers.items(), *login, *access.impersonation]
 
 
 def _socks(proxy: URL, pool: dict[str, Any]) -> aiohttp.TCPConnector:

@@ -76,6 +76,8 @@ class FaultProxy:
         self.url = ""
         self.requests: list[Request] = []
         self.intercept: Intercept | None = None
+        self.websockets = True
+        """If false, it ignores the wish for one, as some proxies do."""
         self._plane = plane
         self._session = session
         self._watches: set[_Watch] = set()
@@ -154,7 +156,9 @@ class FaultProxy:
                 if not (request.is_watch and upstream.ok):
                     body = await upstream.read()
                     return web.Response(status=upstream.status, headers=headers, body=body)
-                reply = web.StreamResponse(headers=headers)
+                socket = web.WebSocketResponse(autoping=False, timeout=0)
+                upgrades = self.websockets and socket.can_prepare(incoming)
+                reply = socket if upgrades else web.StreamResponse(headers=headers)
                 if incoming.transport:
                     watch = _Watch(request, incoming.transport)
                     await reply.prepare(incoming)
@@ -172,12 +176,18 @@ class FaultProxy:
 
         async def read() -> None:
             try:
-                async for chunk in upstream.content.iter_any():
-                    arrivals.put_nowait((clock(), chunk))
+                while line := await upstream.content.readline(max_line_length=2**26):
+                    arrivals.put_nowait((clock(), line))
             finally:
                 arrivals.put_nowait((clock(), b""))
 
-        reader = asyncio.create_task(read())
+        async def answer_pings() -> None:
+            if isinstance(reply, web.WebSocketResponse):
+                async for message in reply:
+                    if message.type == aiohttp.WSMsgType.PING and not watch.silent:
+                        await reply.pong(message.data)
+
+        reader, ponger = asyncio.create_task(read()), asyncio.create_task(answer_pings())
         self._watches.add(watch)
         try:
             while not watch.connection.is_closing():
@@ -193,11 +203,15 @@ class FaultProxy:
                     continue
                 if not chunk:
                     return await reader  # raises if the server broke off
-                await reply.write(chunk)
+                if isinstance(reply, web.WebSocketResponse):
+                    await reply.send_frame(chunk, aiohttp.WSMsgType.TEXT)
+                else:
+                    await reply.write(chunk)
         finally:
             self._watches.discard(watch)
             reader.cancel()
-            await asyncio.gather(reader, return_exceptions=True)
+            ponger.cancel()
+            await asyncio.gather(reader, ponger, return_exceptions=True)
 
     def _delay(self, watch: _Watch) -> float:
         path = watch.request.path

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from aiohttp import web
 
-from k8score import Key, Model, Object, Resource
+from k8score import Key, Model, Object, Resource, connect, find_credentials
 from tests.harness import until
 from tests.k8score.widgets import WIDGET, Widget, widget
 
@@ -43,14 +43,24 @@ async def test_a_cut_watch_resumes_without_listing(running, kube, proxy):
     assert len(lists(proxy)) == 1
 
 
-async def test_a_silent_watch_is_replaced(running, kube, proxy, monkeypatch):
-    monkeypatch.setattr("k8score.informer._WATCH_SECONDS", 1)
-    monkeypatch.setattr("k8score.informer._WATCH_GRACE", 0.5)
-    async with running(lambda manager: manager.cache(Widget)) as manager:
-        await until(proxy.watches)
-        proxy.silence_watches()
+@pytest.mark.parametrize("websockets", [True, False])
+async def test_a_silent_watch_is_replaced(running, kube, proxy, monkeypatch, websockets):
+    monkeypatch.setattr("k8score.informer._GRACE_SECONDS", 0.5)
+    proxy.websockets = websockets
+    async with running(lambda manager: manager.cache(Widget, watch_timeout=1)) as manager:
         await kube.create(widget("a"))
-        await until(lambda: names(manager.cache(Widget)) == ["a"])
+        await until(lambda: names(manager.cache(Widget)) == ["a"] and proxy.watches())
+        proxy.silence_watches()
+        await kube.create(widget("b"))
+        await until(lambda: names(manager.cache(Widget)) == ["a", "b"])
+
+
+async def test_the_api_server_answers_pings_so_a_quiet_watch_lasts(plane, kube, running):
+    async with connect(find_credentials(str(plane.kubeconfig))) as client:
+        path = Widget.resource.path(kube.namespace)
+        params = {"watch": "true", "resourceVersion": "0", "timeoutSeconds": "4"}
+        # Unanswered pings would end it with an error after 3 s.
+        assert [it async for it in client._transport.messages(path, params, {}, 3)] == [[]]
 
 
 @pytest.mark.parametrize(
@@ -77,8 +87,9 @@ async def test_a_relist_reports_what_was_missed(running, kube, proxy, reply):
         await kube.create(widget("replaced"))
 
         async def expire(request, forward):
-            proxy.intercept = None
-            return reply()
+            if not request.is_watch:
+                proxy.intercept = None
+            return reply() if request.is_watch else await forward()
 
         proxy.intercept = expire
         proxy.cut_watches()
