@@ -10,6 +10,7 @@ from tests.nodes.objects import (
 )
 from watchbill_nodes.api.node import Node, NodeStatus
 from watchbill_nodes.api.node_template import NodeTemplate
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.planning import plan
 from watchbill_nodes.decisions.plans import Snapshot
 
@@ -21,11 +22,24 @@ def typed(obj):
     return msgspec.convert(obj, Node if obj["kind"] == "Node" else NodeTemplate)
 
 
+def unordered(planned):
+    def by_node(changes):
+        return {it.before.name: it for it in changes}
+
+    roles = [
+        vars(part) | {"role": part.role.template, "changes": by_node(part.changes)}
+        for part in planned.roles.values()
+    ]
+    spares = {it.name: it for it in planned.spares}
+    return roles, by_node(planned.labelling), spares, sorted(planned.draining), planned.in_outage
+
+
 class World:
     """Applies plans to Nodes in memory. Every drain ends at once."""
 
     def __init__(self, *objects):
         self.nodes, self.templates, self.now = {}, {}, START
+        self._fleet, self._seen = Fleet(), {}
         self.put(*objects)
 
     def put(self, *objects):
@@ -33,8 +47,17 @@ class World:
             (self.nodes if isinstance(obj, Node) else self.templates)[obj.metadata.name] = obj
 
     def plan(self, **facts):
-        everything = (self.templates.values(), self.nodes.values(), self.now)
-        return plan(Snapshot(*everything, **{"drained": self.nodes} | facts))
+        """Every plan also shows that a Fleet that has followed the changes equals a new one."""
+        for name in self._seen.keys() | self.nodes.keys():
+            if self._seen.get(name) is not self.nodes.get(name):
+                self._fleet.put(name, self.nodes.get(name))
+        self._seen, facts = dict(self.nodes), {"drained": self.nodes} | facts
+        followed, afresh = (
+            plan(Snapshot(self.templates.values(), fleet, self.now, **facts))
+            for fleet in (self._fleet, Fleet(self.nodes.values()))
+        )
+        assert unordered(followed) == unordered(afresh)
+        return afresh
 
     def apply(self, changes):
         for change in changes:

@@ -16,6 +16,7 @@ from watchbill_nodes.api.node_template import NodeTemplate
 from watchbill_nodes.api.records import Cause, Move
 from watchbill_nodes.decisions import moves, status
 from watchbill_nodes.decisions.changes import Action, Change, released
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.planning import plan
 from watchbill_nodes.decisions.plans import RolePlan, Snapshot
 from watchbill_nodes.decisions.role import Role
@@ -70,7 +71,7 @@ async def preview(
     templates, nodes = templates | proposed, await client.list(Node)
     if unknown := tried.keys() - templates.keys():
         raise Error(f"there is no NodeTemplate named {min(unknown)}")
-    planned = plan(Snapshot(templates.values(), nodes, datetime.now(UTC)))
+    planned = plan(Snapshot(templates.values(), Fleet(nodes), datetime.now(UTC)))
     # Whether a repair may begin depends on the service's flags, which are not known here.
     others = [it for it in planned.labelling if it.action == Action.LABEL]
     spares = Spares(planned.spares, [part.role for part in planned.roles.values()])
@@ -88,9 +89,10 @@ def _moves(part: RolePlan, tried: Move | None, nodes: list[Node], spares: Spares
     if role.problem or not (move := tried or Move.of(role.template)):
         return []
     members = [node for node in nodes if node.member_of == role.name]
+    free = [node for group in spares.suiting(role) for node in group]
     return [
         {"cause": move.cause.value, "node": old.name, "by": new.name if new else None}
-        for old, new in moves.steps(move, members, spares.suiting(role), role)
+        for old, new in moves.steps(move, members, free, role)
     ]
 
 

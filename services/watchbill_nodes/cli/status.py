@@ -12,6 +12,7 @@ from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import ZONE_LABEL, NodeTemplate
 from watchbill_nodes.api.records import Round
 from watchbill_nodes.decisions import remediation
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.planning import plan
 from watchbill_nodes.decisions.plans import RolePlan, Snapshot
 from watchbill_nodes.decisions.spread import zone_of
@@ -22,7 +23,7 @@ _REPLACEMENTS_SHOWN = 20
 async def report(client: Client, namespace: str) -> dict[str, Any]:
     """Raises NotFound if the CRD is missing. Nodes have no namespace, so that is ignored."""
     templates, nodes = await client.list(NodeTemplate), await client.list(Node)
-    planned = plan(Snapshot(templates, nodes, datetime.now(UTC)))
+    planned = plan(Snapshot(templates, Fleet(nodes), datetime.now(UTC)))
     spares = Counter((zone_of(n, ZONE_LABEL), n.unfit or "available") for n in planned.spares)
     return {
         "roles": [_role(part) for part in planned.roles.values()],

@@ -1,15 +1,15 @@
 """The original's metrics under their names, and ours under `watchbill_nodes_`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from prometheus_client import Counter, Histogram, Metric
 
 from k8score import Cache, Gauges, now
-from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import REPAIR, NodeTemplate
-from watchbill_nodes.api.records import Round, Step
+from watchbill_nodes.api.node_template import NodeTemplate
+from watchbill_nodes.api.records import Step
 from watchbill_nodes.decisions import moves, status
 from watchbill_nodes.decisions.changes import Action
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.status import RoleStatus
 
 CHANGES = Counter("watchbill_nodes_changes", "Writes to Nodes", ["action"], registry=None)
@@ -45,22 +45,17 @@ _GAUGES = {
 
 
 def collect(
-    templates: Cache[NodeTemplate],
-    nodes: Iterable[Node],
-    statuses: Iterable[RoleStatus],
-    spares: Mapping[str, int],
+    templates: Cache[NodeTemplate], fleet: Fleet, statuses: Iterable[RoleStatus]
 ) -> Iterator[Metric]:
-    """`spares` are counted by why they are unfit."""
     gauges = Gauges(_GAUGES)
     for found in statuses:
         template = templates.get(found.part.role.template.key)
         if template and not template.deleting:
             _add_template(gauges, template, found)
     for unfit in ("", "cordoned", "not ready", "terminating"):
-        gauges.set("watchbill_nodes_spares", spares.get(unfit, 0), state=unfit or "available")
-    rounds = [
-        it for node in nodes if REPAIR in node.metadata.annotations and (it := Round.of(node))
-    ]
+        count = fleet.spares_by_unfitness[unfit]
+        gauges.set("watchbill_nodes_spares", count, state=unfit or "available")
+    rounds = [round for _, round in fleet.rounds.values()]
     for step in Step:
         gauges.set(
             "watchbill_nodes_in_repair", sum(it.step == step for it in rounds), step=step.value

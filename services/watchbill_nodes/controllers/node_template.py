@@ -1,7 +1,7 @@
 """The one controller that plans: it takes a snapshot, writes to Nodes, and writes statuses."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -46,7 +46,8 @@ log = logging.getLogger(__name__)
 
 _ALL = Key("", "all")
 # A pass writes only so many and then plans again, so that an edit or an urgent role never waits
-# long. A plan looks at every Node, so the number grows with them, or the cost would be quadratic.
+# long. A plan lists every write that is due, so the number grows with the Nodes, or a burst's
+# cost would be quadratic.
 _WRITES_PER_PASS, _SHARE_PER_PASS = 256, 0.1
 _EVENTS = {
     Action.ALLOCATE: "Allocated",
@@ -77,7 +78,6 @@ class NodeTemplateController:
         self._background = Background(manager, self._wake)
         self._writer = Writer(manager, state.nodes)
         self._statuses: list[RoleStatus] = []
-        self._spares: Counter[str] = Counter()
         self._made: list[Change] = []
         self._errors: list[ApiError] = []
         watches: list[Watch[Any]] = [
@@ -88,9 +88,7 @@ class NodeTemplateController:
             "nodetemplate", self._pass, watches=watches, workers=1, timeout=120
         )
         state.nodes.subscribe(self._on_node)
-        manager.export(
-            lambda: metrics.collect(state.templates, state.nodes, self._statuses, self._spares)
-        )
+        manager.export(lambda: metrics.collect(state.templates, state.fleet, self._statuses))
 
     def _wake(self) -> None:
         self._controller.enqueue(_ALL)
@@ -149,7 +147,6 @@ class NodeTemplateController:
         self.drains.follow(planned.draining)
         roles = {name: self._kept(part) for name, part in planned.roles.items()}
         self.last_plan = replace(planned, roles=roles, labelling=[], spares=[])
-        self._spares = Counter(node.unfit for node in planned.spares)
         return planned, [
             change
             for change in planned.writes

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from k8score import Fence, Manager, Selector, find_condition
+from k8score import Fence, Key, Manager, Selector, find_condition
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import NodeTemplate, NodeTemplateSpec
 from watchbill_nodes.decisions import fencing, remediation
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.plans import Plan, Snapshot
 from watchbill_nodes.decisions.status import MEMBERS_HEALTHY
 
@@ -21,6 +22,7 @@ class State:
     def __init__(self, manager: Manager, wake: Callable[[], None]) -> None:
         self.templates = manager.cache(NodeTemplate)
         self.nodes = manager.cache(Node)
+        self.fleet = Fleet()
         self._fence = Fence(manager, self.nodes, lambda _: wake())
         self._short = Counter[str]()
         self._keep_until = 0.0
@@ -29,6 +31,7 @@ class State:
         self._outages_ended: dict[str, datetime] = {}
         self._first_seen: dict[str, datetime] = {}
         self.nodes.subscribe(self._node_changed)
+        self.nodes.subscribe_unreadable(self._sort)
         for cache in (self.templates, self.nodes):
             cache.subscribe_unreadable(lambda _: wake())
         manager.before_leading(self._take_over)
@@ -43,13 +46,10 @@ class State:
     def snapshot(self, **facts: Any) -> Snapshot:
         now, unreadable = datetime.now(UTC), self.nodes.unreadable
         self._outages_ended |= dict.fromkeys(self._in_outage, now.replace(microsecond=0))
-        # Its labels still say whose member a Node is when the rest does not decode.
-        nodes = [it for it in self.nodes if it.key not in unreadable] if unreadable else self.nodes
-        bare = [Node(metadata=it.metadata) for it in unreadable.values()]
         unfenced = list(filter(None, map(self.nodes.get, self._fence.pending)))
         return Snapshot(
             templates=[*self._readable(), *(it for it in self._stand_ins() if it.deleting)],
-            nodes=[*nodes, *bare],
+            fleet=self.fleet,
             now=now,
             set_aside={key.name for key in (*self._fence.pending, *unreadable)},
             kept_places=fencing.kept_places(self._short, self._readable(), unfenced)
@@ -88,7 +88,14 @@ class State:
         unreadable = self.templates.unreadable.values()
         return [NodeTemplate(metadata=it.metadata, spec=spec) for it in unreadable]
 
+    def _sort(self, key: Key) -> None:
+        # Its labels still say whose member a Node is when the rest does not decode.
+        bad = self.nodes.unreadable.get(key)
+        self.fleet.put(key.name, Node(metadata=bad.metadata) if bad else self.nodes.get(key))
+
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if node := new or old:
+            self._sort(node.key)
         if old and new and new.key in self._fence.pending and new.member_of and not old.member_of:
             self._latecomers.add(new.name)
 

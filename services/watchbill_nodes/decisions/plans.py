@@ -9,6 +9,7 @@ from typing import NamedTuple
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import NodeTemplate
 from watchbill_nodes.decisions.changes import Change
+from watchbill_nodes.decisions.fleet import Fleet
 from watchbill_nodes.decisions.remediation import Assessment, Illness
 from watchbill_nodes.decisions.role import Role
 
@@ -16,7 +17,7 @@ from watchbill_nodes.decisions.role import Role
 @dataclass(frozen=True)
 class Snapshot:
     templates: Iterable[NodeTemplate]
-    nodes: Iterable[Node]
+    fleet: Fleet
     now: datetime
     unconfirmed: Mapping[str, Change] = field(default_factory=dict)
     """Writes that may yet land, by Node."""

@@ -1,44 +1,43 @@
 """Plans one role: who leaves it, who joins it, and who is replaced."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Set
 from datetime import datetime
 from itertools import islice
 
 from msgspec.structs import replace
 
 from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import MOVED, RELEASING, REPAIR, REPLACED, REPLACES, RETIRE
+from watchbill_nodes.api.node_template import MOVED, REPAIR, REPLACED, REPLACES, RETIRE
 from watchbill_nodes.api.records import Cause, Move, Replacement
 from watchbill_nodes.decisions import changes, moves, remediation, rounds, spread
 from watchbill_nodes.decisions.changes import Action, Change
 from watchbill_nodes.decisions.ownership import applied
 from watchbill_nodes.decisions.plans import MoveState, RolePlan, Snapshot
 from watchbill_nodes.decisions.remediation import Assessment, Past
-from watchbill_nodes.decisions.spares import Spares
 
 
 class RolePlanner:
     """Fills in one template's part of a plan, from the spares that higher priorities have left."""
 
-    def __init__(
-        self, part: RolePlan, snapshot: Snapshot, spares: Spares, corrections: Mapping[str, Change]
-    ) -> None:
+    def __init__(self, part: RolePlan, snapshot: Snapshot, taken: Set[str]) -> None:
         self._part = part
         self._role = part.role
         self._spec = part.role.spec
         self._move = Move.of(part.role.template)
         self._snapshot = snapshot
-        self._spares = spares
-        self._corrections = corrections
-        self._candidates: list[Node] = []
+        self._fleet = snapshot.fleet
+        self._roster = snapshot.fleet.rosters[part.role.name]
+        self._taken = taken
+        self._candidates: list[Collection[Node]] = []
         self._is_replacing = False
 
-    def plan(self, members: list[Node], former: list[Node], replaced_at: datetime | None) -> None:
+    def plan(self, replaced_at: datetime | None) -> None:
         role, part, snapshot = self._role, self._part, self._snapshot
         pending = {n: it for n, it in snapshot.unconfirmed.items() if it.template == role.name}
         part.unsettled = any(it.action != Action.UPDATE for it in pending.values())
-        if snapshot.set_aside:
-            part.unsettled |= any(node.name in snapshot.set_aside for node in members)
+        matching, strays = self._roster.matching, self._roster.strays
+        part.unsettled |= any(name in matching or name in strays for name in snapshot.set_aside)
         status = role.template.status
         shown = status.last_replacement_time if status else None
         part.last_replacement = max(filter(None, (replaced_at, shown)), default=None)
@@ -46,34 +45,43 @@ class RolePlanner:
             status.outage_end_time if status else None
         )
         if role.template.deleting:
-            for node in members:
+            for node in (matching | strays).values():
                 after = changes.disowned(node, role)
                 self._add(Action.DISOWN, "its template is being deleted", node, after)
             return
-        if not role.problem:
-            members = self._expel_strays(members)
-        for node in members:
-            if not (node.name in pending and pending[node.name].action == Action.ALLOCATE):
-                part.zones[spread.zone_of(node, self._spec.topology_key)] += 1
-                part.ready += node.is_ready
+        for node in strays.values():
+            why = "it no longer matches the selector"
+            self._add(Action.EXPEL, why, node, changes.expelled(node, role))
+        allocating = (name for name, it in pending.items() if it.action == Action.ALLOCATE)
+        unproven = [matching[name] for name in allocating if name in matching]
+        zones = Counter(spread.zone_of(node, self._spec.topology_key) for node in unproven)
+        part.zones = self._roster.zones - zones
+        part.ready = self._roster.ready - sum(node.is_ready for node in unproven)
         if role.problem:
             return
-        self._candidates = self._spares.suiting(role)
-        part.spares = len(self._candidates)
-        members = self._release_surplus(self._retire_replaced(members))
+        self._candidates = self._fleet.available.suiting(role)
+        part.spares = sum(map(len, self._candidates))
+        members = self._release_surplus(self._retire_replaced(list(matching.values())))
         self._update(members)
-        joined = self._fill(members, former)
+        joined = self._fill(members, list(self._fleet.former.get(role.name, {}).values()))
         self._remediate(members, joined)
         self._make_planned_moves(members)
 
     def _add(self, action: Action, why: str, before: Node, after: Node) -> None:
-        if correction := self._corrections.get(before.name):
+        if correction := self._fleet.corrections.get(before.name):
             before = correction.before  # a new spare gets its role without being cleaned first
         self._part.changes.append(Change(action, self._role.name, why, before, after))
 
+    def _notable(self, members: list[Node]) -> list[Node]:
+        """Those of `members` that need a look, by name."""
+        found = self._roster.notable
+        if len(members) < len(self._roster.matching):
+            found = {it.name: it for it in members if it.name in found}
+        return [found[name] for name in sorted(found)]
+
     def _free(self) -> list[Node]:
-        taken = self._spares.taken | {change.before.name for change in self._part.changes}
-        return [node for node in self._candidates if node.name not in taken]
+        taken = self._taken | {change.before.name for change in self._part.changes}
+        return [node for group in self._candidates for node in group if node.name not in taken]
 
     def _take(self, count: int, members: list[Node]) -> list[Node]:
         if count <= 0:
@@ -86,21 +94,11 @@ class RolePlanner:
         member = changes.allocated(spare, self._role)
         return member.edited(annotations={MOVED: self._move.id}) if self._move else member
 
-    def _expel_strays(self, members: list[Node]) -> list[Node]:
-        matching = []
-        for node in members:
-            if self._spec.selector.matches(node.metadata.labels):
-                matching.append(node)
-            else:
-                why = "it no longer matches the selector"
-                self._add(Action.EXPEL, why, node, changes.expelled(node, self._role))
-        return matching
-
     def _retire_replaced(self, members: list[Node]) -> list[Node]:
         """Finishes what was begun, even if the member has recovered: its successor is at work."""
         under_way = {
             record.uid: record
-            for node in members
+            for node in self._notable(members)
             if REPLACES in node.metadata.annotations
             and (record := Replacement.of(node))
             and not record.done
@@ -108,7 +106,7 @@ class RolePlanner:
         }
         if not under_way:
             return members
-        for node in members:
+        for node in sorted(members, key=lambda it: it.name):
             if record := under_way.get(node.metadata.uid):
                 self._is_replacing = True
                 why = f"{record.reason}, and {record.by} replaces it"
@@ -133,7 +131,8 @@ class RolePlanner:
         spec, part = self._spec, self._part
         if (surplus := len(members) - spec.nodes) <= 0:
             return members
-        late = [node for node in members if node.name in self._snapshot.latecomers][:surplus]
+        late = [node for node in members if node.name in self._snapshot.latecomers]
+        late = sorted(late, key=lambda it: it.name)[:surplus]
         for node in late:
             why = "a former leader's write gave it a place that was filled meanwhile"
             self._add(Action.RELEASE, why, node, changes.released(node, self._role))
@@ -161,11 +160,8 @@ class RolePlanner:
         return bool(node.unfit or (policy and remediation.symptoms(node, policy)))
 
     def _update(self, members: list[Node]) -> None:
-        for node in members:
-            after = applied(node, self._role)
-            if after is node and node.metadata.annotations.keys().isdisjoint((RELEASING, REPLACES)):
-                continue
-            after = changes.kept(after)
+        for node in self._notable(members):
+            after = changes.kept(applied(node, self._role))
             why = "it is needed after all" if changes.is_releasing(node) else "the template differs"
             record = Replacement.of(node)
             if record and not record.done and not self._is_replacing:
@@ -196,7 +192,8 @@ class RolePlanner:
         policy, part, snapshot = self._spec.remediation, self._part, self._snapshot
         if not policy:
             return
-        part.illnesses = remediation.illnesses(members, policy, snapshot.now, snapshot.first_seen)
+        notable = self._notable(members)
+        part.illnesses = remediation.illnesses(notable, policy, snapshot.now, snapshot.first_seen)
         part.unhealthy += [illness.node.name for illness in part.illnesses]
         if part.assessment:  # one replacement at a time
             return
@@ -237,11 +234,12 @@ class RolePlanner:
     def _make_planned_moves(self, members: list[Node]) -> None:
         """These come last, and only in a role where nothing else is going on."""
         part, snapshot = self._part, self._snapshot
-        asked = [it for it in members if RETIRE in it.metadata.annotations]
+        asked = [it for it in self._notable(members) if RETIRE in it.metadata.annotations]
         if not (self._move or asked):
             return
         busy = bool(part.changes or part.unsettled or part.releasing or self._is_replacing)
-        leaving = [it.name for it in snapshot.nodes if moves.is_leaving(it, self._role.name)]
+        role = self._role.name
+        leaving = [name for name, it in self._fleet.leaving.items() if moves.is_leaving(it, role)]
         if asked := [it for it in asked if not remediation.is_being_repaired(it)]:
             step = moves.retirement(asked[0], members, self._free(), self._role, busy)
         elif self._move:

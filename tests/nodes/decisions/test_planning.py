@@ -226,3 +226,33 @@ def test_a_replacement_in_any_order_takes_one_spare_and_never_leaves_a_gap(rando
         assert len(world.members("db")) in (3, 4)
     world.settle()
     assert world.members("db") == ["c", "d", "e"]
+
+
+@settings(max_examples=60)
+@given(fleets.filter(bool), roles, st.randoms(use_true_random=False))
+def test_a_plan_that_follows_changes_equals_one_from_scratch(fleet, wishes, random):
+    """`World.plan` compares the two."""
+    options = {"remediation": remedy(maxUnhealthy=9, minInterval="0s"), "scaleDown": True}
+    world, pick = world_of(fleet, wishes, **options), random.choice
+    changes = [
+        lambda name: world.sicken(name),
+        lambda name: world.report(name),
+        lambda name: world.edit(name, labels={"kind": pick("xy"), "rack": pick("12")}),
+        lambda name: world.edit(name, cordoned=pick([True, False])),
+        lambda name: world.edit(name, taints=pick([[], [Taint(**SPARE_TAINT)]])),
+        lambda name: world.edit(name, labels={MEMBER: pick([None, "t0"])}),
+        lambda name: world.nodes.pop(name),
+        lambda name: world.templates.pop("t0", None),
+        lambda name: world.put(template("t0", pick([1, 3]), {"rack": "1"}, labels={"l": name})),
+    ]
+    facts = {}
+    for _ in range(12):
+        if (name := f"n{random.randrange(len(fleet))}") not in world.nodes:
+            world.put(node(name, {"kind": "x"}))
+        pick(changes)(name)
+        writes = world.plan(**facts).writes
+        unconfirmed = {it.before.name: it for it in writes if random.random() < 0.2}
+        held = {*unconfirmed, *facts.get("unconfirmed", ())}
+        world.apply(it for it in writes if it.before.name not in held)
+        facts = {"unconfirmed": unconfirmed, "set_aside": pick([(), {name}])}
+    assert not world.settle().writes
