@@ -143,7 +143,8 @@ class Informer(Generic[T]):
         if tries_socket := time.monotonic() >= self._no_sockets_until:
             params = self._watch_params(random.randint(_SOCKET_SECONDS // 2, _SOCKET_SECONDS))
             with suppress(NoWebSocket):  # if an error is the cause, the next request names it
-                return await self._read_events(transport.messages(path, params, headers, silence))
+                await self._read_events(transport.messages(path, params, headers, silence))
+                return
         seconds = random.randint(math.ceil(silence * 2 / 3), silence)
         params = self._watch_params(seconds)
         await self._read_events(transport.lines(path, params, headers, seconds + _GRACE_SECONDS))

@@ -9,6 +9,7 @@ import msgspec
 
 # By the id of a Model: the fields that its constructor was given and that msgspec would omit.
 _set_on_purpose: dict[int, tuple[list[str], weakref.ref[Any]]] = {}
+_CONTAINERS = (dict, list)
 
 
 class _ModelType(msgspec.StructMeta):
@@ -64,18 +65,28 @@ def encode(value: Any) -> bytes:
 
 
 def _restore(value: Any, plain: Any) -> None:
+    """Every write passes through here, so it visits only what can hold a Model."""
     if isinstance(value, msgspec.Struct):
-        names = _set_on_purpose.get(id(value), ((),))[0]
-        for name, key in zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True):
-            if name in names:
-                plain[key] = as_written(getattr(value, name))
-            elif isinstance(plain.get(key), dict | list):
-                _restore(getattr(value, name), plain[key])
-    elif isinstance(value, Mapping | list | tuple):
-        parts = (value.values(), plain.values()) if isinstance(value, Mapping) else (value, plain)
+        names = _names_by_key(type(value))
+        for key, part in plain.items() if type(plain) is dict else ():
+            if type(part) in _CONTAINERS and key in names:
+                _restore(getattr(value, names[key]), part)
+        if found := _set_on_purpose.get(id(value)):
+            for key, name in names.items():
+                if name in found[0]:
+                    plain[key] = as_written(getattr(value, name))
+    elif isinstance(value, (dict, list, tuple, Mapping)):  # the quick tests come first
+        parts = (
+            (value, plain) if isinstance(value, (list, tuple)) else (value.values(), plain.values())
+        )
         for item, plain_item in zip(*parts, strict=True):
-            if isinstance(plain_item, dict | list):
+            if type(plain_item) in _CONTAINERS:
                 _restore(item, plain_item)
+
+
+@cache
+def _names_by_key(kind: Any) -> dict[str, str]:
+    return dict(zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True))
 
 
 def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,7 +106,8 @@ def status_patch(obj: Any, wanted: Model) -> dict[str, Any]:
     is_absent = any(status is default for default in obj.__struct_defaults__)
     if status == wanted and not is_absent:
         return {}
-    patch = merge_patch(as_written(status) or {}, as_written(wanted))
+    stored = msgspec.json.decode(msgspec.json.encode(status))
+    patch = merge_patch(stored or {}, as_written(wanted))
     _spell_out(patch, wanted)
     return patch
 
