@@ -1,6 +1,7 @@
 """A runtime for Kubernetes controllers. Only the names exported here are public."""
 
 from k8score import builtin
+from k8score.access import proxy_for
 from k8score.adoption import adopt_command, wait_for_takeover
 from k8score.cache import Cache, Index, Unreadable
 from k8score.children import covers, keep_child
@@ -156,6 +157,7 @@ __all__ = [
     "print_json",
     "print_table",
     "printable",
+    "proxy_for",
     "read_manifests",
     "remove_finalizer",
     "rule",

@@ -66,16 +66,22 @@ def tls_context(
     return tls
 
 
-def proxy_for(server: str, environment: Mapping[str, str]) -> str | None:
-    """Reads HTTPS_PROXY and NO_PROXY as Go does. Python's rules know no CIDR ranges."""
+def proxy_for(
+    server: str, environment: Mapping[str, str], *, for_loopback: bool = False
+) -> str | None:
+    """Reads HTTPS_PROXY and NO_PROXY as Go does. Python's rules know no CIDR ranges.
+
+    Go never takes a proxy to this machine itself. `for_loopback` leaves that to NO_PROXY.
+    """
 
     def setting(name: str) -> str:
         return environment.get(name.upper()) or environment.get(name, "")
 
     url = URL(server)
     proxy, host = setting(f"{url.scheme}_proxy"), (url.host or "").lower()
-    entries = ["127.0.0.0/8", "::1", *map(str.strip, setting("no_proxy").lower().split(","))]
-    if not proxy or host == "localhost" or any(_covers(it, host, url.port) for it in entries):
+    entries = [entry.strip() for entry in setting("no_proxy").lower().split(",")]
+    entries += [] if for_loopback else ["127.0.0.0/8", "::1", "localhost"]
+    if not proxy or any(_covers(it, host, url.port) for it in entries):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

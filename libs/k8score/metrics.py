@@ -116,9 +116,13 @@ class Buckets:
         total._counts = [a + b for a, b in zip(self._counts, other._counts, strict=True)]
         return total
 
+    def counts(self) -> list[int]:
+        """How many values lie at or below each bound, and last how many there are."""
+        return list(accumulate(self._counts))
+
     def samples(self) -> list[tuple[str, str, float]]:
         """Each sample's suffix, its label `le` (empty for `_sum` and `_count`) and its value."""
-        counts = list(accumulate(self._counts))
+        counts = self.counts()
         buckets = zip(repeat("_bucket"), (*map(str, self.bounds), "+Inf"), counts)
         return [*buckets, ("_sum", "", self.sum), ("_count", "", counts[-1])]
 
