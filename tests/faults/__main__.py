@@ -15,7 +15,8 @@ from localkube import control_plane
 from tests import harness
 from tests.faults.admission import ADMISSION_FAULTS
 from tests.faults.arena import Arena, Violation, require
-from tests.faults.faults import FAULTS
+from tests.faults.faults import FAULTS, doubled
+from tests.faults.history import check_again
 from tests.faults.injection import inject
 from tests.faults.mutations import MUTATIONS
 from tests.faults.soak import soak
@@ -66,6 +67,10 @@ async def inject_all(options, folder):
         weights = own | ADMISSION_FAULTS | FAULTS
         faults = [*weights, *rng.choices(list(weights), weights.values(), k=count)][:count]
         rng.shuffle(faults)
+        if options.faults >= 100:
+            faults = [
+                doubled(it, rng) if it in FAULTS and rng.random() < 0.1 else it for it in faults
+            ]
         if faults:
             work = partial(
                 inject,
@@ -81,13 +86,21 @@ async def inject_all(options, folder):
     print(f"Slowest to settle: {slowest.fault} on {slowest.service}: {slowest.seconds:.1f} s")
 
 
+def check_histories(folder):
+    if not (paths := sorted(folder.glob("**/history.jsonl.gz"))):
+        return f"there is no history under {folder}; make one with --dir"
+    for path in paths:
+        print(f"{path}: {check_again(path, WORKLOADS)} entries, no violation")
+    return 0
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=1, help="fixes the choices, though not the timing")
 parser.add_argument(
     "--faults",
     type=int,
     default=1000,
-    help="from 100 on, there are kills at each write too",
+    help="from 100 on, there are kills at each write too, and two faults at once",
 )
 parser.add_argument("--services", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
 parser.add_argument(
@@ -96,10 +109,15 @@ parser.add_argument(
 parser.add_argument(
     "--prove", action="store_true", help="remove each safeguard, and expect a violation"
 )
-parser.add_argument("--dir", type=Path, help="keep the logs here")
+parser.add_argument("--dir", type=Path, help="keep the logs and the histories here")
+parser.add_argument(
+    "--check", type=Path, metavar="DIR", help="check the invariants again, from a run's histories"
+)
 arguments = parser.parse_args()
 sys.stdout.reconfigure(line_buffering=True)
 logging.disable(logging.ERROR)  # the proxies' cut connections are the point
+if arguments.check:
+    sys.exit(check_histories(arguments.check))
 with tempfile.TemporaryDirectory() as temporary:
     main = prove if arguments.prove else soak_all if arguments.soak else inject_all
     asyncio.run(main(arguments, arguments.dir or Path(temporary)))

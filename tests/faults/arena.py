@@ -11,6 +11,7 @@ from localkube.programs import fetch
 from localkube.proxy import fault_proxy
 from tests import harness
 from tests.faults import crds
+from tests.faults.history import History
 from tests.harness import until
 
 ELECTION = (
@@ -82,7 +83,12 @@ class Arena:
         self.clock.write_text("+0")
         plane = self.release.plane
         self._definitions = await crds.uninstall(self.workload.kube, self.workload.group)
-        async with fault_proxy(plane) as a, fault_proxy(plane) as b, asyncio.TaskGroup() as tasks:
+        async with (
+            self._recording(),
+            fault_proxy(plane) as a,
+            fault_proxy(plane) as b,
+            asyncio.TaskGroup() as tasks,
+        ):
             self.replicas, self._tasks = [Replica(a), Replica(b)], tasks
             self._started = [tasks.create_task(self._supervise(r, election)) for r in self.replicas]
             for replica in self.replicas:
@@ -90,6 +96,19 @@ class Arena:
             yield
             for task in self._started:
                 task.cancel()
+
+    @asynccontextmanager
+    async def _recording(self):
+        history = History(self.folder / "history.jsonl.gz", type(self.workload).__name__.lower())
+        self.workload.history = history
+        try:
+            yield
+        except Exception as error:
+            error.add_note(history.lead_up())
+            raise
+        finally:
+            self.workload.history = None
+            history.close()
 
     async def begin(self):
         plane = self.release.plane

@@ -280,3 +280,23 @@ FAULTS = {
     start_while_lists_are_slow: 2,
     store_what_our_types_reject: 2,
 }
+
+
+def doubled(fault, rng):
+    """The fault, with another at the same time. The second does not need the proxies' hook."""
+    second = rng.choice([jump_the_wall_clock, lag_the_watches, silence_the_watches])
+    delay = rng.uniform(0, 1)
+
+    async def later(*arguments):
+        await asyncio.sleep(delay)
+        await second(*arguments)
+
+    async def both(*arguments):
+        other = asyncio.create_task(later(*arguments))
+        try:
+            await fault(*arguments)
+        finally:
+            await other
+
+    both.__name__ = f"{fault.__name__}+{second.__name__}"
+    return both

@@ -33,7 +33,7 @@ async def inject(arena, faults, outcomes, *, each_write=False, intervene=False):
 
     async def settle(fault):
         outcomes.append(Outcome(service, fault, await arena.converged(_SECONDS_TO_SETTLE)))
-        print(f"{len(outcomes):5} {service:<11}{fault:<32}settled in {outcomes[-1].seconds:.1f} s")
+        print(f"{len(outcomes):5} {service:<11}{fault:<32} settled in {outcomes[-1].seconds:.1f} s")
 
     async with arena.running():
         kills = Kills(arena) if each_write else None
@@ -50,6 +50,7 @@ async def inject(arena, faults, outcomes, *, each_write=False, intervene=False):
                 own.append(arena.rng.choice(arena.workload.interventions))
             fault = (own or faults).pop()
             roles = await arena.roles()
+            arena.workload.fault(fault.__name__)
             with blaming(fault.__name__):
                 async with arena.churning():
                     with suppress(*harness.OUTAGES):

@@ -9,6 +9,7 @@ from aiohttp import web
 from localkube.processes import free_port
 from tests.canary.telling import notifier
 from tests.faults.arena import Violation, require
+from tests.faults.history import recorded
 from tests.faults.workloads.workload import Workload
 from tests.harness import manifest
 
@@ -18,15 +19,27 @@ class Canary(Workload):
     KIND = f"{group}/v1/Canary"
     spoilable = KIND, "schedule"
 
-    async def setup(self):
-        self.visits, self.told = Counter(), Counter()
+    def reset(self):
+        self.told = Counter()
         self.outages = {}  # how many processes had started when each began
+
+    @recorded
+    def outage_began(self, name, starts):
+        self.outages[name] = starts
+
+    @recorded
+    def was_told(self, name):
+        self.told[name] += 1
+
+    async def setup(self):
+        self.visits = Counter()
 
         async def answer(request):
             self.visits[request.path[1:]] += 1
             if request.path == "/told":
                 message = (await request.json())["message"]
-                self.told.update(re.findall(r"/(\S+): up is failing", message))
+                for name in re.findall(r"/(\S+): up is failing", message):
+                    self.was_told(name)
             return web.Response(status=500 if request.path.startswith("/down-") else 200)
 
         self.port = free_port()
@@ -66,7 +79,7 @@ class Canary(Workload):
         if all(self.told[name] for name in self.outages):
             if not await self.kube.absent(self.KIND, old := f"down-{len(self.outages) - 3}"):
                 await self.kube.delete(self.KIND, old)
-            self.outages[f"down-{len(self.outages)}"] = self.starts()
+            self.outage_began(f"down-{len(self.outages)}", self.starts())
         if await self.kube.absent(self.KIND, newest := next(reversed(self.outages))):
             await self.kube.create(self.canary(newest))
 

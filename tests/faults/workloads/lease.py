@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count
 
 from tests.faults.arena import Arena, is_work, require
+from tests.faults.history import recorded
 from tests.faults.workloads.workload import Workload
 from tests.harness import KubeError, until
 from tests.lease import objects as lease
@@ -93,10 +94,13 @@ class Lease(Workload):
     spoilable = LEASE, "memory"
     interventions = (replace_the_holders, rename_the_inventory, restore_from_a_backup)
 
+    def reset(self):
+        self.told, self.collision_on_record = {}, ""
+
     async def setup(self):
         pools = [lease.pool(name, VLANS, VCPUS, server=name) for name in "ab"]
         await lease.Lab(self.kube).add(*pools, *map(lease.network, VLANS))
-        self.told, self.to_create = {}, {}
+        self.to_create = {}
         self.numbers, self.pause = count(), asyncio.Lock()
 
     def flags(self, folder):
@@ -160,11 +164,15 @@ class Lease(Workload):
             (obj, self.told[number]) for number, obj in ours.items() if number in self.told
         ]
         require(not (collision := self.collision(announced)), collision)
-        recorded = [(obj, owned(obj)) for number, obj in ours.items() if number not in self.told]
-        if collision := self.collision(announced + recorded):
-            # A grant may be recorded on a Lease that could not be fenced, but is never announced.
-            logs = (path.read_text() for path in self.arena.folder.glob("*/log"))
-            require(any("not fenced yet" in log for log in logs), collision)
+        unannounced = [(obj, owned(obj)) for number, obj in ours.items() if number not in self.told]
+        if collision := self.collision(announced + unannounced):
+            self.collision_on_record = collision
+
+    @recorded
+    def saw_the_fence(self, has_gaps):
+        """A grant may be recorded on a Lease that could not be fenced, but is never announced."""
+        require(has_gaps, self.collision_on_record)
+        self.collision_on_record = ""
 
     def collision(self, grants):
         used, jobs = Counter(), {}
@@ -177,6 +185,9 @@ class Lease(Workload):
         return f"a pool is overdrawn: {used}" if max(used.values(), default=0) > VCPUS else ""
 
     async def check_converged(self):
+        if self.collision_on_record:
+            logs = (path.read_text() for path in self.arena.folder.glob("*/log"))
+            self.saw_the_fence(any("not fenced yet" in log for log in logs))
         leases = await self.kube.list(LEASE)
         assert leases == live(leases)
         holders = [it for it in leases if lease.owners(it, "Pool")]

@@ -42,16 +42,17 @@ class Monitoring(Workload):
         )
 
     def watchers(self):
-        def no_roll(workloads, old, new):
-            require(
-                all(it["metadata"]["generation"] == 1 for it in workloads.values()),
-                "a needless roll",
-            )
+        return [
+            self.follow(monitoring.STATEFUL_SET, self.check_no_roll),
+            self.follow("v1/ConfigMap", self.check_valid),
+        ]
 
-        def valid(configs, old, new):
-            require("broken" not in str(new), "invalid rules were written")
+    def check_no_roll(self, workloads, old, new):
+        generations = {it["metadata"]["generation"] for it in workloads.values()}
+        require(generations <= {1}, "a needless roll")
 
-        return [self.follow(monitoring.STATEFUL_SET, no_roll), self.follow("v1/ConfigMap", valid)]
+    def check_valid(self, configs, old, new):
+        require("broken" not in str(new), "invalid rules were written")
 
     async def check_converged(self):
         for obj in await self.kube.list(monitoring.MONITOR):

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from aiohttp import web
 
 from tests.faults.arena import require
+from tests.faults.history import recorded
 from tests.faults.workloads.workload import Workload
 from tests.harness import OUTAGES
 from tests.nodes import machines
@@ -67,8 +68,11 @@ class Repair(Workload):
         _fault("kill_at_a_reset", _kill): 6,
     }
 
+    def reset(self):
+        self.wrongs, self.cuts, self.tainted = [], Counter(), Counter()
+
     async def setup(self):
-        self.dead, self.wrongs, self.tainted = set(), [], Counter()
+        self.dead = set()
         self.stack = AsyncExitStack()
         self.controller = await self.stack.enter_async_context(
             machines.management_controller(NAMES)
@@ -94,13 +98,23 @@ class Repair(Workload):
         return nodes.SPARE in nodes.labels_of(node)
 
     async def on_reset(self, name, type):
-        if type == "ForceOff" and name not in self.dead:
-            self.wrongs.append(f"the healthy machine {name} lost power")
+        if type == "ForceOff":
+            self.lost_power(name, name in self.dead)
         elif type == "On":
             with suppress(*OUTAGES):
-                if OUT_OF_SERVICE in str(nodes.taints_of(await self.kube.get(nodes.NODE, name))):
-                    self.wrongs.append(f"{name} was switched on while out of service")
+                self.switched_on(await self.kube.get(nodes.NODE, name))
             self.dead.discard(name)
+
+    @recorded
+    def lost_power(self, name, was_dead):
+        self.cuts[name] += 1
+        if not was_dead:
+            self.wrongs.append(f"the healthy machine {name} lost power")
+
+    @recorded
+    def switched_on(self, node):
+        if OUT_OF_SERVICE in str(nodes.taints_of(node)):
+            self.wrongs.append(f"{node['metadata']['name']} was switched on while out of service")
 
     async def churn(self):
         fleet = await self.kubelets_report()
@@ -137,8 +151,8 @@ class Repair(Workload):
             True,
         ]:
             self.tainted[name := new["metadata"]["name"]] += 1
-            cuts = self.controller.resets.count((name, "ForceOff"))
-            require(self.tainted[name] <= cuts, f"{name} ran, and was marked out of service")
+            was_off = self.tainted[name] <= self.cuts[name]
+            require(was_off, f"{name} ran, and was marked out of service")
 
     async def check_converged(self):
         """Only a clock that jumps past the time limits may end a round in quarantine."""

@@ -1,6 +1,7 @@
 """Nodes come and go, and probe Pods start."""
 
 from tests.faults.arena import require
+from tests.faults.history import recorded
 from tests.faults.workloads.workload import Workload
 from tests.harness import manifest
 from tests.storage import objects as storage
@@ -12,12 +13,14 @@ class Storage(Workload):
     group = "pie.topolvm.io"
     spoilable = storage.PROBE, "probePeriod"
 
+    def reset(self):
+        self.pods, self.counted, self.volume = set(), (None, 0, 0), None
+
     async def setup(self):
-        self.lab, self.pods, self.counted = storage.Lab(self.kube), set(), (None, 0, 0)
+        self.lab = storage.Lab(self.kube)
         await self.lab.storage_class()
         await self.lab.node("steady")
         await self.kube.create(storage.pie_probe())
-        self.volume = None
 
     def flags(self, folder):
         return [*super().flags(folder), *storage.FLAGS, "--receiver-bind-address=127.0.0.1:0"]
@@ -46,7 +49,8 @@ class Storage(Workload):
 
     async def start_pods(self):
         pods = await self.kube.list(storage.POD)
-        self.pods.update(pod["metadata"]["uid"] for pod in pods)
+        if new := {pod["metadata"]["uid"] for pod in pods} - self.pods:
+            self.saw_pods(list(new))
         for pod in pods:
             if "containerStatuses" not in pod["status"]:
                 await self.lab.start(pod)
@@ -54,9 +58,16 @@ class Storage(Workload):
 
     def watchers(self):
         return [
-            self.follow(storage.POD, lambda pods, old, new: self.pods.update(pods)),
+            self.follow(storage.POD, self.note_pods),
             self.follow(storage.CLAIM, self.check_volume),
         ]
+
+    def note_pods(self, pods, old, new):
+        self.pods.update(pods)
+
+    @recorded
+    def saw_pods(self, uids):
+        self.pods.update(uids)
 
     def check_volume(self, claims, old, new):
         """The mount probe proves that data lasts, so its volume must."""
@@ -79,8 +90,12 @@ class Storage(Workload):
         assert len(leaders) == 1
         [leader] = leaders
         count = await leader.metric("pie_provision_probe_total") or 0
+        under_way = [pod["metadata"]["uid"] for pod in await self.kube.list(storage.POD)]
+        self.saw_count(leader.folder.name, count, under_way)
+
+    @recorded
+    def saw_count(self, leader, count, under_way):
         process, before, known = self.counted
-        if process is leader:  # it may also count those that were under way the last time
+        if process == leader:  # it may also count those that were under way the last time
             require(count - before <= len(self.pods) - known, "a probe was counted twice")
-        under_way = await self.kube.list(storage.POD)
-        self.counted = leader, count, len(self.pods - {pod["metadata"]["uid"] for pod in under_way})
+        self.counted = leader, count, len(self.pods - set(under_way))

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from tests.faults.history import recorded
 from tests.harness import OUTAGES
 
 
@@ -21,6 +22,12 @@ class Workload:
     def __init__(self, kube, rng):
         self.kube = kube
         self.rng = rng
+        self.history = None
+        self._seen = {}
+        self.reset()
+
+    def reset(self):
+        """Sets up what the invariants remember. Only `recorded` methods may change that."""
 
     def flags(self, folder):
         return [f"--namespace={self.kube.namespace}"]
@@ -37,18 +44,31 @@ class Workload:
         )
 
     async def follow(self, kind, check):
-        """Calls `check(all objects by uid, old, new)` at every event. A list bridges a gap."""
+        """Calls the method `check(all objects by uid, old, new)` at every event."""
         while True:
             try:
                 listed = await self.kube.request("GET", await self.kube.path(kind))
-                state = {obj["metadata"]["uid"]: obj for obj in listed["items"]}
-                check(state, None, None)
+                self.listed(check.__name__, listed["items"])  # this bridges a gap
                 async for type, obj in self.kube.watch(kind, listed["metadata"]["resourceVersion"]):
                     if type == "ERROR":
                         break
-                    old = state.pop(obj["metadata"]["uid"], None)
-                    if type != "DELETED":
-                        state[obj["metadata"]["uid"]] = obj
-                        check(state, old, obj)
+                    self.changed(check.__name__, type, obj)
             except OUTAGES:
                 await asyncio.sleep(0.2)
+
+    @recorded
+    def listed(self, check, objects):
+        self._seen[check] = {obj["metadata"]["uid"]: obj for obj in objects}
+        getattr(self, check)(self._seen[check], None, None)
+
+    @recorded
+    def changed(self, check, type, obj):
+        objects, uid = self._seen[check], obj["metadata"]["uid"]
+        old = objects.pop(uid, None)
+        if type != "DELETED":
+            objects[uid] = obj
+            getattr(self, check)(objects, old, obj)
+
+    @recorded
+    def fault(self, name):
+        """Marks in the history where a fault begins."""
