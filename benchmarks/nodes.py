@@ -7,7 +7,7 @@ import time
 from contextlib import aclosing
 
 from benchmarks.report import main
-from benchmarks.stopwatch import compare, lap
+from benchmarks.stopwatch import compare, idle_watch, lap
 from k8score import Key
 from tests.harness import until
 from tests.nodes.objects import (
@@ -101,7 +101,7 @@ async def against_bare_patches(bench, count):
     """Each round allocates the same Nodes by the service, and then by hand under its account."""
     client = await bench.as_the_service()
     spares = {it.name: it for it in await bench.client.list(Node)}
-    served, bare, sizes = [], [], []
+    served, bare, watched, sizes = [], [], [], []
 
     async def patch_all(sources, targets):
         await asyncio.gather(
@@ -135,8 +135,13 @@ async def against_bare_patches(bench, count):
             await patch_all(before, members)
         bare.append(taken)
         await patch_all(members, before)
+        async with idle_watch(client, Node, NodeTemplate):
+            with lap(bench) as taken:
+                await patch_all(before, members)
+        watched.append(taken)
+        await patch_all(members, before)
     name = f"Allocating {count} of {len(spares)} Nodes"
-    compare(bench, name, served, bare, 1.2)
+    compare(bench, name, served, bare, 1.2, watched)
     bench.figure(f"{name}, memory", "MiB", sizes, 90)
 
 
@@ -180,7 +185,7 @@ async def new_spares(bench, service, count, rounds):
             pass
         times.append((time.perf_counter() - started) * 1000)
     await changes.aclose()
-    bench.figure("A new spare is allocated", "ms", times[1:], at_most=200)  # the first connects
+    bench.figure("A new spare is allocated", "ms", times[1:], at_most=150)  # the first connects
 
 
 async def heartbeats(bench, service, count):
@@ -199,12 +204,20 @@ async def heartbeats(bench, service, count):
     )
 
 
+async def create_machines(bench, numbers):
+    await asyncio.gather(
+        *(bench.client.create(Node, machine(n, f"kind-{n % 10}")) for n in numbers)
+    )
+
+
 async def measure(bench):
     await bench.cluster("nodes")
     count = max(round(5000 * bench.scale), 100)
-    await asyncio.gather(
-        *(bench.client.create(Node, machine(n, f"kind-{n % 10}")) for n in range(count))
-    )
+    await create_machines(bench, range(few := count * 3 // 10))
+    async with bench.serving(f"--kubeconfig={bench.plane.kubeconfig}") as service:
+        await service.idle()
+        bench.figure(f"Memory with {few} Nodes and a kubeconfig", "MiB", service.resident_mib(), 60)
+    await create_machines(bench, range(few, count))
     await against_bare_patches(bench, count // 5)
     async with bench.serving() as service:
         await allocate_all(bench, service, count)

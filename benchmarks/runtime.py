@@ -1,4 +1,4 @@
-"""A minimal controller that writes the status of new objects, beside kopf and a bare loop."""
+"""A minimal controller that writes the status of new objects, beside three others."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from benchmarks.contenders.on_k8score import Widget
 from benchmarks.report import main, ratios
 from localkube.processes import running
 from tests.harness import cpu_seconds, install_crd, until
+from tests.harness.go import go_program
 
 
 async def cpu_per_object(bench, contender, count):
@@ -30,7 +31,9 @@ async def cpu_per_object(bench, contender, count):
     script = Path(__file__).with_name("contenders") / f"on_{contender}.py"
     access = {"SERVER": plane.url, "CA": str(plane.ca_file), "TOKEN": plane.token}
     env = os.environ | access | {"KUBECONFIG": str(plane.kubeconfig)}
-    argv = [sys.executable, script, namespace]
+    is_go = contender == "controller-runtime"
+    argv = [await go_program("contender")] if is_go else [sys.executable, script]
+    argv.append(namespace)
     async with running(argv, log=bench.folder / f"{namespace}.log", env=env) as process:
         await handled(["first"])
         before = cpu_seconds(process.pid)
@@ -42,14 +45,15 @@ async def measure(bench):
     await bench.cluster()
     await install_crd(bench.plane, k8score.crd(Widget))
     count = round(2000 * bench.scale)
-    cpu = {"k8score": [], "aiohttp": [], "kopf": []}
+    cpu = {"k8score": [], "aiohttp": [], "kopf": [], "controller-runtime": []}
     for _ in range(bench.rounds):
         for contender, values in cpu.items():
             values.append(await cpu_per_object(bench, contender, count))
     for contender, values in cpu.items():
         bench.figure(f"Status for {count} objects, CPU each, on {contender}", "ms", values)
-    bench.figure("k8score against kopf", "x", ratios(cpu["k8score"], cpu["kopf"]), 0.2)
-    bench.figure("k8score against the bare loop", "x", ratios(cpu["k8score"], cpu["aiohttp"]), 1.5)
+    for contender, target in {"kopf": 0.2, "aiohttp": 1.25, "controller-runtime": 1.2}.items():
+        against = ratios(cpu["k8score"], cpu[contender])
+        bench.figure(f"k8score against {contender}", "x", against, target)
 
 
 if __name__ == "__main__":

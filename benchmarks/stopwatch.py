@@ -1,7 +1,8 @@
 """How long a burst of writes takes, and whose CPU that is."""
 
+import asyncio
 import time
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from benchmarks.report import ratios
@@ -31,12 +32,38 @@ def lap(bench, service=None):
     )
 
 
-def compare(bench, name, served, bare, at_most):
+@asynccontextmanager
+async def idle_watch(client, *kinds, namespace=""):
+    """Watches that drop what they get. Any controller costs the control plane that much."""
+
+    async def watch(kind, started):
+        page = await anext(client.pages(kind.resource, namespace, fields="metadata.name=none"))
+        params = {"watch": "true", "resourceVersion": page.metadata.resource_version}
+        async for _ in client._transport.messages(kind.resource.path(namespace), params, {}, 60):
+            started.set()
+        raise RuntimeError("the server ended the idle watch, so it would cost too little")
+
+    async with asyncio.TaskGroup() as tasks:
+        watches = []
+        for kind in kinds:
+            watches.append(tasks.create_task(watch(kind, started := asyncio.Event())))
+            await started.wait()
+        yield
+        for task in watches:
+            task.cancel()
+
+
+def compare(bench, name, served, bare, at_most, watched=()):
+    """`watched` are the bare writes again, beside an idle watch."""
+
     def against(part):
         return ratios(*([getattr(it, part) for it in laps] for laps in (served, bare)))
 
     bench.figure(name, "s", [it.seconds for it in served])
     bench.figure(f"{name}, against the bare writes", "x", against("seconds"), at_most)
+    if watched:
+        times = ([it.seconds for it in laps] for laps in (served, watched))
+        bench.figure(f"{name}, against those with an idle watch", "x", ratios(*times), 1.15)
     bench.figure(f"{name}, the control plane's CPU against theirs", "x", against("plane"))
     bench.figure(f"{name}, the clients' CPU against theirs", "x", against("clients"))
     shares = [100 * it.plane / (it.plane + it.clients) for it in served]
