@@ -20,6 +20,8 @@ denyTargets: [169.254.0.0/16, "fd00:ec2::/32", 100.100.100.200/32]
 disableChecks: []
 # Verify no certificate unless a check has TLS settings, as canary-checker does.
 insecureSkipVerifyByDefault: false
+# Let HTTP_PROXY, HTTPS_PROXY and NO_PROXY, which you set in extraEnv, count for checks.
+proxyFromEnvironment: false
 # Check labels to add to the metrics.
 metricLabelsAllowlist: []
 # For prometheus checks without a url.

@@ -51,3 +51,7 @@ panels:
   - title: Results not yet stored
     description: Grows while the history's database is down or full.
     queries: {waiting: sum(watchbill_canary_history_backlog)}
+  - title: Slowest phases of HTTP requests
+    unit: s
+    queries:
+      "{{canary_name}}/{{name}} {{phase}}": topk(20, max by (canary_name, name, phase) (watchbill_canary_http_phase_seconds{canary_namespace=~"$canary_namespace", canary_name=~"$canary_name"}))

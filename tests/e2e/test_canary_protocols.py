@@ -1,14 +1,15 @@
-"""STARTTLS against PostgreSQL and OpenLDAP, and `redfish` against sushy-tools' emulator."""
+"""STARTTLS, `redfish` and proxies, against real servers and sushy-tools' emulator."""
 
 import pytest
 
 from dev.debian import install_missing
 from localkube.processes import free_port
-from tests.canary import servers
+from tests.canary import servers, sites
 from tests.canary.bench import Bench, failed, literal, passed
 from tests.canary.checks.test_protocols import TRUST
 from tests.e2e.test_nodes_repair import emulator
 from tests.harness import until
+from tests.harness.debian import debian_program
 from watchbill_canary.expressions.pool import Evaluator
 
 __all__ = ["emulator"]
@@ -55,3 +56,19 @@ async def test_redfish(check, emulator):
     assert {it.check.labels["part"] for it in parts} >= {"system", "fan", "temperature"}
     assert all(it.passed for it in parts)
     failed(await check("redfish", **fields, password=literal("wrong")), "401")
+
+
+async def test_tinyproxy(check, tmp_path):
+    program, port = await debian_program("tinyproxy-bin", "tinyproxy"), free_port()
+    (tmp_path / "config").write_text(f"Port {port}\nListen 127.0.0.1\nBasicAuth canary s3cret\n")
+    async with (
+        servers.listening([program, "-d", "-c", tmp_path / "config"], tmp_path, port),
+        sites.serving() as plain,
+        sites.serving(servers.AUTHORITY.issue_cert("localhost"), name="localhost") as secure,
+    ):
+        for site in (plain, secure):
+            fields = {"url": site.url, **TRUST}
+            passed(await check("http", proxy=f"http://canary:s3cret@127.0.0.1:{port}", **fields))
+            refused = await check("http", proxy=f"127.0.0.1:{port}", expectFailure=True, **fields)
+            failed(refused, "407")
+        assert "tinyproxy" in plain.seen[0].headers["Via"]

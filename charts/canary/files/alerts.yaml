@@ -15,7 +15,9 @@ groups:
           summary: The check {{ $labels.name }} of {{ $labels.canary_namespace }}/{{ $labels.canary_name }} is Invalid, so nothing watches its target.
           action: Its status names the field or the flag that is missing.
       - alert: CanaryCheckUnknown
-        expr: max by (canary_namespace, canary_name, type, name) (watchbill_canary_check_state{state="unknown"}) == 1
+        expr: >-
+          max by (canary_namespace, canary_name, type, name)
+          (watchbill_canary_check_state{state="unknown"} unless on (key) watchbill_canary_check_skipped) == 1
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -42,6 +42,7 @@
 {{- end }}
 - {{ printf "--deny-targets=%s" (join "," .Values.denyTargets) | quote }}
 - {{ printf "--disable-checks=%s" (join "," .Values.disableChecks) | quote }}
+- --proxy-from-environment={{ .Values.proxyFromEnvironment | default false }}
 - --insecure-skip-verify-by-default={{ .Values.insecureSkipVerifyByDefault }}
 - {{ printf "--metric-labels-allowlist=%s" (join "," .Values.metricLabelsAllowlist) | quote }}
 - {{ printf "--prometheus=%s" .Values.prometheusURL | quote }}

@@ -38,6 +38,7 @@ from watchbill_canary.checks import (
     webhook,
     websocket,
 )
+from watchbill_canary.clients.web import tls
 from watchbill_canary.probe import Context, Invalid, Result
 from watchbill_canary.probe.fields import Open
 
@@ -98,7 +99,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "folder": CheckType(folder.Folder, folder.probe),
     "gitProtocol": _removed("gitProtocol"),
     "github": _removed("github"),
-    "grpc": CheckType(grpc.Grpc, grpc.probe, grpc.VARIABLES),
+    "grpc": CheckType(grpc.Grpc, grpc.probe, tls.VARIABLES),
     "helm": _removed("helm"),
     "http": CheckType(http.Http, http.probe, http.VARIABLES),
     "icmp": CheckType(icmp.Icmp, icmp.probe),
@@ -128,7 +129,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "redis": CheckType(redis.Redis, redis.probe),
     "restic": CheckType(restic.Restic, restic.probe),
     "s3": CheckType(s3.S3, s3.probe),
-    "tcp": CheckType(tcp.Tcp, tcp.probe, tcp.VARIABLES),
+    "tcp": CheckType(tcp.Tcp, tcp.probe, tls.VARIABLES),
     "webhook": CheckType(webhook.Webhook, webhook.probe, single=True, retried=False),
-    "websocket": CheckType(websocket.Websocket, websocket.probe, websocket.VARIABLES),
+    "websocket": CheckType(websocket.Websocket, websocket.probe, tls.VARIABLES),
 }

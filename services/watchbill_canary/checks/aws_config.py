@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from watchbill_canary.clients.stores.aws import Api, AwsCheck
-from watchbill_canary.probe import Context, Failure, Result
+from watchbill_canary.probe import Context, Failure, Result, quoting
 
 _BROKEN = "NON_COMPLIANT"
 
@@ -12,6 +12,9 @@ _BROKEN = "NON_COMPLIANT"
 class Query(AwsCheck):
     query: str = ""
     aggregator_name: str = ""
+
+    def quotes(self) -> dict[str, quoting.Quote]:
+        return {"query": quoting.sql}
 
     def validate(self) -> None:
         super().validate()

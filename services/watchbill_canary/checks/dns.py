@@ -171,13 +171,17 @@ async def _resolver(spec: Dns, context: Context) -> Any:
 async def _over_tls(addresses: list[str], spec: Dns, context: Context) -> list[Any]:
     from dns import asyncquery, nameserver
 
-    trusted = await (await Trust.of(spec.tls_config, context)).ssl_context(alpn="dot")
+    trust = await Trust.of(spec.tls_config, context)
+    trusted, name = (
+        await trust.ssl_context(alpn="dot"),
+        trust.server_name or spec.server.strip("[]"),
+    )
 
     class Server(nameserver.DoTNameserver):
         """dnspython's own takes its authorities only from a file."""
 
         async def async_query(self, request: Any, timeout: float, *_: Any, **__: Any) -> Any:
-            tls: Any = {"ssl_context": trusted, "server_hostname": spec.server.strip("[]")}
+            tls: Any = {"ssl_context": trusted, "server_hostname": name}
             return await asyncquery.tls(request, self.address, timeout, self.port, **tls)
 
     return [Server(address, 853 if spec.port in (0, 53) else spec.port) for address in addresses]

@@ -1,18 +1,24 @@
 """Runs a script inside the service's own container."""
 
 import os
+import re
 import shlex
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from k8score import Model
 from watchbill_canary import units
 from watchbill_canary.clients import scripts
-from watchbill_canary.probe import Context, Result, deadline
+from watchbill_canary.probe import Context, Result, deadline, quoting
 from watchbill_canary.probe.fields import Check, EnvVar
 
 _INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SHELL", "TERM", "TMPDIR"}
 _INHERITED |= {"JAVA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+_SHELLS = {"bash", "sh", "dash", "ksh", "zsh"}
+_QUOTED = re.compile(r"""\\.|(?<!\S)#[^\n]*|'[^']*('|\Z)|"(?:[^"\\]|\\.)*("|\Z)""", re.DOTALL)
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *(['"]?)(\w+)\1.*?(?:(\n\t*\2\n)|\Z)""", re.DOTALL)
+_INSIDE = {"": '"${NAME}"', '"': "${NAME}", "'": "'\"${NAME}\"'"}
 
 
 class Artifact(Model):
@@ -34,6 +40,9 @@ class Exec(Check):
     def seconds(self) -> float:
         return units.seconds(self.timeout) if isinstance(self.timeout, str) else self.timeout
 
+    def fills_itself(self) -> tuple[str, ...]:
+        return ("script",)
+
     def validate(self) -> None:
         self.require(script=self.script.strip())
         if self.seconds <= 0:
@@ -45,9 +54,12 @@ async def probe(spec: Exec, context: Context, result: Result) -> None:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     with tempfile.TemporaryDirectory(prefix="canary-", ignore_cleanup_errors=True) as name:
         folder, script = Path(name), spec.script.lstrip().replace("\r\n", "\n")
-        path = scripts.write(folder / "script", script)
         command = shlex.split(script[2:].partition("\n")[0]) if script.startswith("#!") else []
-        command = [*(command or ["bash"]), path]
+        command = command or ["bash"]
+        is_shell = any(Path(word).name in _SHELLS for word in command)
+        quote = partial(_as_variable, env) if is_shell else quoting.name
+        script = await context.fill(script, spec.depends_on, quote)
+        command.append(scripts.write(folder / "script", script))
         async with deadline(spec.seconds, "the script"):
             where = await scripts.check_out(spec.checkout, folder, env, context)
             env |= await scripts.environment(spec.connections, folder, context)
@@ -63,3 +75,19 @@ async def probe(spec: Exec, context: Context, result: Result) -> None:
     }
     if ended.code:
         result.fail(ended.stderr or f"exit status {ended.code}")
+
+
+def _as_variable(env: dict[str, str], value: str, before: str) -> str:
+    """A shell never parses a variable's value, so a wrong guess of the quotes runs nothing."""
+    name = f"WATCHBILL_OUTPUT_{len(env)}"
+    env[name] = value.replace("\0", "")
+    line = before.rpartition("\n")[2]
+    if re.search(r"\(\(|\[\[", re.split(r"\)\)|\]\]", line)[-1]):  # arithmetic does parse it
+        quoting.name(value, before)
+    documents = _HERE_DOCUMENT.findall(before)
+    if documents and not documents[-1][2]:
+        return quoting.name(value, before) if documents[-1][0] else f"${{{name}}}"
+    unclosed = (
+        it[0][0] for it in _QUOTED.finditer(_HERE_DOCUMENT.sub("", before)) if "" in it.groups()
+    )
+    return _INSIDE[next(unclosed, "")].replace("NAME", name)

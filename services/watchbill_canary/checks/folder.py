@@ -14,7 +14,7 @@ from watchbill_canary.clients.listings import File, Listing
 from watchbill_canary.clients.stores import aws, buckets, sftp, smb, trees
 from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, is_template
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, is_template, quoting
 from watchbill_canary.probe.fields import Open
 
 SECONDS = 120
@@ -137,7 +137,9 @@ async def _rendered(spec: Folder, context: Context) -> Folder:
     if not context.canary.templated:
         return spec
     own = {name: await context.render(getattr(spec, name)) for name in _TEMPLATED}
-    filter = Filter(**await context.render_all(msgspec.structs.asdict(spec.filter)))
+    limits = msgspec.structs.asdict(spec.filter)
+    regex = await context.render(limits.pop("regex"), quote=quoting.pattern)
+    filter = Filter(regex=regex, **await context.render_all(limits))
     return msgspec.structs.replace(spec, filter=filter, **own)
 
 

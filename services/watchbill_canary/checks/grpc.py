@@ -11,9 +11,8 @@ from watchbill_canary.clients.stream import Stream, connected
 from watchbill_canary.clients.web import logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, drivers
-from watchbill_canary.probe.fields import Check, EnvVar, Tls
+from watchbill_canary.probe.fields import Check, EnvVar, IpFamily, Tls
 
-VARIABLES = ("sslAge",)
 _STATUSES = {0: "UNKNOWN", 1: "SERVING", 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}
 _ERRORS = {
     "5": "the server does not know this service",
@@ -30,6 +29,8 @@ class Grpc(Check):
     service: str = ""
     """The whole server by default."""
     metadata: tuple[EnvVar, ...] = ()
+    ip_family: IpFamily | None = None
+    """IPv4 or IPv6. Either by default."""
     tls: bool = False
     tls_config: Tls | None = None
     max_ssl_expiry: int = field(default=0, name="maxSSLExpiry")
@@ -72,7 +73,7 @@ async def probe(spec: Grpc, context: Context, result: Result) -> None:
     question = wrappers_pb2.StringValue(value=spec.service).SerializeToString()
     async with (
         deadline(spec.timeout or 10, spec.endpoint),
-        connected(host, port, context.policy) as stream,
+        connected(host, port, context.policy, spec.ip_family) as stream,
     ):
         if spec.tls:
             await stream.secure(trust, host, "h2")

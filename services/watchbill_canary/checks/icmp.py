@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from watchbill_canary.clients import network
 from watchbill_canary.probe import Context, Failure, Invalid, Result, Sample, deadline, drivers
-from watchbill_canary.probe.fields import Check
+from watchbill_canary.probe.fields import Check, IpFamily
 
 SECONDS = 10
 _MAX_PACKETS = 100
@@ -14,6 +14,8 @@ _MAX_PACKETS = 100
 class Icmp(Check):
     endpoint: str = ""
     """A host, an IP address or a URL."""
+    ip_family: IpFamily | None = None
+    """IPv4 or IPv6. IPv4 if there is one, by default."""
     packet_count: int = 5
     threshold_millis: int = 0
     """For the mean round trip. No limit by default."""
@@ -40,7 +42,7 @@ async def probe(spec: Icmp, context: Context, result: Result) -> None:
     import icmplib  # type: ignore[import-untyped]
 
     async with deadline(SECONDS, f"resolving {spec.host}"):
-        addresses = await network.addresses(spec.host, context.policy)
+        addresses = await network.addresses(spec.host, context.policy, spec.ip_family)
     address = min(addresses, key=lambda address: ":" in address)  # IPv4 if there is one
     count = spec.packet_count or 5
     for raw in (True,) if os.environ.get("PING_MODE") == "privileged" else (False, True):

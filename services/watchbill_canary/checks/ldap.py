@@ -8,7 +8,15 @@ from msgspec import field
 from watchbill_canary.clients.stores import dsn, sockets
 from watchbill_canary.clients.stores.servers import Server
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, drivers
+from watchbill_canary.probe import (
+    Context,
+    Failure,
+    Inconclusive,
+    Invalid,
+    Result,
+    deadline,
+    drivers,
+)
 
 SECONDS = 10
 _MAX_BYTES = 1 << 20
@@ -71,7 +79,7 @@ async def _exchange(
         if not (data := await reader.read(65536)):
             raise Failure(f"the server closed the connection during {what}")
         if (size := size + len(data)) > _MAX_BYTES:
-            raise Failure(f"the reply is larger than the limit of {_MAX_BYTES >> 20} MiB")
+            raise Inconclusive(f"the reply is larger than the limit of {_MAX_BYTES >> 20} MiB")
         replies += client.receive(data)
     outcome = replies[-1].result
     if (code := outcome.result_code.name) not in ("SUCCESS", "SIZE_LIMIT_EXCEEDED"):

@@ -8,7 +8,7 @@ from msgspec import convert, field, structs
 from watchbill_canary.clients.web import aws, logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Request, Visit, parse_url
-from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, quoting
 from watchbill_canary.probe.fields import Connected, EnvVar, SigV4, Tls
 
 SECONDS = 60
@@ -32,6 +32,9 @@ class Prometheus(Connected):
     ntlm: bool = False
     ntlmv2: bool = False
     aws_sig_v4: SigV4 | None = None
+
+    def quotes(self) -> dict[str, quoting.Quote]:
+        return {"query": quoting.promql}
 
     def validate(self) -> None:
         if self.host:

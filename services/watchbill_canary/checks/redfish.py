@@ -11,7 +11,7 @@ from yarl import URL
 from watchbill_canary.clients.web import logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Request, Visit, parse_url
-from watchbill_canary.probe import Context, Failure, Result, deadline
+from watchbill_canary.probe import Context, Failure, Inconclusive, Result, deadline
 from watchbill_canary.probe.fields import Connected, Tls
 from watchbill_canary.probe.results import stable_id
 
@@ -99,7 +99,7 @@ class _Controller:
     async def _get(self, path: Any) -> _Json:
         self._requests += 1
         if self._requests > MAX_REQUESTS:
-            raise Failure(f"the controller needs more than {MAX_REQUESTS:,} requests")
+            raise Inconclusive(f"the controller needs more than {MAX_REQUESTS:,} requests")
         if not (
             isinstance(path, str) and path.startswith("/") and path.isascii() and path.isprintable()
         ):
@@ -129,7 +129,7 @@ async def probe(spec: Redfish, context: Context, result: Result) -> None:
                 name = f"{owner} {kind} {'' if kind == 'system' else _name(part)}".strip()
                 names[name] += 1
                 if names.total() > MAX_PARTS:
-                    raise Failure(f"the controller reports more than {MAX_PARTS:,} parts")
+                    raise Inconclusive(f"the controller reports more than {MAX_PARTS:,} parts")
                 if judged := _judged(
                     f"{name} ({names[name]})" if names[name] > 1 else name, kind, part, result
                 ):

@@ -9,7 +9,7 @@ from multidict import CIMultiDict
 from watchbill_canary.clients.web import logins
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Request, Visit, parse_url
-from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline
+from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, quoting
 from watchbill_canary.probe.fields import Connected, Tls
 
 SECONDS = 60
@@ -33,6 +33,9 @@ class Search(Connected):
         if not isinstance(body, dict):
             raise ValueError("query must be a JSON object")
         return {"track_total_hits": True} | body  # or the count would stop at 10,000
+
+    def quotes(self) -> dict[str, quoting.Quote]:
+        return {"query": quoting.document, "index": quoting.name}
 
     def validate(self) -> None:
         self.require(url=self.target)

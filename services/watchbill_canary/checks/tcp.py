@@ -9,12 +9,16 @@ from watchbill_canary.clients.dialogue import Turn
 from watchbill_canary.clients.stream import Stream, connected
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe import Context, Progress, Result, deadline
-from watchbill_canary.probe.fields import Check, Tls
+from watchbill_canary.probe import Context, Progress, Result, deadline, quoting
+from watchbill_canary.probe.fields import Check, IpFamily, Tls
 
-VARIABLES = ("sslAge",)
 DEFAULT_SECONDS = 10
 _ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")
+
+
+class TcpTurn(Turn):
+    start_tls: bool = field(default=False, name="startTLS")
+    """Turns to TLS after this turn."""
 
 
 class Tcp(Check):
@@ -22,6 +26,8 @@ class Tcp(Check):
     """host:port, or [IPv6]:port."""
     threshold_millis: int = 0
     """The timeout, which is otherwise 10 s."""
+    ip_family: IpFamily | None = None
+    """IPv4 or IPv6. Either by default."""
     tls: bool = False
     """Speaks TLS from the start."""
     start_tls: str = field(default="", name="startTLS")
@@ -29,12 +35,16 @@ class Tcp(Check):
     tls_config: Tls | None = None
     max_ssl_expiry: int = field(default=0, name="maxSSLExpiry")
     """The days that the certificate must have left."""
-    dialogue: tuple[Turn, ...] = ()
+    dialogue: tuple[TcpTurn, ...] = ()
     """Is held last, so over TLS if there is any."""
 
     @property
     def target(self) -> str:
         return self.endpoint
+
+    @property
+    def is_secure(self) -> bool:
+        return self.tls or bool(self.start_tls) or any(turn.start_tls for turn in self.dialogue)
 
     def templates(self) -> list[str]:
         return [turn.send for turn in self.dialogue]
@@ -49,7 +59,9 @@ class Tcp(Check):
             raise ValueError(
                 f"give either tls, or startTLS with one of {', '.join(starttls.PROTOCOLS)}"
             )
-        if (self.tls_config or self.max_ssl_expiry) and not (self.tls or self.start_tls):
+        if self.tls + bool(self.start_tls) + sum(turn.start_tls for turn in self.dialogue) > 1:
+            raise ValueError("a connection can turn to TLS only once")
+        if (self.tls_config or self.max_ssl_expiry) and not self.is_secure:
             raise ValueError("tlsConfig and maxSSLExpiry need tls or startTLS")
 
 
@@ -61,6 +73,8 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
 
 class _Lines:
     """A prompt has no line ending, so an unfinished line counts, and again as it grows."""
+
+    quote = staticmethod(quoting.line)
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -82,14 +96,21 @@ class _Lines:
 async def probe(spec: Tcp, context: Context, result: Result) -> None:
     host, port = split_endpoint(spec.endpoint)
     seconds = spec.threshold_millis / 1000 or DEFAULT_SECONDS
-    trust = await Trust.of(spec.tls_config, context) if spec.tls or spec.start_tls else None
-    turns = await dialogue.prepared(spec.dialogue, context)
+    trust = await Trust.of(spec.tls_config, context) if spec.is_secure else None
+    await dialogue.prepare(spec.dialogue, context)
     progress = Progress(f"connecting to {spec.endpoint}")
-    async with deadline(seconds, progress), connected(host, port, context.policy) as stream:
+    async with (
+        deadline(seconds, progress),
+        connected(host, port, context.policy, spec.ip_family) as stream,
+    ):
         if spec.start_tls:
             await starttls.PROTOCOLS[spec.start_tls](stream)
+        plain = next((n for n, turn in enumerate(spec.dialogue, 1) if turn.start_tls), 0)
+        matched = await dialogue.hold(spec.dialogue[:plain], _Lines(stream), context, progress)
         if trust:
             await stream.secure(trust, host)
+        if rest := spec.dialogue[plain:]:
+            matched = await dialogue.hold(rest, _Lines(stream), context, progress, matched)
         if spec.dialogue:
-            result.data["results"] = await dialogue.hold(turns, _Lines(stream), context, progress)
+            result.data["results"] = matched
     await stream.judge_certificate(spec.max_ssl_expiry, f"tcp://{spec.endpoint}", result)

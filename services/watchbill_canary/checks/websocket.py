@@ -22,11 +22,11 @@ from watchbill_canary.probe import (
     deadline,
     drivers,
     is_template,
+    quoting,
 )
 from watchbill_canary.probe.fields import Check, EnvVar, Tls
 from watchbill_canary.probe.redaction import without_credentials
 
-VARIABLES = ("sslAge",)
 _NORMAL_CLOSURE = 1000
 
 
@@ -75,6 +75,8 @@ def _parsed(text: str, spec: Websocket) -> URL:
 
 
 class _Socket:
+    quote = staticmethod(quoting.document)
+
     def __init__(self, stream: Stream) -> None:
         import wsproto
 
@@ -160,7 +162,7 @@ async def probe(spec: Websocket, context: Context, result: Result) -> None:
         extra_headers=[(name.encode(), value.encode()) for name, value in headers.items()],
         subprotocols=list(spec.subprotocols),
     )
-    turns = await dialogue.prepared(spec.dialogue, context)
+    await dialogue.prepare(spec.dialogue, context)
     host, progress = url.raw_host or "", Progress(f"connecting to {url.host}")
     async with (
         deadline(spec.timeout or 10, progress),
@@ -169,6 +171,6 @@ async def probe(spec: Websocket, context: Context, result: Result) -> None:
         if url.scheme == "https":
             await stream.secure(trust, host, "http/1.1")
         await (socket := _Socket(stream)).open(request)
-        result.data["results"] = await dialogue.hold(turns, socket, context, progress)
+        result.data["results"] = await dialogue.hold(spec.dialogue, socket, context, progress)
         socket.close()
     await stream.judge_certificate(spec.max_ssl_expiry, without_credentials(spec.url), result)

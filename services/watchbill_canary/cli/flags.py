@@ -69,6 +69,10 @@ def policy_options(default: Policy) -> Decorator:
             "insecure",
             help="Verify no certificate unless the check has TLS settings.",
         ),
+        k8score.bool_option(
+            "--proxy-from-environment",
+            help="Let HTTP_PROXY, HTTPS_PROXY and NO_PROXY count for the checks that speak HTTP.",
+        ),
         click.option("--prometheus", default="", help="For prometheus checks without a url."),
         click.option("--properties", help=f"Holds key=value lines. [default: {_PROPERTIES_FILE}]"),
         click.option(
@@ -94,6 +98,9 @@ def policy_options(default: Policy) -> Decorator:
                     ),
                     disabled_types=_types(listed(given.pop("disable_checks"))),
                     verify_by_default=not given.pop("insecure"),
+                    proxy_variables=_proxy_variables()
+                    if given.pop("proxy_from_environment")
+                    else {},
                     prometheus_url=given.pop("prometheus"),
                 ).with_properties(_properties(given.pop("properties"), given.pop("pairs")))
             except (ValueError, OSError) as error:
@@ -106,6 +113,10 @@ def policy_options(default: Policy) -> Decorator:
         return command
 
     return decorate
+
+
+def _proxy_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
 
 
 def _types(names: tuple[str, ...]) -> frozenset[str]:

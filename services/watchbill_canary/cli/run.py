@@ -78,13 +78,14 @@ async def run(
         async with asyncio.TaskGroup() as tasks:
             runs = [tasks.create_task(one(canary)) for canary in contents.of(Canary)]
     rows = [row for task in runs for row in task.result()]
-    failed = sum(not result.passed for _, result in rows)
-    summary = f"{len(rows) - failed} passed, {failed} failed in {time.monotonic() - started:.2f}s"
+    failed, skipped = sum(it.failed for _, it in rows), sum(it.skipped for _, it in rows)
+    summary = f"{len(rows) - failed - skipped} passed, {failed} failed"
+    summary += f", {skipped} skipped" * bool(skipped) + f" in {time.monotonic() - started:.2f}s"
     unread = f"; {len(contents.errors)} could not be read" * bool(contents.errors)
     click.echo(summary + unread, err=aside)
     if form or output_file:
         write(_report(form, rows, contents.errors), output_file)
-    return 1 if failed or contents.errors else 0
+    return 1 if failed or skipped or contents.errors else 0
 
 
 @click.command()

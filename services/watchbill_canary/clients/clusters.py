@@ -20,7 +20,7 @@ from k8score import (
     load_yaml,
 )
 from watchbill_canary.clients import network
-from watchbill_canary.probe import Context, Failure, Invalid
+from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid
 from watchbill_canary.probe.fields import Check, EnvVar, Open
 
 MAX_OBJECTS = 10_000
@@ -87,7 +87,7 @@ class Target:
         async for page in self.client.pages(resource, namespace, labels=labels, fields=fields):
             found += [self.decode(resource, item) for item in page.items or ()]
             if len(found) > MAX_OBJECTS:
-                raise Failure(f"more than the limit of {MAX_OBJECTS:,} objects match")
+                raise Inconclusive(f"more than the limit of {MAX_OBJECTS:,} objects match")
         return found
 
     def decode(self, resource: Resource, payload: bytes | msgspec.Raw) -> dict[str, Any]:

@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from k8score import Model
-from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe import Context, Failure, Progress
+from watchbill_canary.expressions.pool import Expression, words
+from watchbill_canary.probe import Context, Failure, Progress, quoting
 
 MAX_TURNS = 100
 
 
 class Turn(Model):
     send: str = ""
-    """A Go template, which is sent as it is: a line needs its own line ending."""
+    """A Go template, which is sent as it is: a line needs its own line ending.
+
+    Its variable `results` lists what the earlier turns have matched.
+    """
     expect: str = ""
     """A regular expression. It waits, after sending, until what comes has a match."""
 
 
 class Partner(Protocol):
+    def quote(self, value: str, before: str) -> str:
+        """Keeps a value from `outputs` text."""
+
     def say(self, text: str) -> None: ...
 
     async def listen(self) -> list[str]:
@@ -41,28 +45,33 @@ def patterns(turns: Sequence[Turn]) -> dict[str, Expression]:
     return {field: Expression("regex", source) for field, source in found.items()}
 
 
-async def prepared(turns: Sequence[Turn], context: Context) -> list[Turn]:
-    """Renders the texts and tries the patterns. Call it before the server's time starts."""
+async def prepare(turns: Sequence[Turn], context: Context) -> None:
+    """Loads the engines and tries the patterns. Call it before the server's time starts."""
     for turn in turns:
         if turn.expect:
             await context.search(turn.expect, [])
-    return [replace(turn, send=await _rendered(turn.send, context)) for turn in turns]
+        if "results" not in words(turn.send):
+            await _rendered(turn.send, [], context, quoting.plain)
 
 
-async def _rendered(text: str, context: Context) -> str:
+async def _rendered(text: str, matched: list[str], context: Context, quote: quoting.Quote) -> str:
     """Rendering trims a field, and here the line ending counts."""
     body = text.rstrip()
-    return await context.render(body) + text[len(body) :]
+    return await context.render(body, {"results": matched}, quote) + text[len(body) :]
 
 
 async def hold(
-    turns: Sequence[Turn], partner: Partner, context: Context, progress: Progress
+    turns: Sequence[Turn],
+    partner: Partner,
+    context: Context,
+    progress: Progress,
+    earlier: Sequence[str] = (),
 ) -> list[str]:
-    """Gives what each `expect` has matched."""
-    matched = []
+    """Gives what each `expect` has matched, after those that matched `earlier`."""
+    matched = list(earlier)
     for turn in turns:
         if turn.send:
-            partner.say(turn.send)
+            partner.say(await _rendered(turn.send, matched, context, partner.quote))
         if turn.expect:
             matched.append(await _expect(turn.expect, partner, context, progress))
     return matched

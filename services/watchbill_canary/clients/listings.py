@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from watchbill_canary.probe import Failure
+from watchbill_canary.probe import Failure, Inconclusive
 
 MAX_FILES = 50_000
 
@@ -79,7 +79,7 @@ def _list(path: str, recursive: bool, sizes: bool, abandoned: threading.Event) -
         name = os.fsencode(entry.name).decode(errors="replace")
         files[entry.path] = File(name, info.st_size, stat.filemode(info.st_mode), info.st_mtime)
         if len(files) > MAX_FILES:
-            raise Failure(f"{path} has more than the limit of {MAX_FILES:,} files")
+            raise Inconclusive(f"{path} has more than the limit of {MAX_FILES:,} files")
     listed = [files[key] for key in sorted(files)]
     if not sizes:
         return Listing(listed)

@@ -15,7 +15,7 @@ from msgspec import field
 from k8score import Model
 from watchbill_canary.clients.clusters import ClusterAccess, kubeconfig_text
 from watchbill_canary.clients.web import aws
-from watchbill_canary.probe import Context, Failure, Invalid
+from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid
 from watchbill_canary.probe.fields import Aws, EnvVar, Open
 
 MAX_OUTPUT_BYTES = 1 << 20
@@ -119,7 +119,7 @@ async def run(command: Sequence[str], env: Mapping[str, str], folder: Path) -> E
     finally:
         await _end(transport, child)
     if child.overflowed:
-        raise Failure(f"the output is larger than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
+        raise Inconclusive(f"the output is larger than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
     stdout, stderr = (child.output[fd].decode(errors="replace").strip() for fd in (1, 2))
     code = transport.get_returncode()
     return Ended(-1 if code is None else code, stdout, stderr)

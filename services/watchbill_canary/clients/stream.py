@@ -9,6 +9,7 @@ from typing import Any, cast
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web import tls
 from watchbill_canary.probe import Failure, Policy, Result, Sample, drivers
+from watchbill_canary.probe.fields import IpFamily
 
 MAX_BYTES = 1 << 20
 
@@ -19,7 +20,7 @@ class Stream(asyncio.Protocol):
     def __init__(self) -> None:
         self.buffer = bytearray()
         """What has come and was not taken yet."""
-        self.certificate: bytes | None = None
+        self.session: tls.Session | None = None
         self._received, self._ended, self._news = 0, "", asyncio.Event()
 
     def connection_made(self, transport: Any) -> None:
@@ -75,7 +76,8 @@ class Stream(asyncio.Protocol):
         if self._ended:
             raise Failure(self._ended)
         self.buffer.clear()  # anybody on the way could have written it
-        options: Any = {"server_hostname": host, "ssl_handshake_timeout": trust.handshake_seconds}
+        options: Any = {"ssl_handshake_timeout": trust.handshake_seconds}
+        options["server_hostname"] = trust.server_name or host
         try:
             secured = await loop.start_tls(self._transport, self, context, **options)
         except OSError as error:
@@ -83,15 +85,16 @@ class Stream(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, secured)
         if not (session := secured and secured.get_extra_info("ssl_object")):
             raise Failure(f"{host} closed the connection during the TLS handshake")
-        self.certificate = session.getpeercert(binary_form=True)
+        self.session = tls.Session.of(session)
 
     async def judge_certificate(self, days: int, url: str, result: Result) -> None:
-        """Gives the result its `sslAge` and its metric. It fails with fewer than `days` left."""
-        left = result.data["sslAge"] = timedelta()
-        if not self.certificate:
+        """Gives the result its variables and its metric. It fails with fewer than `days` left."""
+        result.data |= {"sslAge": timedelta(), **tls.variables(None)}
+        if not (self.session and self.session.certificate):
             return
         await drivers.load("cryptography.x509")
-        left = result.data["sslAge"] = tls.expiry(self.certificate) - datetime.now(UTC)
+        left = tls.expiry(self.session.certificate) - datetime.now(UTC)
+        result.data |= {"sslAge": left, **tls.variables(self.session)}
         found, labels = left / timedelta(days=1), (("url", url),)
         # The name is that of `http` checks, so that one alert covers every certificate.
         result.samples.append(Sample("canary_check_http_ssl_expiry", "gauge", found, labels, True))
@@ -100,8 +103,10 @@ class Stream(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def connected(host: str, port: int, policy: Policy) -> AsyncIterator[Stream]:
-    _, stream = await network.connect(Stream, host, port, policy)
+async def connected(
+    host: str, port: int, policy: Policy, family: IpFamily | None = None
+) -> AsyncIterator[Stream]:
+    _, stream = await network.connect(Stream, host, port, policy, family)
     try:
         yield stream
     finally:

@@ -103,6 +103,9 @@ class Incidents(Listener):
         current, id = state.of(check, now), check.identity.id
         if current == "paused":
             self._close(id, "paused", now, now)
+        elif check.skipped:  # the check that it depends on has the incident
+            if id in self._trackers:
+                self._trackers[id].stuck = None
         elif current in ("unknown", "invalid"):
             tracker = self._tracker(state, id)
             tracker.stuck = tracker.stuck or Seen(now, "error", "")

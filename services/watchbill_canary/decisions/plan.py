@@ -46,13 +46,22 @@ def listed(canary: Canary) -> list[Step]:
 
 
 def needed_for(ordered: list[Step], check_id: str) -> list[Step]:
-    """One check, after all that it depends on."""
-    needed, names = [], set[str]()
+    """One check, after all that it depends on, and then whatever cleans up after those."""
+    names = _with_dependencies(
+        ordered, {it.check.name for it in ordered if it.check.id == check_id}
+    )
+    if not any(step.spec.depends_on for step in ordered):  # names may then repeat
+        return [step for step in ordered if step.check.id == check_id]
+    tidying = [it for it in ordered if it.spec.always_run and names & set(it.spec.depends_on)]
+    names = _with_dependencies(ordered, names | {it.check.name for it in tidying})
+    return [step for step in ordered if step.check.name in names]
+
+
+def _with_dependencies(ordered: list[Step], names: set[str]) -> set[str]:
     for step in reversed(ordered):
-        if step.check.id == check_id or step.check.name in names:
-            needed.append(step)
+        if step.check.name in names:
             names.update(step.spec.depends_on)
-    return needed[::-1]
+    return names
 
 
 def problem(canary: Canary) -> str:

@@ -53,6 +53,9 @@ class CheckState:
     """Since when it has been passing, or failing, without a gap. 0 if it is neither."""
     span_end: float = 0
     """Until when that lasts, unless another result comes."""
+    skipped: bool = False
+    """The last run left it out. It then has no outcome, and `message` says why."""
+    phases: Sequence[float] = ()
 
     @property
     def passed(self) -> bool:
@@ -287,6 +290,8 @@ class States:
         self, state: CanaryState, result: Result, now: float, *, pushed: bool = False
     ) -> None:
         """A `pushed` result tells only of some generated checks, so the others stay."""
+        if result.skipped:
+            return self._skip(state, result, now)
         generated = result.generated or []
         new = sum(each.check.id not in state.checks for each in generated)
         if new and len(state.checks) + new > MAX_CHECKS_PER_CANARY:
@@ -301,6 +306,22 @@ class States:
             for id, check in list(state.checks.items()):
                 if check.identity.parent == result.check.id and id not in current:
                     self._retire(state, check.identity, now)
+        return None
+
+    def _skip(self, state: CanaryState, result: Result, now: float) -> None:
+        """The check, and all that it has generated, are unknown from now on."""
+        own = state.checks.get(result.check.id) or self._add(state, result.check, now)
+        generated = [it for it in state.checks.values() if it.identity.parent == result.check.id]
+        for check in (own, *generated):
+            self._end_span(state, check, now)
+            self._names.observe(check.extra, result, keep_gauges=False)
+            is_news = (check.skipped, check.message) != (True, result.message)
+            check.outcome, check.message, check.error = None, result.message, ""
+            check.skipped, check.announced, check.expires, check.phases = True, "unknown", 0, ()
+            check.checked = now
+            state.changed |= is_news
+            for listener in self._listeners if is_news else ():
+                listener.turned(state, check, now)
 
     def drop(self, uid: str, now: float, *, retire: bool = True) -> None:
         """Without `retire` its checks stay in the history, for the replica that runs it next."""
@@ -340,6 +361,7 @@ class States:
             check.outcome, check.message, check.error = outcome, result.message, result.error
             state.changed = True
         check.identity, check.checked, check.spec = result.check, now, state.spec
+        check.skipped, check.phases = False, result.phases
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)
         check.expires = state.expiry(check)
         if outcome in ("success", "failed"):

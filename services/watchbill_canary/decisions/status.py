@@ -98,6 +98,8 @@ def why_unknown(check: CheckState, now: float) -> str:
     if check.outcome == "error" and now < check.expires:
         return check.error
     name, last = shortened(check.identity.name, _CHECK_TEXT), _time(check.checked)
+    if check.skipped:
+        return f"{name} was {check.message}"
     if not last:
         return f"{name} has no result yet"
     return f"{name} has no current result; the last was at {units.rfc3339(last)}"
@@ -113,8 +115,8 @@ def _check_status(
         state=state,
         uptime1h=uptime(passed, total),
         latency1h=latency(p95) if total else "",
-        last_check=_time(check.checked),
-        last_transitioned_time=_time(check.checked and check.transitioned),
+        last_check=_time(check.checked if check.outcome else 0),
+        last_transitioned_time=_time(check.transitioned if check.outcome else 0),
         message=shortened(check.message, _CHECK_TEXT),
         error_message=shortened(error, _CHECK_TEXT),
     )

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
 
-from templating import CHANGING_FUNCTIONS, PURE_FUNCTIONS, Template, actions, go_format
+from templating import CHANGING_FUNCTIONS, PURE_FUNCTIONS, Action, Template, actions, go_format
 from watchbill_canary.expressions.functions import TEMPLATE_FUNCTIONS, refuse
 from watchbill_canary.expressions.library.times import for_templates
-from watchbill_canary.expressions.values import plain
+from watchbill_canary.expressions.values import marked, plain
 
 Program = Callable[[dict[str, Any]], str]
 
@@ -17,6 +17,11 @@ _HEADER = re.compile(r"\s*#\s*gotemplate:\s*left-delim=(\S+)\s+right-delim=(\S+)
 _KEYWORDS = {"if", "else", "end", "range", "with", "define", "template", "block", "break"}
 _KEYWORDS |= {"continue", "nil", "true", "false"}
 _VERB = re.compile(r"%[-+# 0-9.]*([a-zA-Z])|%%")
+_PRINTS_NOTHING = re.compile(
+    r"-?\s*(/\*|\$\w*\s*:?=|(if|else|end|range|with|define|template|block|break|continue)\b)"
+)
+_RELATIVE = re.compile(r"(?<![\w)])[.$]")
+_ESCAPES = re.compile(r"^\s*(urlquery|urlencode)\b|\|\s*(urlquery|urlencode)[\s-]*$")
 _OURS = ("\x02", "\x03")  # the delimiters that both styles become
 
 
@@ -67,6 +72,7 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
     "ne": lambda a, b: not _equal(a, b),
     **{name: _ordered(getattr(operator, name)) for name in ("lt", "le", "gt", "ge")},
     "printf": _printf,
+    "marked_": marked,
 }
 _FUNCTIONS = {**PURE_FUNCTIONS, **CHANGING_FUNCTIONS}
 _FUNCTIONS |= {name.replace(".", "_"): _adapted(call) for name, call in _OVERRIDES.items()}
@@ -82,7 +88,27 @@ def compile_field(source: str, names: frozenset[str]) -> Program:
     return _compile(source, names - _KEYWORDS)
 
 
-def _compile(source: str, bare_variables: frozenset[str]) -> Program:
+def compile_marked(source: str, names: frozenset[str]) -> Program:
+    return _compile(source, names - _KEYWORDS, marking=True)
+
+
+def _marking(parts: list[str | Action]) -> Iterator[str | Action]:
+    """What the author has escaped for a URL already is printed as it is."""
+    indirect = False  # whether the dot or a template's variable may stand for a part of `outputs`
+    for part in parts:
+        if isinstance(part, Action):
+            takes = "outputs" in part.code
+            if _PRINTS_NOTHING.match(part.code):
+                indirect |= takes
+            elif (takes or (indirect and _RELATIVE.search(part.code))) and not _ESCAPES.search(
+                part.code
+            ):
+                code = part.code.removesuffix(" -")
+                part = Action(f"{code} | marked_{part.code[len(code) :]}")
+        yield part
+
+
+def _compile(source: str, bare_variables: frozenset[str], *, marking: bool = False) -> Program:
     delimiters = [("{{", "}}"), ("$(", ")")]
     if header := _HEADER.match(source):
         source, delimiters = source[header.end() :], [(header[1], header[2])]
@@ -97,9 +123,10 @@ def _compile(source: str, bare_variables: frozenset[str]) -> Program:
             raise ValueError(f'function "{name}{field}" not defined')
         return name + field
 
+    parts = list(actions(source, delimiters))
     code = "".join(
         part if isinstance(part, str) else part.renamed(rename).join(_OURS)
-        for part in actions(source, delimiters)
+        for part in (_marking(parts) if marking else parts)
     )
     template = Template(code, functions=_FUNCTIONS, delimiters=_OURS)
     return lambda variables: template.render(for_templates(variables)).strip()

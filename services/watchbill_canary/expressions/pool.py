@@ -16,7 +16,7 @@ from cachetools import LRUCache
 
 from watchbill_canary.fairness import FairSlots
 
-Language = Literal["cel", "template", "field", "javascript", "jsonpath", "regex"]
+Language = Literal["cel", "template", "field", "marked", "javascript", "jsonpath", "regex"]
 
 CPU_SECONDS = 2.0
 MEMORY_BYTES = 512 << 20
@@ -36,7 +36,10 @@ _WORD = re.compile(r"\w+")
 
 
 class Expression(NamedTuple):
-    """A `field` is a Go template in which variables may be written without their dot."""
+    """A `field` is a Go template in which variables may be written without their dot.
+
+    A `marked` one is a field that prints what it takes from `outputs` with `values.marked`.
+    """
 
     language: Language
     source: str

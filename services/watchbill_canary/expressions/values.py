@@ -3,10 +3,21 @@
 import base64
 import json
 import math
+import re
 from datetime import datetime, timedelta
 from typing import Any
 
 from watchbill_canary import units
+
+MARK = re.compile("\ue000((?:[0-9a-f]{2})*)\ue001")
+"""A value that a template has printed with `marked`."""
+
+
+def marked(value: Any) -> str:
+    """In a form from which the value can be told from the template's own text again."""
+    if value is None:
+        raise ValueError("it names a value that does not exist")
+    return f"\ue000{to_text(value).encode(errors='replace').hex()}\ue001"
 
 
 def to_text(value: Any) -> str:

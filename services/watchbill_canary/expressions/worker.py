@@ -21,6 +21,7 @@ _ENGINES = {
     "cel": ("cel", "compile_expression"),
     "template": ("gotemplate", "compile_template"),
     "field": ("gotemplate", "compile_field"),
+    "marked": ("gotemplate", "compile_marked"),
     "javascript": ("javascript", "compile_script"),
     "jsonpath": ("queries", "compile_path"),
     "regex": ("queries", "compile_regex"),

@@ -9,6 +9,7 @@ from msgspec import Struct, to_builtins
 from watchbill_canary.decisions.state import PUSHED, CanaryState, CheckState
 from watchbill_canary.decisions.verdict import UNSCHEDULED_SECONDS, Outcome, State, state_of
 from watchbill_canary.probe import Identity
+from watchbill_canary.probe.results import timings
 from watchbill_canary.text import shortened
 
 _TEXT_BYTES = 512
@@ -86,6 +87,9 @@ class Item(Standing, kw_only=True, omit_defaults=True):
     """Since when it has been passing, or failing. Earlier spans have rows of their own."""
     pushed: dict[str, Any] | None = None
     """The spec that a pushed check has stated, if any."""
+    skipped: bool = False
+    timings: dict[str, float] = {}
+    """The milliseconds of each phase of the last HTTP request."""
     state: State | None = None
     """Never stored."""
 
@@ -93,7 +97,7 @@ class Item(Standing, kw_only=True, omit_defaults=True):
     def of(cls, state: CanaryState, check: CheckState) -> "Item":
         identity, canary = check.identity, state.canary
         passed, durations = check.hour.results(time.time())
-        checked = datetime.fromtimestamp(check.checked, UTC)
+        checked = datetime.fromtimestamp(check.checked if check.outcome else 0, UTC)
         return cls(
             id=identity.id,
             canary_id=canary.metadata.uid,
@@ -124,6 +128,8 @@ class Item(Standing, kw_only=True, omit_defaults=True):
             objective=canary.spec.objective,
             span_start=check.span_start,
             pushed=(state.root == PUSHED and to_builtins(canary.spec)) or None,
+            skipped=check.skipped,
+            timings=timings(check.phases),
             parent_id=identity.parent,
             delete_strategy=identity.delete_strategy,
         )

@@ -62,7 +62,9 @@ class Restorer:
             if at and not _is_sound(outcome, duration, message, error):
                 rows.warn_once("results", (key, at))
                 continue
-            if at:
+            if item.skipped and (at or 0) <= item.updated_at.timestamp() * SECOND:
+                stored.skipped, stored.checked = True, item.updated_at.timestamp()
+            elif at:
                 if OUTCOMES[outcome] != stored.outcome:  # the row is older than its last result
                     stored.span_start = 0
                 stored.span_end = at / SECOND + (item.valid_for or 0)

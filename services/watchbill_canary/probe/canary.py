@@ -44,6 +44,8 @@ class CanarySettings(Model):
     """junit folds all results into one."""
     env: dict[str, Variable] | None = None
     """Variables for templated fields and scripts."""
+    share_cookies: bool = False
+    """The http checks of one run keep each other's cookies, as the pages of one browser do."""
     agent_selector: tuple[str, ...] = ()
     """Needs Mission Control, so a Canary that sets it is Invalid."""
 

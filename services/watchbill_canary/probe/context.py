@@ -2,20 +2,35 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
-from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionError, words
+from watchbill_canary.expressions.pool import (
+    CompileError,
+    Evaluator,
+    Expression,
+    ExpressionError,
+    words,
+)
+from watchbill_canary.expressions.values import MARK
+from watchbill_canary.probe import quoting, references
 from watchbill_canary.probe.canary import CanaryBase
 from watchbill_canary.probe.fields import Connected, EnvVar, KeyRef
 from watchbill_canary.probe.lookups import Lookups
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.redaction import Redactor
-from watchbill_canary.probe.results import Failure, Identity, Invalid, Result
+from watchbill_canary.probe.results import (
+    Failure,
+    Identity,
+    Inconclusive,
+    Invalid,
+    MissingOutput,
+    Result,
+)
 
 _ACTION = r"\$\([^()]*\)|\{\{[^{}]*\}\}"
 _CREDENTIALS = re.compile(
@@ -26,6 +41,9 @@ _FIELD_REF = re.compile(r"metadata\.(name|namespace|uid)|metadata\.(labels|annot
 _CONNECTION_TYPES = {"aws", "azure", "elasticsearch", "git", "google_cloud", "http", "kubernetes"}
 _CONNECTION_TYPES |= {"ldap", "mongo", "mysql", "opensearch", "postgres", "prometheus", "redis"}
 _CONNECTION_TYPES |= {"alertmanager", "gcp", "restic", "s3", "sftp", "smb", "sql_server"}
+_CONNECTION_TYPES |= {"azure_devops", "azuredevops", "dynatrace", "gcs", "kafka", "nats", "sqs"}
+_SHORTEST_TOKEN = 6
+_NOT_THERE_YET = "on the way to the target"
 
 NO_RESULT = {"status": False, "invalid": False, "duration": 0, "message": "", "error": ""}
 NO_RESULT |= {"createdAt": datetime(1, 1, 1, tzinfo=UTC), "results": {}}  # Go's zero time
@@ -55,6 +73,15 @@ class Connection(NamedTuple):
 
 
 @dataclass(slots=True)
+class Journey:
+    """What the checks of one run hand on to each other."""
+
+    outputs: dict[str, Any] = field(default_factory=dict)
+    cookies: Any = None
+    """The jar, from the first cookie on."""
+
+
+@dataclass(slots=True)
 class Context:
     """One check, during one run of its Canary."""
 
@@ -64,9 +91,10 @@ class Context:
     redactor: Redactor
     run_inner: Callable[["Context", dict[str, Any], dict[str, Any]], Awaitable[list[Result]]]
     """Runs a Canary spec that this check holds, with more variables, and records nothing."""
-    outputs: dict[str, Any] = field(default_factory=dict)
-    wants_data: bool = True
-    """False if nothing will read the variables, so a probe need not build costly ones."""
+    journey: Journey | None = None
+    """None unless the checks of this run share something."""
+    wanted: Container[str] | None = None
+    """The words in the expressions that will read the variables. None if all are needed."""
     request: dict[str, Any] | None = None
     """What was posted, for a webhook."""
     depth: int = 0
@@ -80,6 +108,19 @@ class Context:
     @property
     def namespace(self) -> str:
         return self.canary.metadata.namespace
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        return self.journey.outputs if self.journey else {}
+
+    def of(self, check: Identity, wanted: Container[str] | None) -> "Context":
+        """For one check of this run."""
+        shared = self.runtime, self.canary, check, self.redactor, self.run_inner, self.journey
+        return Context(*shared, wanted, self.request, self.depth, self.inherited)
+
+    def wants(self, variable: str) -> bool:
+        """A probe need not build a costly variable that nothing will read."""
+        return self.wanted is None or variable in self.wanted
 
     def variables(self) -> dict[str, Any]:
         """The variables that exist before the probe has run."""
@@ -105,15 +146,55 @@ class Context:
             variables = {**variables, "last_result": last}
         return await self.runtime.evaluator.evaluate(expression, variables, self.check.id)
 
-    async def render(self, text: str, variables: Mapping[str, Any] | None = None) -> str:
-        """A field as a Go template. Plain text needs no engine."""
+    async def render(
+        self,
+        text: str,
+        variables: Mapping[str, Any] | None = None,
+        quote: quoting.Quote = quoting.plain,
+    ) -> str:
+        """A field as a Go template. `quote` keeps what it takes from `outputs` text."""
         if not is_template(text):
             return text
         known = {**self.variables(), **await self.canary_env(), **(variables or {})}
+        return await self._rendered(text, known, quote, "")
+
+    async def fill(self, text: str, dependencies: Container[str], quote: quoting.Quote) -> str:
+        """A literal field, with its references to `outputs` replaced and all else as it is."""
+        done, position = "", 0
+        for found in references.found_in(text, dependencies) if self.journey else ():
+            done += text[position : found.start()]
+            done += await self._rendered(found[0], {"outputs": self.outputs}, quote, done)
+            position = found.end()
+        return done + text[position:]
+
+    async def _rendered(
+        self, source: str, variables: Mapping[str, Any], quote: quoting.Quote, before: str
+    ) -> str:
+        passes_on = "outputs" in words(source)
         try:
-            return await self.evaluate(Expression("field", text), known)
+            text = await self.evaluate(
+                Expression("marked" if passes_on else "field", source), variables
+            )
         except ExpressionError as error:
+            if passes_on and not isinstance(error, CompileError):
+                raise MissingOutput(f"cannot render a field from outputs: {error}") from None
             raise Invalid(f"cannot render a field: {error}") from None
+        if not passes_on:
+            return text
+        done, passed = "", list(references.named_values(source, self.outputs))
+        for index, part in enumerate(MARK.split(text)):
+            if index % 2:
+                passed.append(value := bytes.fromhex(part).decode(errors="replace"))
+                part = quote(value, before + done)
+            done += part
+        self.pass_on(passed)
+        return done
+
+    def pass_on(self, values: Iterable[str]) -> None:
+        """Masks what one check hands to another, since nothing tells a token from other values."""
+        for value in values:
+            if len(value) >= _SHORTEST_TOKEN:
+                self.redactor.add(value)
 
     async def render_all(self, value: Any, variables: Mapping[str, Any] | None = None) -> Any:
         """Renders each string of a JSON value by itself, so no result can change its shape."""
@@ -134,11 +215,12 @@ class Context:
             scheme, *credentials, rest = parts.groups()
             texts = [await self.render(text, variables) for text in credentials if text is not None]
             userinfo = ":".join(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", quote(t, "%")) for t in texts)
-            url = f"{scheme}{userinfo}@{await self.render(rest, variables)}"
+            rest = await self.render(rest, variables, lambda it, at: quoting.url(it, scheme + at))
+            url = f"{scheme}{userinfo}@{rest}"
         else:
-            url = await self.render(url, variables)
+            url = await self.render(url, variables, quoting.url)
         if "<no value>" in url or quote("<no value>") in url:
-            raise Failure("the URL names a value that does not exist; did a dependency fail?")
+            raise Inconclusive("the URL names a value that does not exist")
         return url
 
     async def search(self, pattern: str, texts: Sequence[str]) -> list[bool]:
@@ -259,13 +341,37 @@ class Progress:
         return self.doing
 
 
-@asynccontextmanager
-async def deadline(seconds: float, what: str | Progress = "") -> AsyncIterator[None]:
+class deadline:  # noqa: N801 (it is used as `asyncio.timeout` is)
+    """Raises Failure. `what` is read only then, so it may change until then."""
+
+    __slots__ = ("_seconds", "_timeout", "_what")
+
+    def __init__(self, seconds: float, what: object = "") -> None:
+        self._seconds, self._what = seconds, what
+
+    async def __aenter__(self) -> None:
+        self._timeout = await asyncio.timeout(self._seconds).__aenter__()
+
+    async def __aexit__(self, *raised: Any) -> None:
+        try:
+            await self._timeout.__aexit__(*raised)
+        except TimeoutError:
+            seconds = self._seconds
+            limit = f"{seconds:g}s" if seconds >= 1 else f"{seconds * 1000:g}ms"
+            # What was cut off may have noted that it had not got as far as the target.
+            kind = (
+                Inconclusive if _NOT_THERE_YET in getattr(raised[1], "__notes__", ()) else Failure
+            )
+            raise kind(f"{self._what} timed out after {limit}".lstrip()) from None
+
+
+@contextmanager
+def on_the_way() -> Iterator[None]:
+    """For what comes before the target, such as a proxy. A failure in it is inconclusive."""
     try:
-        async with asyncio.timeout(seconds) as timeout:
-            yield
-    except TimeoutError:
-        if not timeout.expired():
-            raise
-        limit = f"{seconds:g}s" if seconds >= 1 else f"{seconds * 1000:g}ms"
-        raise Failure(f"{what} timed out after {limit}".lstrip()) from None
+        yield
+    except Failure as failure:
+        raise Inconclusive(str(failure)) from None
+    except asyncio.CancelledError as cancellation:
+        cancellation.add_note(_NOT_THERE_YET)
+        raise

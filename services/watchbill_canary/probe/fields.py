@@ -1,15 +1,17 @@
 """The fields that check types share."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import field
 
 from k8score import Model, schema, unknown_fields
 from watchbill_canary.expressions.pool import Expression
+from watchbill_canary.probe.quoting import Quote
 from watchbill_canary.probe.results import Invalid
 
 Open = dict[str, Any]
+IpFamily = Literal["IPv4", "IPv6"]
 M = TypeVar("M", bound=Model)
 
 
@@ -116,7 +118,11 @@ class Check(Model):
     """Where the check is listed. It changes nothing that is read."""
     labels: dict[str, str] | None = None
     depends_on: tuple[str, ...] = ()
-    """Checks of this Canary that run first; those that passed appear in `outputs`."""
+    """Checks of this Canary that must pass first. They appear in `outputs`."""
+    always_run: bool = False
+    """Runs even if a check that it depends on has not passed, as a clean-up must."""
+    expect_failure: bool = False
+    """Passes only if the built-in rule of its type fails. A `test` must still hold."""
     test: Script | None = None
     """Fails the check unless it gives true."""
     display: Script | None = None
@@ -142,6 +148,14 @@ class Check(Model):
     def templates(self) -> list[str]:
         """The fields that are rendered as Go templates, for `validate` to compile."""
         return []
+
+    def fills_itself(self) -> tuple[str, ...]:
+        """The literal fields into which the probe puts `outputs`, in a way of its own."""
+        return ()
+
+    def quotes(self) -> dict[str, Quote]:
+        """How a value from `outputs` stays text, for the fields that `quoting.BY_FIELD` lacks."""
+        return {}
 
     def expressions(self) -> dict[str, Expression]:
         """The expressions in the type's own fields, by field, for `validate` to compile."""
@@ -201,3 +215,5 @@ class Tls(Model):
     handshake_timeout: str | int | None = None
     allow_legacy: bool = False
     """Also accepts TLS 1.0 and 1.1, SHA-1 signatures and very short keys."""
+    server_name: str = ""
+    """The name to ask for and to verify, instead of the host's."""

@@ -54,6 +54,8 @@ class Policy:
     """In lower case."""
     denied_networks: tuple[Network, ...] = ()
     verify_by_default: bool = True
+    proxy_variables: Mapping[str, str] = field(default_factory=dict)
+    """HTTP_PROXY and the like, if they are to count."""
     prometheus_url: str = ""
     max_message: int = 4 << 10
     max_error: int = 128 << 10

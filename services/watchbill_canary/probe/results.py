@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +15,17 @@ class Invalid(Exception):
 
 class Failure(Exception):
     """The probe got no answer to judge, so the check's own variables do not exist."""
+
+
+class Inconclusive(Failure):
+    """It says nothing of the target, so it is never the failure that a check expects."""
+
+
+class MissingOutput(Inconclusive):
+    """A field names a value that no earlier check has given."""
+
+
+PHASES = ("dns", "connect", "tls", "firstByte", "transfer")
 
 
 class Rule(NamedTuple):
@@ -77,6 +89,14 @@ class Result:
     """The Canaries that the transform generates now, or None if that is unknown."""
     final: bool = False
     """The check is retired, and this result closes its history."""
+    skipped: bool = False
+    """It did not run, because a check that it depends on has not passed. That is no failure."""
+    phases: Sequence[float] = ()
+    """The milliseconds of each of PHASES, for an HTTP check."""
+
+    @classmethod
+    def skip(cls, check: Identity, message: str) -> "Result":
+        return cls(check, time.time(), passed=False, skipped=True, duration=0, message=message)
 
     @classmethod
     def refused(cls, check: Identity, problem: str) -> "Result":
@@ -86,6 +106,10 @@ class Result:
     @property
     def milliseconds(self) -> int:
         return round(self.duration or 0)
+
+    @property
+    def failed(self) -> bool:
+        return not (self.passed or self.skipped)
 
     def fail(self, error: str) -> None:
         self.passed = False
@@ -104,12 +128,12 @@ def folded(check: Identity, results: list[Result]) -> Result:
     every = [each for result in results for each in result.with_generated()]
     whole = Result(check, every[0].start if every else time.time())
     for each in every:
-        if not each.passed:
+        if each.failed:
             whole.fail(f"{each.check.name}: {each.error or each.message}")
-    failed = sum(not each.passed for each in every)
+    passed, failed = sum(it.passed for it in every), sum(it.failed for it in every)
     whole.invalid = any(each.invalid for each in every)
     whole.duration = sum(result.duration or 0 for result in results)
-    whole.message = f"{len(every) - failed} passed, {failed} failed"
+    whole.message = f"{passed} passed, {failed} failed"
     whole.samples = [sample for each in every for sample in each.samples]
     whole.children = [child for result in results for child in result.children or ()] or None
     tests = [
@@ -117,15 +141,20 @@ def folded(check: Identity, results: list[Result]) -> Result:
             "name": each.check.name,
             "classname": each.check.type,
             "duration": (each.duration or 0) / 1000,
-            "status": "passed" if each.passed else "failed",
+            "status": "passed" if each.passed else "failed" if each.failed else "skipped",
             "message": each.error or each.message,
         }
         for each in every
     ]
-    totals = {"passed": len(every) - failed, "failed": failed}
+    totals = {"passed": passed, "failed": failed}
     whole.detail = totals | {"suites": [{"name": check.name, **totals, "tests": tests}]}
     return whole
 
 
 def stable_id(*parts: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, "\0".join(parts)))
+
+
+def timings(phases: Sequence[float]) -> dict[str, float]:
+    """Milliseconds by phase; empty for a check that has none."""
+    return {name: round(value, 3) for name, value in zip(PHASES, phases, strict=False)}

@@ -10,9 +10,10 @@ from watchbill_canary.running import transforms
 
 _VERDICTS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True)
 _VERDICTS |= dict.fromkeys(("false", "False", "FALSE", "f", "F", "0"), False)
+_ALWAYS_THERE = {"retries", "errorType"}
 
 
-async def judge(step: Step, result: Result, context: Context, answered: bool) -> None:
+async def judge(step: Step, result: Result, context: Context, *, answered: bool) -> None:
     """If the probe got no answer, what goes wrong in an expression only follows from that."""
     spec = step.spec
     if transform := _expression(spec.transform):
@@ -36,16 +37,15 @@ async def judge(step: Step, result: Result, context: Context, answered: bool) ->
             if answered:
                 _blame("display", error, result)
     if (test := _expression(spec.test)) and not (answered or result.passed or transform):
-        try:  # the test cannot run, but a problem in it must not hide behind the outage
-            names = (*_variables(result, context), *step.kind.variables, "last_result")
-            await context.runtime.evaluator.compile(test, names)
-        except ExpressionError as error:
-            _blame("test", error, result)
+        await _vet(test, step, result, context)
     elif test and (answered or result.passed):
         try:
             text = (await context.evaluate(test, _variables(result, context))).strip()
         except ExpressionError as error:
-            return _blame("test", error, result)
+            if answered or not spec.expect_failure:
+                return _blame("test", error, result)
+            result.fail("the test needs an answer")
+            return await _vet(test, step, result, context)
         if text not in _VERDICTS:
             shown = context.redactor.text(text)[:200]
             result.fail(f"test must give true or false, and gave {shown!r}")
@@ -54,10 +54,19 @@ async def judge(step: Step, result: Result, context: Context, answered: bool) ->
     return None
 
 
+async def _vet(test: Expression, step: Step, result: Result, context: Context) -> None:
+    """The test cannot run, but a problem in it must not hide behind the outage."""
+    try:
+        names = (*_variables(result, context), *step.kind.variables, "last_result")
+        await context.runtime.evaluator.compile(test, names)
+    except ExpressionError as error:
+        _blame("test", error, result)
+
+
 async def measure(spec: Check, result: Result, context: Context) -> None:
     """Adds a sample for each of the check's own metrics."""
     variables = _variables(result, context)
-    unanswered = not result.passed and not result.data.keys() - {"retries", "errorType"}
+    unanswered = (spec.expect_failure or not result.passed) and result.data.keys() <= _ALWAYS_THERE
     for metric in spec.metrics:
         if not (metric.name and metric.value):
             continue

@@ -14,6 +14,7 @@ from k8score import printable
 from watchbill_canary.api import Canary
 from watchbill_canary.expressions.values import plain
 from watchbill_canary.probe import Result
+from watchbill_canary.probe.results import timings
 from watchbill_canary.text import shortened
 
 Rows = Sequence[tuple[Canary, Result]]
@@ -23,6 +24,8 @@ _NOT_XML = "[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"  # slow to c
 
 def line(canary: Canary, result: Result, *, colour: bool = False) -> str:
     word, shade = ("PASS", "green") if result.passed else ("FAIL", "red")
+    if result.skipped:
+        word, shade = "SKIP", "yellow"
     said = result.message if result.passed else result.error or result.message
     rest = f"duration={result.milliseconds} [{canary.metadata.name}/{result.check.name}] "
     rest += "invalid: " * result.invalid + shortened(said, 4096)
@@ -36,7 +39,9 @@ def as_json(rows: Rows) -> str:
             "start": datetime.fromtimestamp(result.start, UTC),
             "pass": result.passed,
             "invalid": result.invalid,
+            "skipped": result.skipped,
             "duration": result.milliseconds,
+            "timings": timings(result.phases),
             "description": result.check.description,
             "message": result.message,
             "error": result.error,
@@ -80,7 +85,7 @@ def as_junit(rows: Rows, unread: Sequence[str] = ()) -> str:
     """A file that could not be read is a case too, or a CI system would show only passes."""
     totals = {
         "tests": str(len(rows) + len(unread)),
-        "failures": str(sum(not result.passed for _, result in rows)),
+        "failures": str(sum(result.failed for _, result in rows)),
         "errors": str(len(unread)),
         "time": _seconds(sum(result.duration or 0 for _, result in rows)),
     }
@@ -90,7 +95,9 @@ def as_junit(rows: Rows, unread: Sequence[str] = ()) -> str:
         check, time = result.check, _seconds(result.duration or 0)
         names = {"classname": check.type, "name": check.description or check.name, "time": time}
         case = ElementTree.SubElement(suite, "testcase", names)
-        if not result.passed:
+        if result.skipped:
+            ElementTree.SubElement(case, "skipped", message=result.message)
+        elif not result.passed:
             cause = result.error or result.message
             ElementTree.SubElement(case, "failure", message=cause).text = cause
         if result.message:

@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,12 +18,13 @@ from watchbill_canary.decisions.plan import Step
 from watchbill_canary.expressions.pool import words
 from watchbill_canary.fairness import TENANT
 from watchbill_canary.probe import Context, Runtime
-from watchbill_canary.probe.fields import decode_open
+from watchbill_canary.probe.context import Journey
+from watchbill_canary.probe.fields import Check, decode_open
 from watchbill_canary.probe.lookups import Throttled
 from watchbill_canary.probe.redaction import Redactor
-from watchbill_canary.probe.results import Failure, Identity, Invalid, Result, folded
+from watchbill_canary.probe.results import Failure, Identity, Invalid, MissingOutput, Result, folded
 from watchbill_canary.probe.retries import Budget
-from watchbill_canary.running import assertions
+from watchbill_canary.running import assertions, journeys
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,7 @@ async def receive(
         step = step._replace(spec=bare)
     context = context_for(runtime, canary, step.check)
     context.request = request
+    TENANT.set(context.namespace)
     return context.redactor.result(await _check(step, context))
 
 
@@ -77,83 +80,130 @@ def context_for(runtime: Runtime, canary: Canary, check: Identity) -> Context:
 
 
 async def _run(start: Context, steps: list[Step], *, keep_data: bool) -> AsyncIterator[Result]:
-    """`start` has what the checks of this run share: the Canary, the secrets and the outputs."""
-    chained = any(step.spec.depends_on for step in steps)
+    """`start` has what the checks of this run share: the Canary, the secrets and the journey."""
+    TENANT.set(start.namespace)
+    chained = bool(start.journey) or any(step.spec.depends_on for step in steps)
+    if chained or start.canary.spec.share_cookies:
+        start.journey = Journey(dict(start.outputs))
+    takers = {it.check.id for it in steps if chained and journeys.takes_outputs(it.spec)}
+    ended: dict[str, Result | None] = {}
+    held: list[Result] = []
     for step in steps:
         if step.kind.single:
             continue
-        wants_data = keep_data or chained or bool(step.spec.scripts() or step.spec.metrics)
-        context = replace(start, check=step.check, wants_data=wants_data)
+        context = start.of(step.check, None if keep_data or chained else _words(step.spec))
         with working_on(f"check {step.key}", object=str(start.canary.key), check=step.check.name):
-            try:
-                result = await _check(step, context)
-            except Throttled as reason:
-                if start.depth:
-                    raise
-                log.warning("no result: %s", reason)
-                continue
-            if not result.passed:
-                mark_failed(Invalid() if result.invalid else Failure())
-        if result.passed and chained:
-            summary = {"pass": True, "message": result.message, "duration": result.milliseconds}
-            start.outputs[step.check.name] = result.data | summary
-        if not keep_data:
-            result.data = {}
+            result = await _in_turn(step, context, ended, takes_outputs=step.check.id in takers)
+        takers.discard(step.check.id)
+        ended[step.check.name] = result
+        if result:
+            if result.passed and chained:
+                summary = {"pass": True, "message": result.message, "duration": result.milliseconds}
+                start.outputs[step.check.name] = result.data | summary
+            if not keep_data:
+                result.data = {}
+            held.append(result)
+        # A token is known to be one only when it is passed on, so the result that holds it waits.
+        while held and not (takers and held[0].passed):
+            yield start.redactor.result(held.pop(0))
+    for result in held:
         yield start.redactor.result(result)
 
 
-async def _check(step: Step, context: Context) -> Result:
+async def _in_turn(
+    step: Step, context: Context, ended: dict[str, Result | None], *, takes_outputs: bool
+) -> Result | None:
+    """Runs a check unless its dependencies forbid it. None if there is nothing to record."""
+    spec, skipped = step.spec, None
+    if unmet := [n for n in spec.depends_on if n in ended and not ((it := ended[n]) and it.passed)]:
+        if any(ended[name] for name in unmet):
+            skipped = Result.skip(step.check, f"skipped, as {', '.join(unmet)} did not pass")
+        if not spec.always_run:
+            return skipped
+    try:
+        result = await _check(step, context, takes_outputs=takes_outputs)
+    except MissingOutput as error:
+        if unmet:  # so there is nothing to clean up
+            return skipped
+        result = Result(step.check, time.time(), passed=False, duration=0, error=str(error))
+    except Throttled as reason:
+        if context.depth:
+            raise
+        log.warning("no result: %s", reason)
+        return None
+    if not result.passed:
+        mark_failed(Invalid() if result.invalid else Failure())
+    return result
+
+
+async def _check(step: Step, context: Context, *, takes_outputs: bool = False) -> Result:
     """Decides the result of one check."""
-    spec = step.spec
-    TENANT.set(context.namespace)
-
-    async def attempt() -> Result:
-        # 2. Probe the target. The probe applies the built-in rule of its type.
-        result, answered = await _probe(step, context)
-        # 3. Apply the check's own transform, display and test.
-        if spec.scripts() and not result.invalid:
-            await assertions.judge(step, result, context, answered)
-        return result
-
     # 1. A check that is disabled or has a problem in its spec is Invalid, and probes nothing.
     try:
+        if takes_outputs:
+            step = step._replace(spec=await journeys.filled(step.spec, context))
         budget = _validated(step, context)
-    except ValueError as error:
+    except (ValueError, Invalid) as error:
         return Result.refused(step.check, str(error))
-    # 4. Repeat steps 2 and 3 while the check fails and has retries left.
-    result = await budget.spend(attempt)
-    # 5. Evaluate the check's own metrics. A malformed one fails the check.
-    if spec.metrics and not result.invalid:
-        await assertions.measure(spec, result, context)
-    if spec.metrics or spec.transform:
+    except MissingOutput:
+        raise
+    except Failure as error:
+        return Result(step.check, time.time(), passed=False, duration=0, error=str(error))
+    # 2. Make an attempt, and repeat it while the check fails and has retries left.
+    attempt = partial(_attempt, step, context)
+    result = await (budget.spend(attempt) if budget else attempt())
+    # 3. Evaluate the check's own metrics. A malformed one fails the check.
+    if step.spec.metrics and not result.invalid:
+        await assertions.measure(step.spec, result, context)
+    if step.spec.metrics or step.spec.transform:
         for each in result.with_generated():
             series.drop_malformed(each)
     return result
 
 
-def _validated(step: Step, context: Context) -> Budget:
-    """Gives the check's retries. Raises ValueError if it must not run."""
-    if {step.key.lower(), step.check.type.lower()} & context.policy.disabled_types:
-        raise ValueError(f"{step.key} checks are disabled by --disable-checks or a property")
-    step.spec.validate()
-    retries = (context.canary.spec.retries, step.spec.retries)
-    return Budget.of(*retries) if any(retries) and step.kind.retried else Budget()
-
-
-async def _probe(step: Step, context: Context) -> tuple[Result, bool]:
-    """Gives the result, and whether the target answered."""
-    result, started = Result(step.check, time.time()), time.perf_counter()
-    answered = False
+async def _attempt(step: Step, context: Context) -> Result:
+    spec, result, started = step.spec, Result(step.check, time.time()), time.perf_counter()
+    # 1. Probe the target. The probe applies the built-in rule of its type.
+    error = None
     try:
-        await step.kind.probe(step.spec, context, result)
-        answered = True
+        await step.kind.probe(spec, context, result)
     except Exception as failure:
-        _explain(first_cause(failure), result, context.redactor)
+        _explain(error := first_cause(failure), result, context.redactor)
     if result.duration is None:
         result.duration = (time.perf_counter() - started) * 1000
     if result.detail is None:
         result.detail = result.data.get("results")
-    return result, answered
+    if result.invalid:
+        return result
+    # 2. Turn the verdict round if failure is expected, unless the fault is not the target's.
+    if spec.expect_failure and not result.internal and journeys.is_conclusive(error):
+        journeys.reverse(result)
+    # 3. Apply the check's own transform, display and test.
+    if spec.test or spec.display or spec.transform:
+        await assertions.judge(step, result, context, answered=error is None)
+    if spec.expect_failure and result.passed:
+        result.error = ""
+    return result
+
+
+def _words(spec: Check) -> frozenset[str] | None:
+    """Those of its expressions. None if one of them can read a variable without naming it."""
+    if not (spec.test or spec.display or spec.transform or spec.metrics):
+        return frozenset()
+    found = [expression for script in spec.scripts() if (expression := script.expression)]
+    if spec.metrics or any(it.language != "cel" for it in found):
+        return None
+    return frozenset().union(*(words(it.source) for it in found))
+
+
+def _validated(step: Step, context: Context) -> Budget | None:
+    """Gives the check's retries, if it has any. Raises ValueError if it must not run."""
+    disabled = context.policy.disabled_types
+    if disabled and {step.key.lower(), step.check.type.lower()} & disabled:
+        raise ValueError(f"{step.key} checks are disabled by --disable-checks or a property")
+    step.spec.validate()
+    retries = (context.canary.spec.retries, step.spec.retries)
+    return Budget.of(*retries) if any(retries) and step.kind.retried else None
 
 
 async def _run_inner(
@@ -169,9 +219,9 @@ async def _run_inner(
     except ValueError as error:
         raise Invalid(f"checks: {error}") from None
     steps = [await _rendered(step, outer, variables) for step in steps]
-    inner = replace(outer, canary=canary, outputs={}, depth=outer.depth + 1, inherited=variables)
+    inner = replace(outer, canary=canary, depth=outer.depth + 1, inherited=variables)
     results = _run(inner, steps, keep_data=False)
-    return [each async for result in results for each in result.with_generated()]
+    return [each async for it in results for each in it.with_generated() if not each.skipped]
 
 
 async def _rendered(step: Step, outer: Context, variables: dict[str, Any]) -> Step:
@@ -197,7 +247,7 @@ async def _rendered(step: Step, outer: Context, variables: dict[str, Any]) -> St
 
 
 def _explain(error: BaseException, result: Result, redactor: Redactor) -> None:
-    if isinstance(error, Throttled):
+    if isinstance(error, Throttled | MissingOutput):
         raise error
     if isinstance(error, Invalid):
         result.invalidate(str(error))

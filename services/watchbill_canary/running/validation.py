@@ -12,10 +12,11 @@ from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionE
 from watchbill_canary.probe import Invalid, Result, Sample, is_template
 from watchbill_canary.probe.fields import decode_open
 from watchbill_canary.probe.retries import Budget
+from watchbill_canary.running import journeys
 
 _BEFORE = ("canary", "metadata", "check", "outputs", "last_result")
 _AFTER = ("results", "errorType", "duration", "pass", "message", "error")
-_CONNECTION = ("username", "password", "domain", "name", "namespace")
+_CONNECTION = ("username", "password", "domain", "name", "namespace", "results")
 _STRATEGIES = ("", "MarkHealthy", "MarkUnhealthy", "Ignore")
 
 
@@ -74,7 +75,10 @@ def _field_problems(canary: Canary, step: Step, *, templated: bool) -> Iterator[
         Budget.of(canary.spec.retries, spec.retries)
         spec.validate()
     except ValueError as error:
-        if not (templated and is_template(str(error))):
+        # A field that waits for an earlier check's output can be judged only in a run.
+        waits = bool(spec.depends_on and journeys.literal_references(spec))
+        waits = waits and not str(error).endswith("is missing")
+        if not (waits or (templated and is_template(str(error)))):
             yield str(error)
     if spec.transform_delete_strategy not in _STRATEGIES:
         yield f"transformDeleteStrategy must be one of {', '.join(_STRATEGIES[1:])}"
@@ -103,5 +107,7 @@ def _uses(canary: Canary, step: Step) -> Iterator[_Use]:
     if canary.templated:
         for source in filter(is_template, spec.templates()):
             yield _Use("a template", Expression("field", source), (*_BEFORE, *_CONNECTION, *own))
+    for source in journeys.literal_references(spec) if spec.depends_on else ():
+        yield _Use(source, Expression("field", source), ("outputs",))
     for field, expression in spec.expressions().items():
         yield _Use(field, expression, (*_BEFORE, "resources"))

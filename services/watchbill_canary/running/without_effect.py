@@ -8,6 +8,7 @@ import msgspec
 from k8score import Object
 from watchbill_canary.api import Topology
 from watchbill_canary.checks import CHECK_TYPES
+from watchbill_canary.probe import references
 
 Table = dict[str, str]
 """Reasons, by the path of a field. A list counts as each of its items."""
@@ -32,7 +33,9 @@ _BY_TYPE: dict[str, Table] = {
     },
     "junit": {"artifacts": _NO_STORE},
     "kubernetesResource": {"clearResources": "leftovers are always deleted first"},
-    "webhook": dict.fromkeys(("retries", "dependsOn"), "a webhook runs only when it is called"),
+    "webhook": dict.fromkeys(
+        ("retries", "dependsOn", "alwaysRun"), "a webhook runs only when it is called"
+    ),
 }
 _OF_SELECTOR: Table = dict.fromkeys(("agent", "cache", "includeDeleted"), _CATALOG)
 _OF_PROPERTY: Table = {"configLookup": _CATALOG}
@@ -58,10 +61,16 @@ def _of_canary(spec: Any, where: str) -> Iterator[str]:
         yield f"{where}interval has no effect: there is a schedule"
     if any(mode != "junit" for mode in _at(spec, "resultMode")):
         yield f"{where}resultMode has no effect: the only mode is junit"
+    checks = [check for key in CHECK_TYPES for check in _at(spec, key)]
+    if not any(_at(check, "dependsOn") for check in checks):
+        for found in list(references.found_in(str(checks), ()))[:1]:
+            yield f"{where}{found[0]} has no effect: no check has dependsOn"
     for key, kind in CHECK_TYPES.items():
         for check in () if kind.refusal else _at(spec, key):
             place = f"{where}{key} {(_at(check, 'name') or [''])[0]!r}: "
             yield from _found(check, _OF_CHECKS | _BY_TYPE.get(key, {}), place)
+            if _at(check, "alwaysRun") and not _at(check, "dependsOn"):
+                yield f"{place}alwaysRun has no effect: the check has no dependsOn"
             if any(not (_at(it, "name") and _at(it, "value")) for it in _at(check, "metrics")):
                 yield f"{place}a metric has no effect: it lacks a name or a value"
             for field in ("test", "display", "transform"):

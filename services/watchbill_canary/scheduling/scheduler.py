@@ -306,8 +306,8 @@ class Scheduler:
             async for result in runner.run(self._runtime, entry.canary, entry.steps):
                 self._record(entry, result)
                 recorded = True
-                failed = not all(each.passed for each in result.with_generated())
-                if failed and entry.state.changed and not early:
+                is_news = entry.state.changed and not early
+                if is_news and any(each.failed for each in result.with_generated()):
                     loop = asyncio.get_running_loop()
                     early = loop.call_later(_EARLY_STATUS_SECONDS, self.statuses.publish, entry)
         finally:

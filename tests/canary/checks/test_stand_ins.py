@@ -97,7 +97,7 @@ async def test_a_busy_store_that_knows_no_newer_checksums(check, refusals, passe
 
 
 async def test_a_bucket_is_part_of_the_host_unless_the_path_style_is_asked_for(check, monkeypatch):
-    async def loopback(host, policy):
+    async def loopback(host, policy, family=None):
         return ["127.0.0.1"]
 
     async def echo(request):

@@ -233,7 +233,10 @@ async def test_the_api_and_a_kill(db, store, kube, start, target, tmp_path):
     flags = f"--db={db}", token_flag(tmp_path)
     api = Api((service := await start(*flags)).metrics_port)
     counter = cel("[{'detail': {'n': last_result().results.?n.orValue(0) + 1}}].toJSON()")
-    checks = [http(target, transform=counter, dependsOn=["/first"]), http(target, "/first")]
+    checks = [
+        http(target, transform=counter, dependsOn=["/first"], alwaysRun=True),
+        http(target, "/first"),
+    ]
     await kube.create(own(schedule="@weekly", http=[*checks, http(target, "/other")]))
     await kube.create(own("fast", schedule="@every 1s", http=[http(target, "/fast")]))
     found = await api.lists("/", "/first", "/other", "/fast")

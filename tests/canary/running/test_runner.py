@@ -56,12 +56,6 @@ async def test_a_dependency_runs_first_and_gives_its_output(check, site):
     assert [passed(result).check.name for result in await check.run(http=checks)] == ["A", "B"]
     assert [seen.path for seen in site.seen] == ["/a", "/12345678"]
 
-    site.routes["/a"] = 500
-    c = {"name": "C", "url": f"{site.url}/c", "dependsOn": ["A"]}
-    results = {result.check.name: result for result in await check.run(http=[*checks, c])}
-    failed(results["B"], "did a dependency fail")
-    passed(results["C"])
-
 
 @pytest.mark.parametrize(
     ("graph", "cause"),

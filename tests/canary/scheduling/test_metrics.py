@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.canary.bench import canary
-from watchbill_canary.decisions.state import States
+from watchbill_canary.decisions.state import CanaryState, States
 from watchbill_canary.probe.policy import Policy
 from watchbill_canary.probe.results import Identity, Result, Sample
 from watchbill_canary.scheduling.metrics import Exporter
@@ -15,7 +15,11 @@ from watchbill_canary.scheduling.metrics import Exporter
 def record(states, uid, *samples):
     check = Identity(uid, "http", f'"{uid}"', "default", labels={"a-team": "web"})
     state = states.follow(canary({}, uid=uid), [check], time.time())
-    states.record(state, Result(check, 0, duration=7, samples=list(samples)), time.time())
+    states.record(
+        state,
+        Result(check, 0, duration=7, phases=(0, 1, 0, 5, 1), samples=list(samples)),
+        time.time(),
+    )
     return state.checks[uid]
 
 
@@ -35,7 +39,7 @@ def test_shared_series_add_up_and_the_latest_gauge_wins_in_both_forms():
         empty = (("unset", ""),) * (uid == "1")
         samples = [Sample(t, t, int(uid), empty) for t in ("gauge", "counter", "histogram")]
         record(states, uid, *samples).checked = checked
-    exporter = Exporter(states, ["a-team"])
+    exporter = Exporter(states, ["a-team", "state"])
     found = series(text_string_to_metric_families("".join(exporter.text())))
     bare = {name: value for name, labels, value in found if not labels}
     assert bare == {"gauge": 2, "counter": 6, "histogram_sum": 6, "histogram_count": 3}
@@ -61,7 +65,9 @@ def test_a_scrape_works_in_small_steps_while_checks_come_and_go(monkeypatch):
     states, labelled = States(Policy()), []
     for number in range(1000):
         record(states, str(number), Sample("shifty", "gauge", 1))
-    monkeypatch.setattr(Exporter, "_added", lambda _, check: labelled.append(check) or ())
+    monkeypatch.setattr(
+        CanaryState, "of", lambda _, check, now: labelled.append(check) or "passing"
+    )
     parts = Exporter(states).text()
     text = next(parts)
     assert len(labelled) <= 200
@@ -70,4 +76,6 @@ def test_a_scrape_works_in_small_steps_while_checks_come_and_go(monkeypatch):
         states.drop(str(number), time.time())
     record(states, "new", Sample("shifty", "counter", 1))
     found = series(text_string_to_metric_families(text + "".join(parts)))
-    assert [name for name, _, _ in found].count("canary_check_count") == 1
+    names = [name for name, _, _ in found]
+    assert 0 < names.count("canary_check_count") == names.count("canary_check") <= 200
+    assert names.count("shifty") == 1

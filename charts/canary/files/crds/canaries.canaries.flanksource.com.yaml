@@ -164,6 +164,10 @@ spec:
                         fieldPath:
                           type: string
                 description: Variables for templated fields and scripts.
+              shareCookies:
+                type: boolean
+                description: The http checks of one run keep each other's cookies,
+                  as the pages of one browser do.
               agentSelector:
                 type: array
                 items:
@@ -192,8 +196,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -428,8 +440,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -690,8 +710,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -971,8 +999,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -1255,8 +1291,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -1507,6 +1551,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     compareWith:
                       type: array
                       items:
@@ -1567,8 +1615,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -1893,6 +1949,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
               exec:
                 type: array
                 items:
@@ -1916,8 +1976,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -2555,8 +2623,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -3057,8 +3133,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -3215,6 +3299,12 @@ spec:
                               serviceAccount:
                                 type: string
                                 description: A token for this account.
+                    ipFamily:
+                      type: string
+                      enum:
+                      - IPv4
+                      - IPv6
+                      description: IPv4 or IPv6. Either by default.
                     tls:
                       type: boolean
                     tlsConfig:
@@ -3340,6 +3430,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     maxSSLExpiry:
                       type: integer
                       description: The days that the certificate must have left.
@@ -3374,8 +3468,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -3657,6 +3759,9 @@ spec:
                       items:
                         type: integer
                       description: Any 2xx by default.
+                    anyResponseCode:
+                      type: boolean
+                      description: Leaves the status to `test`.
                     responseContent:
                       type: string
                     responseJSONContent:
@@ -3681,6 +3786,23 @@ spec:
                       type: string
                       description: 10MB by default, and at most 100MB. The headers
                         may take a fortieth of it.
+                    proxy:
+                      type: string
+                      description: A template for an http://, socks5:// or socks5h://
+                        URL. `none` means no proxy at all.
+                    httpVersion:
+                      type: string
+                      enum:
+                      - HTTP/1.1
+                      - HTTP/2
+                      description: HTTP/1.1 or HTTP/2, which the reply must then be
+                        in. By default a server with TLS chooses.
+                    ipFamily:
+                      type: string
+                      enum:
+                      - IPv4
+                      - IPv6
+                      description: IPv4 or IPv6. Either by default.
                     tlsConfig:
                       type: object
                       properties:
@@ -3804,6 +3926,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     digest:
                       type: boolean
                     ntlm:
@@ -4009,8 +4135,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -4126,6 +4260,12 @@ spec:
                     endpoint:
                       type: string
                       description: A host, an IP address or a URL.
+                    ipFamily:
+                      type: string
+                      enum:
+                      - IPv4
+                      - IPv6
+                      description: IPv4 or IPv6. IPv4 if there is one, by default.
                     packetCount:
                       type: integer
                     thresholdMillis:
@@ -4162,8 +4302,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -4316,8 +4464,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -4546,8 +4702,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -4785,8 +4949,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -5011,8 +5183,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -5229,8 +5409,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -5453,8 +5641,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -5682,8 +5878,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -5832,8 +6036,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -6158,6 +6370,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
               pod:
                 type: array
                 items:
@@ -6186,8 +6402,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -6410,8 +6634,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -6853,6 +7085,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     headers:
                       type: array
                       items:
@@ -7051,8 +7287,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -7372,6 +7616,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     timeout:
                       type: integer
                       description: Seconds. Controllers are slow, and each part may
@@ -7399,8 +7647,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -7722,6 +7978,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                         enable:
                           type: boolean
                           description: Implied by any of ca, cert and insecureSkipVerify.
@@ -7748,8 +8008,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -8013,8 +8281,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -8283,8 +8559,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -8403,6 +8687,12 @@ spec:
                     thresholdMillis:
                       type: integer
                       description: The timeout, which is otherwise 10 s.
+                    ipFamily:
+                      type: string
+                      enum:
+                      - IPv4
+                      - IPv6
+                      description: IPv4 or IPv6. Either by default.
                     tls:
                       type: boolean
                       description: Speaks TLS from the start.
@@ -8533,6 +8823,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     maxSSLExpiry:
                       type: integer
                       description: The days that the certificate must have left.
@@ -8544,11 +8838,15 @@ spec:
                           send:
                             type: string
                             description: 'A Go template, which is sent as it is: a
-                              line needs its own line ending.'
+                              line needs its own line ending. Its variable `results`
+                              lists what the earlier turns have matched.'
                           expect:
                             type: string
                             description: A regular expression. It waits, after sending,
                               until what comes has a match.
+                          startTLS:
+                            type: boolean
+                            description: Turns to TLS after this turn.
                       description: Is held last, so over TLS if there is any.
               webhook:
                 type: object
@@ -8571,8 +8869,16 @@ spec:
                     type: array
                     items:
                       type: string
-                    description: Checks of this Canary that run first; those that
-                      passed appear in `outputs`.
+                    description: Checks of this Canary that must pass first. They
+                      appear in `outputs`.
+                  alwaysRun:
+                    type: boolean
+                    description: Runs even if a check that it depends on has not passed,
+                      as a clean-up must.
+                  expectFailure:
+                    type: boolean
+                    description: Passes only if the built-in rule of its type fails.
+                      A `test` must still hold.
                   test:
                     description: Fails the check unless it gives true.
                     type: object
@@ -8756,8 +9062,16 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Checks of this Canary that run first; those that
-                        passed appear in `outputs`.
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
                     test:
                       description: Fails the check unless it gives true.
                       type: object
@@ -8923,7 +9237,8 @@ spec:
                           send:
                             type: string
                             description: 'A Go template, which is sent as it is: a
-                              line needs its own line ending.'
+                              line needs its own line ending. Its variable `results`
+                              lists what the earlier turns have matched.'
                           expect:
                             type: string
                             description: A regular expression. It waits, after sending,
@@ -9053,6 +9368,10 @@ spec:
                           type: boolean
                           description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
                             and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
                     maxSSLExpiry:
                       type: integer
                       description: The days that the certificate must have left.

@@ -19,7 +19,7 @@ from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.clients.web import aws
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.clients.web.visit import Login, Reply, Request, Visit, parse_url
-from watchbill_canary.probe import Context, Failure, Invalid, deadline, drivers
+from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid, deadline, drivers
 from watchbill_canary.probe.fields import Aws, EnvVar
 
 SECONDS = 60
@@ -104,7 +104,7 @@ class Api:
             for key in keys:
                 found[key] += page.get(key, ())
             if sum(map(len, found.values())) > MAX_ITEMS:
-                raise Failure(f"{operation} gave more than the limit of {MAX_ITEMS:,} items")
+                raise Inconclusive(f"{operation} gave more than the limit of {MAX_ITEMS:,} items")
             if not page.get("NextToken"):
                 return found
             parameters["NextToken"] = page["NextToken"]

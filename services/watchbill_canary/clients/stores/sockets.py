@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import Context, Failure, Invalid
+from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid
 
 T = TypeVar("T")
 
@@ -25,6 +25,7 @@ async def first_reachable(
 ) -> T:
     """Calls `connect(host, ip, port)` for each address until one does not raise OSError."""
     choices, causes = list[tuple[str, str, int]](), []
+    last: OSError | None = None
     for host, port in hosts:
         try:
             choices += [(host, ip, port) for ip in await network.addresses(host, context.policy)]
@@ -37,7 +38,10 @@ async def first_reachable(
         except OSError as error:
             silent = isinstance(error, TimeoutError)
             causes.append(f"{host}:{port}: {'timed out' if silent else network.cause(error)}")
-    raise Failure(", ".join(dict.fromkeys(causes)))
+            last = error
+    failure = (Failure if choices else Inconclusive)(", ".join(dict.fromkeys(causes)))
+    failure.__context__ = last  # which tells whether the fault is our own
+    raise failure
 
 
 @contextmanager
@@ -80,7 +84,7 @@ class _ForHost(ssl.SSLContext):
 async def tls(trust: Trust, host: str, *, any_name: bool = False) -> ssl.SSLContext:
     context = _ForHost(ssl.PROTOCOL_TLS_CLIENT)
     context.shared = await trust.ssl_context(alpn="", any_name=any_name)
-    context.host = host.rstrip(".")
+    context.host = trust.server_name or host.rstrip(".")
     return context
 
 

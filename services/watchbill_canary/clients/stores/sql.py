@@ -7,7 +7,7 @@ from typing import Any
 
 from watchbill_canary.clients.stores.dsn import Dsn
 from watchbill_canary.clients.stores.servers import Server
-from watchbill_canary.probe import Context, Failure, Result, deadline
+from watchbill_canary.probe import Context, Inconclusive, Result, deadline, quoting
 
 SECONDS = 60
 MAX_ROWS = 10_000
@@ -36,9 +36,9 @@ class Rows:
             self.rows.append(row)
             self._bytes += sum(len(str(value)) for value in row.values())
             if len(self.rows) > MAX_ROWS:
-                raise Failure(f"the query gave more than the limit of {MAX_ROWS:,} rows")
+                raise Inconclusive(f"the query gave more than the limit of {MAX_ROWS:,} rows")
             if self._bytes > MAX_BYTES:
-                raise Failure(f"the query gave more than the limit of {MAX_BYTES >> 20} MiB")
+                raise Inconclusive(f"the query gave more than the limit of {MAX_BYTES >> 20} MiB")
 
 
 Fetch = Callable[[Dsn, str, Rows, Context], Awaitable[None]]
@@ -47,7 +47,7 @@ Fetch = Callable[[Dsn, str, Rows, Context], Awaitable[None]]
 async def probe(spec: Sql, context: Context, result: Result, fetch: Fetch) -> None:
     server, query, found = await spec.resolve(context), spec.query or "SELECT 1", Rows()
     if context.canary.templated:
-        query = await context.render(query)
+        query = await context.render(query, quote=quoting.sql)
     async with deadline(spec.timeout or SECONDS):
         await fetch(server, query, found, context)
     count = len(found.rows)

@@ -6,13 +6,13 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 from watchbill_canary.clients.listings import MAX_FILES, File
-from watchbill_canary.probe import Failure
+from watchbill_canary.probe import Inconclusive
 
 Children = Callable[[str], AsyncGenerator[File | str, None]]
 """The files of a folder, and the names of its folders. May raise NotADirectoryError."""
 
 
-class Unlistable(Failure):
+class Unlistable(Inconclusive):
     """The server was reached, and the fault lies with the folder."""
 
 

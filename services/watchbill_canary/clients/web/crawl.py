@@ -20,7 +20,7 @@ from watchbill_canary.clients.web.visit import (
     same_site,
 )
 from watchbill_canary.expressions.pool import Expression
-from watchbill_canary.probe import Context, Failure, Result, deadline
+from watchbill_canary.probe import Context, Failure, Inconclusive, Result, deadline
 
 MAX_PAGES = 5000
 MAX_SECONDS = 1800
@@ -140,7 +140,9 @@ async def crawl(
             level = [url for url in found if url not in seen]
             seen.update(level)
             if len(seen) > MAX_PAGES:
-                raise Failure(f"the site has more than {MAX_PAGES} pages; lower depth or filter")
+                raise Inconclusive(
+                    f"the site has more than {MAX_PAGES} pages; lower depth or filter"
+                )
     result.data |= {"visited": len(seen), "missing": sorted(missing)}
     if missing:
         first_few = ", ".join(f"{url} ({missing[url]})" for url in sorted(missing)[:10])

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from multidict import CIMultiDict
 
 MAX_BODY_BYTES = 10 << 20
-_HEAD_SHARE = 40  # of the limit on the body, which makes 256 KiB
+HEAD_SHARE = 40  # of the limit on the body, which makes 256 KiB
 _STATUS = re.compile(rb"HTTP/(\d)\.(\d) +(\d{3})(?![^ \t])")
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,16})[ \t]*(?:;|\r?$)")
 
@@ -24,15 +24,20 @@ class Broken(Exception):
     """No whole reply came."""
 
 
+class TooLarge(Broken):
+    """The limit is ours, so the server may be sound."""
+
+
 class Message(NamedTuple):
     status: int
     headers: CIMultiDict[str]
     body: bytes
+    protocol: str = "HTTP/1.1"
 
 
 def too_large(limit: int) -> Broken:
     size = f"{limit / (1 << 20):g} MiB"
-    return Broken(
+    return TooLarge(
         f"the reply is larger than the limit of {size}; an http check has maxResponseSize"
     )
 
@@ -46,7 +51,7 @@ class Parser:
         """The server has closed the connection in good order."""
         self.keep_alive = False
         self._limit = limit
-        self._room = limit // _HEAD_SHARE
+        self._room = limit // HEAD_SHARE
 
     def read(self, *, head_only: bool) -> _Steps[Message]:
         """Raises Broken."""
@@ -60,10 +65,11 @@ class Parser:
             headers = yield from self._headers()
         connection = headers.get("Connection", "").lower()
         self.keep_alive = "keep-alive" in connection if old else "close" not in connection
+        protocol = "HTTP/1.0" if old else "HTTP/1.1"
         if head_only or status in (101, 204, 304):
             self.keep_alive = False  # in case a body follows all the same
-            return Message(status, headers, b"")
-        return Message(status, headers, (yield from self._body(headers, old)))
+            return Message(status, headers, b"", protocol)
+        return Message(status, headers, (yield from self._body(headers, old)), protocol)
 
     def _headers(self) -> _Steps[CIMultiDict[str]]:
         pairs: list[tuple[str, str]] = []
@@ -100,7 +106,7 @@ class Parser:
             if not (found := _CHUNK.match((yield from self._line()))):
                 raise _invalid("a chunk has no size")
             if not (size := int(found[1], 16)):
-                self._room = self._limit // _HEAD_SHARE
+                self._room = self._limit // HEAD_SHARE
                 yield from self._headers()
                 return bytes(body)
             body += yield from self._exactly(size, self._limit - len(body))
@@ -122,8 +128,8 @@ class Parser:
             searched = len(self.buffer)
             yield from self._more()
         if not 0 <= end < self._room:
-            size = f"{self._limit // _HEAD_SHARE >> 10} KiB"
-            raise Broken(f"the headers are larger than {size}; an http check has maxResponseSize")
+            size = f"{self._limit // HEAD_SHARE >> 10} KiB"
+            raise TooLarge(f"the headers are larger than {size}; an http check has maxResponseSize")
         self._room -= end + 1
         line = bytes(self.buffer[:end])
         del self.buffer[: end + 1]

@@ -4,9 +4,10 @@ import asyncio
 import ssl
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from cachetools import LRUCache
 
@@ -14,6 +15,7 @@ from watchbill_canary import units
 from watchbill_canary.probe import Context, Invalid
 from watchbill_canary.probe.fields import Tls
 
+VARIABLES = ("sslAge", "tlsVersion", "certificate")
 _LEGACY_SERVER_CONNECT = 0x4  # which Python names from 3.12 on
 _builder = ThreadPoolExecutor(1)
 _contexts: LRUCache[object, Future[ssl.SSLContext | str]] = LRUCache(96)
@@ -26,6 +28,7 @@ class Trust(NamedTuple):
     key: str = ""
     handshake_seconds: float = 10
     legacy: bool = False
+    server_name: str = ""
 
     @classmethod
     async def of(cls, tls: Tls | None, context: Context) -> Self:
@@ -42,17 +45,19 @@ class Trust(NamedTuple):
             raise Invalid(f"handshakeTimeout: {error}") from None
         if seconds <= 0:
             raise Invalid("handshakeTimeout must be positive")
-        return cls(not tls.insecure_skip_verify, ca, cert, key, seconds, tls.allow_legacy)
+        verify = not tls.insecure_skip_verify
+        return cls(verify, ca, cert, key, seconds, tls.allow_legacy, tls.server_name)
 
     async def ssl_context(
         self, *, identify: bool = True, alpn: str = "http/1.1", any_name: bool = False
     ) -> ssl.SSLContext:
         """A shared context. It keeps nothing, since Python resumes no session unless asked to.
 
-        `identify` offers the client certificate. `alpn` may be empty, as PostgreSQL hangs up at
-        HTTP. `any_name` verifies the issuer of the server's certificate, but not its names.
+        `identify` offers the client certificate. `alpn` has commas between its protocols, and may
+        be empty, as PostgreSQL hangs up at HTTP. `any_name` verifies the issuer of the server's
+        certificate, but not its names.
         """
-        own = self._replace(cert=self.cert * identify, key=self.key * identify, handshake_seconds=0)
+        own = Trust(self.verify, self.ca, self.cert * identify, self.key * identify, 0, self.legacy)
         key = (own, alpn, any_name)
         # Loading the system's roots takes 20 ms and about 1 MiB, so it is done once, in a thread.
         if not (building := _contexts.get(key)):
@@ -66,7 +71,7 @@ class Trust(NamedTuple):
 
 def _context(trust: Trust, alpn: str, any_name: bool) -> ssl.SSLContext | str:
     """The context, or what is wrong with its parts."""
-    verify, ca, cert, key, _, legacy = trust
+    verify, ca, cert, key, _, legacy, _ = trust
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # Go's client also accepts SHA-1 as a cipher's MAC, RSA key exchange, keys of 1,024 bits, and
     # servers that lack the extension for secure renegotiation. Like us, it never renegotiates.
@@ -74,7 +79,7 @@ def _context(trust: Trust, alpn: str, any_name: bool) -> ssl.SSLContext | str:
     context.options |= _LEGACY_SERVER_CONNECT | ssl.OP_NO_RENEGOTIATION
     if legacy:
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
-    context.set_alpn_protocols([alpn] if alpn else [])
+    context.set_alpn_protocols(alpn.split(",") if alpn else [])
     context.check_hostname = verify and not any_name
     context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
     # As in Go, a certificate in `ca` is trusted even if it is not a root.
@@ -96,8 +101,43 @@ def _context(trust: Trust, alpn: str, any_name: bool) -> ssl.SSLContext | str:
     return context
 
 
+class Session(NamedTuple):
+    """What a handshake has settled."""
+
+    certificate: bytes
+    version: str
+    protocol: str
+
+    @classmethod
+    def of(cls, tls: ssl.SSLObject) -> Self:
+        version = (tls.version() or "").replace("TLSv", "TLS ")
+        version += ".0" * (version == "TLS 1")
+        return cls(tls.getpeercert(True) or b"", version, tls.selected_alpn_protocol() or "")
+
+
+def variables(session: Session | None) -> dict[str, Any]:
+    """They are empty without TLS."""
+    if not (session and session.certificate):
+        return {"tlsVersion": "", "certificate": {"subject": "", "issuer": "", "names": []}}
+    return {"tlsVersion": session.version, "certificate": _described(session.certificate)}
+
+
 @lru_cache(maxsize=1024)
 def expiry(certificate: bytes) -> datetime:
     from cryptography import x509
 
     return x509.load_der_x509_certificate(certificate).not_valid_after_utc
+
+
+@lru_cache(maxsize=1024)
+def _described(certificate: bytes) -> dict[str, Any]:
+    from cryptography import x509
+
+    leaf, found = x509.load_der_x509_certificate(certificate), variables(None)["certificate"]
+    # OpenSSL accepts some names and extensions that this parser refuses.
+    with suppress(ValueError, TypeError, x509.ExtensionNotFound, x509.DuplicateExtension):
+        found |= {"subject": leaf.subject.rfc4514_string(), "issuer": leaf.issuer.rfc4514_string()}
+        names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        addresses = map(str, names.get_values_for_type(x509.IPAddress))
+        found["names"] = [*names.get_values_for_type(x509.DNSName), *addresses]
+    return dict(found)

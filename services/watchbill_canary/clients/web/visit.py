@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -13,11 +13,14 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from k8score import UNDECODABLE
-from watchbill_canary.clients import network
-from watchbill_canary.clients.web import wire
-from watchbill_canary.clients.web.parsing import MAX_BODY_BYTES, Broken
-from watchbill_canary.clients.web.tls import Trust
-from watchbill_canary.probe import Context, Failure, Invalid
+from watchbill_canary.clients.web import proxies, wire
+from watchbill_canary.clients.web.http2 import Http2
+from watchbill_canary.clients.web.links import Dialer, Link, Route
+from watchbill_canary.clients.web.parsing import MAX_BODY_BYTES, Broken, Message, TooLarge
+from watchbill_canary.clients.web.phases import FIRST_BYTE
+from watchbill_canary.clients.web.tls import Session, Trust
+from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid
+from watchbill_canary.probe.context import Journey
 from watchbill_canary.text import decoded
 
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
@@ -50,6 +53,9 @@ class Reply:
     body: bytes
     certificates: dict[str, bytes]
     """The leaf of each TLS host on the way."""
+    protocol: str = "HTTP/1.1"
+    address: str = ""
+    session: Session | None = None
 
     @property
     def text(self) -> str:
@@ -91,21 +97,26 @@ def parse_url(text: str) -> URL:
 class Visit:
     """Has no deadline of its own. Every failure is a Failure that names the host and the cause."""
 
-    def __init__(self, context: Context, trust: Trust, limit: int = MAX_BODY_BYTES) -> None:
-        self._context, self._trust, self._limit = context, trust, limit
-        self._wires: list[tuple[object, wire.Wire]] = []
-        self._cookies: aiohttp.CookieJar | None = None
+    def __init__(
+        self,
+        context: Context,
+        trust: Trust,
+        limit: int = MAX_BODY_BYTES,
+        route: Route = Route(),  # noqa: B008 (a tuple)
+        journey: Journey | None = None,
+    ) -> None:
+        """With a `journey`, its cookies are those of that journey."""
+        self._context, self._limit, self._journey = context, limit, journey
+        self.dialer = Dialer(context, trust, limit, route)
+        self._links: list[Link] = []
+        self._cookies: aiohttp.CookieJar | None = journey.cookies if journey else None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for _origin, connection in self._wires:
-            connection.close()
-
-    async def prepare_tls(self) -> None:
-        """Loads the certificates now, so that this is not counted as the server's time."""
-        await self._trust.ssl_context()
+        for link in self._links:
+            link.channel.close()
 
     async def fetch(
         self,
@@ -139,31 +150,66 @@ class Visit:
     async def send(self, request: Request) -> Reply:
         """One exchange."""
         url, host = request.url, request.url.host_port_subcomponent or ""
-        encoded = self._encode(request, host)
-        origin = (url.scheme, host, request.identify)
+        headers, origin = self._headers(request, host), (url.scheme, host, request.identify)
+        encoded = wire.encode(request.method, url.raw_path_qs, headers)
         while True:
-            reused = next((w for key, w in self._wires if key == origin and w.reusable), None)
-            connection = reused or await self._connect(request, origin)
+            reused = self._idle(origin) if self._links else None
+            link = reused or await self._link(request, origin)
+            self.dialer.phases.enter(FIRST_BYTE)
             try:
-                message = await connection.exchange(encoded, head_only=request.method == "HEAD")
+                message = await self._exchange(link, request, headers, encoded)
+                self.dialer.phases.enter(None)
                 body = wire.decompressed(message, self._limit, gzip_asked=_asks_for_gzip(request))
                 break
             except Broken as error:
                 # A server may close an idle connection just as it is used again.
                 if not (reused and isinstance(error, wire.Dropped) and request.method == "GET"):
-                    raise Failure(f"{host}: {error}") from None
+                    kind = Inconclusive if isinstance(error, TooLarge) else Failure
+                    raise kind(f"{host}: {error}") from None
             finally:
-                if not connection.reusable:
-                    connection.close()
-                    self._wires.remove((origin, connection))
+                if not link.channel.reusable:
+                    link.channel.close()
+                    self._links.remove(link)
+        if link.relay and message.status == 407:
+            raise proxies.refusal(link.relay, "407, so it wants other credentials")
         if "Set-Cookie" in message.headers:
-            if self._cookies is None:
-                self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
-            self._cookies.update_cookies_from_headers(message.headers.getall("Set-Cookie"), url)
-        certificates = {host: connection.certificate} if connection.certificate else {}
-        return Reply(url, message.status, message.headers, body, certificates)
+            self._keep_cookies(message.headers.getall("Set-Cookie"), url)
+        session = link.session
+        certificates = {host: session.certificate} if session and session.certificate else {}
+        peer = message.protocol, link.address, session
+        return Reply(url, message.status, message.headers, body, certificates, *peer)
 
-    def _encode(self, request: Request, host: str) -> bytes:
+    def _idle(self, origin: object) -> Link | None:
+        return next((it for it in self._links if it.origin == origin and it.channel.reusable), None)
+
+    async def _link(self, request: Request, origin: object) -> Link:
+        host_header = request.headers.get("Host", "")
+        link = await self.dialer.link(request.url, host_header, identify=request.identify)
+        link.origin = origin
+        self._links.append(link)
+        return link
+
+    def _exchange(
+        self, link: Link, request: Request, headers: CIMultiDict[str], encoded: bytes
+    ) -> Awaitable[Message]:
+        """`encoded` is the head in HTTP/1.1, as a server takes it."""
+        url, method, body = request.url, request.method, request.body or b""
+        if isinstance(link.channel, Http2):
+            return link.channel.exchange(method, url, headers, body)
+        if link.relay:
+            headers = CIMultiDict(headers, **proxies.authorization(link.relay, self._context))
+            encoded = wire.encode(method, f"{url.origin()}{url.raw_path_qs}", headers)
+        return link.channel.exchange(encoded + body, head_only=method == "HEAD")
+
+    def _keep_cookies(self, headers: list[str], url: URL) -> None:
+        if self._cookies is None:
+            self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        self._cookies.update_cookies_from_headers(headers, url)
+        if self._journey:
+            self._journey.cookies = self._cookies
+            self._context.pass_on(cookie.value for cookie in self._cookies)
+
+    def _headers(self, request: Request, host: str) -> CIMultiDict[str]:
         headers = CIMultiDict(Host=host, **_DEFAULT_HEADERS)
         headers.update(request.headers)
         if _asks_for_gzip(request):
@@ -175,44 +221,12 @@ class Visit:
         if body or request.method in ("POST", "PUT", "PATCH") or "Content-Length" in headers:
             headers["Content-Length"] = str(len(body))
         headers.popall("Transfer-Encoding", None)
-        return wire.encode(request.method, request.url.raw_path_qs, headers) + body
-
-    async def _connect(self, request: Request, origin: object) -> wire.Wire:
-        url, tls, failures = request.url, dict[str, Any](), []
-        host, protocol = url.raw_host or "", partial(wire.Wire, self._limit)
-        for name in _server_names(request) if url.scheme == "https" else [""]:
-            if name:
-                tls["ssl"] = await self._trust.ssl_context(identify=request.identify)
-                tls["server_hostname"] = name
-                tls["ssl_handshake_timeout"] = self._trust.handshake_seconds
-            try:
-                policy = self._context.policy
-                _, connection = await network.connect(protocol, host, url.port or 0, policy, **tls)
-            except Failure as failure:
-                failures.append(failure)
-                continue
-            self._wires.append((origin, connection))
-            return connection
-        raise failures[0]
+        return headers
 
 
 def _asks_for_gzip(request: Request) -> bool:
     """A range of a compressed body could not be decompressed."""
     return not ("Accept-Encoding" in request.headers or "Range" in request.headers)
-
-
-def _server_names(request: Request) -> list[str]:
-    """The names that the certificate may have, in the order in which to ask for them.
-
-    A `Host` header with an address in the URL is how one checks a single server behind a balancer.
-    """
-    own = (request.url.raw_host or "").rstrip(".")
-    given = re.fullmatch(
-        r"((?:[\w-]{1,63}\.)*[\w-]{1,63})\.?(?::\d*)?", request.headers.get("Host", ""), re.ASCII
-    )
-    if not given or given[1].lower() == own:
-        return [own]
-    return [given[1], own] if network.is_address(own) else [own, given[1]]
 
 
 def same_site(old: URL, new: URL) -> bool:

@@ -16,6 +16,8 @@ from multidict import CIMultiDict
 
 from watchbill_canary.clients import network
 from watchbill_canary.clients.web.parsing import MAX_BODY_BYTES, Broken, Message, Parser, too_large
+from watchbill_canary.clients.web.phases import TRANSFER, Phases
+from watchbill_canary.clients.web.tls import Session
 from watchbill_canary.probe import Invalid
 
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -39,17 +41,26 @@ def encode(method: str, target: str, headers: CIMultiDict[str]) -> bytes:
 
 
 class Wire(asyncio.Protocol):
-    def __init__(self, limit: int = MAX_BODY_BYTES) -> None:
+    def __init__(self, limit: int = MAX_BODY_BYTES, phases: Phases | None = None) -> None:
         self.reusable = False
-        self.certificate: bytes | None = None
-        self._limit, self._parser = limit, Parser(limit)
+        self.session: Session | None = None
+        self._limit, self._parser, self._phases = limit, Parser(limit), phases or Phases()
         self._reading: tuple[Generator[None, None, Message], asyncio.Future[Message]] | None = None
         self._heard = self._lost = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
         if tls := transport.get_extra_info("ssl_object"):
-            self.certificate = tls.getpeercert(binary_form=True)
+            self.session = Session.of(tls)
+
+    def hand_over(self, successor: asyncio.Protocol) -> None:
+        """Gives it the connection, and all that has happened on it so far."""
+        successor.connection_made(self._transport)
+        if not self._lost:
+            self._transport.set_protocol(successor)
+        successor.data_received(bytes(self._parser.buffer))
+        if self._lost:
+            successor.connection_lost(None)
 
     async def exchange(self, request: bytes, *, head_only: bool) -> Message:
         """Raises Broken."""
@@ -71,6 +82,8 @@ class Wire(asyncio.Protocol):
         waiting = self._reading and not self._reading[1].done()
         if self.reusable or (not waiting and len(self._parser.buffer) > _EARLY_BYTES):
             return self.close()
+        if waiting and not self._heard:
+            self._phases.enter(TRANSFER)
         self._heard = True
         self._parser.buffer += data
         return self._advance()

@@ -7,6 +7,7 @@ import {
 import { availability, incidentRows, incidentTimeline } from "./incidents.js";
 
 const HOURS = { "1h": 1, "24h": 24, "7d": 168, "30d": 720 };
+const PHASES = { dns: "DNS", connect: "Connecting", tls: "TLS", firstByte: "First byte", transfer: "Transfer" };
 
 const range = () => (Object.hasOwn(HOURS, place().get("range")) ? place().get("range") : "1h");
 
@@ -99,6 +100,9 @@ export function drawFacts(checks) {
       Severity: check.severity,
       "Last result": check.last_runtime && clock(check.last_runtime),
     }),
+    check.timings && html("div", { id: "timings" }, html("h3", {}, "Where the time went"), facts(
+      Object.fromEntries(Object.entries(PHASES).map(([key, name]) => [name, milliseconds(check.timings[key])])),
+    )),
     Object.entries(check.labels).map((pair) => html("span", { class: "chip" }, pair.join("="))),
   );
   return check;

@@ -79,6 +79,7 @@ export const badge = ({ tone, text }) => html("span", { class: `state ${tone}` }
 export function since(check) {
   if (stateOf(check) === STATES.paused) return "";
   if (stateOf(check) !== STATES.unknown) return `for ${age(check.last_transition_time)}`;
+  if (check.skipped) return "skipped";
   return check.last_runtime ? `last result ${age(check.last_runtime)} ago` : "no result yet";
 }
 
