@@ -1,4 +1,7 @@
-"""Log lines as JSON or as text, each with the object and the trace that it belongs to."""
+"""Log lines as JSON or as text, each with the object and the trace that it belongs to.
+
+`extra={"fields": {...}}` gives a line further fields.
+"""
 
 import logging
 import sys
@@ -22,7 +25,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level, message = record.levelname.lower(), record.getMessage()
-        context = log_context.get() or {}
+        context = {**(log_context.get() or {}), **getattr(record, "fields", {})}
         trace = self.formatException(record.exc_info) if record.exc_info else ""
         if self._as_json:
             line = {"ts": time, "level": level, "logger": record.name, "msg": message, **context}
