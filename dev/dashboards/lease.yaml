@@ -27,7 +27,17 @@ panels:
   - title: Free networks
     queries: {"{{pool}} {{networkType}}": 'pool_networks_available_by_type{namespace=~"$namespace"}'}
   - title: Dirty networks
-    queries: {dirty: 'sum(watchbill_lease_dirty_networks{namespace=~"$namespace"})'}
+    queries:
+      dirty: sum(watchbill_lease_dirty_networks{namespace=~"$namespace"})
+      quarantined: sum(watchbill_lease_quarantined_networks{namespace=~"$namespace"})
+  - title: Time to clean a network, 90th percentile
+    unit: s
+    queries:
+      cleaning: histogram_quantile(0.9, sum by (le) (rate(watchbill_lease_cleaning_seconds_bucket{namespace=~"$namespace"}[1h]))) or 0 * count(pool_cpus_total)
+  - title: Machines that jobs leave behind, an hour
+    queries:
+      left: sum(increase(watchbill_lease_leftover_machines_total{namespace=~"$namespace"}[1h])) or 0 * count(pool_cpus_total)
+      destroyed: sum(increase(watchbill_lease_destroyed_machines_total{namespace=~"$namespace"}[1h])) or 0 * count(pool_cpus_total)
   - title: Why leases wait
     queries: {"{{reason}}": 'sum by (reason) (watchbill_lease_waiting{namespace=~"$namespace"})'}
   - title: Time to a grant, 90th percentile

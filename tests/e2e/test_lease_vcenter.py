@@ -1,63 +1,30 @@
-"""Discovery, drift and the health gate, against govmomi's simulator."""
+"""Discovery, drift, the health gate and cleaning, against govmomi's simulator."""
 
+import json
 import os
-import ssl
 import sys
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
-import trustme
 import yaml
-from pyVim.connect import SmartConnect
 from pyVim.task import WaitForTask
 from pyVmomi import vim
 
 from localkube import LocalKubeError, control_plane
-from localkube.processes import free_port, output_of, running, until_ready
+from localkube.processes import output_of
 from tests import harness
 from tests.harness import manifest, until
-from tests.harness.go import go_program
-from tests.lease.objects import POOL, Lab, condition
+from tests.lease.objects import LEASE, NETWORK, POOL, Lab, condition
+from tests.lease.vcenter import VCENTER, simulated_vcenter
 
-VCENTER = "lease.watchbill.dev/v1alpha1/VCenter"
 SUBNETS = "DC0_DVPG0: {machineNetworkCidr: 10.0.0.0/24, gateway: 10.0.0.1}"
 
 pytestmark = pytest.mark.timeout(3000)  # the first run builds the simulator
 
 
-@dataclass
-class Simulator:
-    server: str
-    authority: Path
-    process: object
-    content: object
-
-    def all(self, kind):
-        view = self.content.viewManager.CreateContainerView(self.content.rootFolder, [kind], True)
-        return {it.name: it for it in view.view}
-
-    def sessions(self):
-        return {it.key for it in self.content.sessionManager.sessionList}
-
-
 @pytest.fixture
 async def simulator(tmp_path):
-    authority, port, log = trustme.CA(), free_port(), tmp_path / "vcenter.log"
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    pem = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
-    pem.write_to_path(tmp_path / "tls")
-    argv = [await go_program("vcenter"), f"-listen=127.0.0.1:{port}"]
-
-    async def ready():
-        return "serving on" in log.read_text()
-
-    async with running([*argv, f"-certificate={tmp_path}/tls"], log=log, grace=0) as process:
-        await until_ready("vcenter", process, log, ready)
-        tls = ssl.create_default_context(cafile=tmp_path / "ca.pem")
-        login = {"user": "watchbill", "pwd": "secret", "sslContext": tls}
-        content = SmartConnect(host="127.0.0.1", port=port, **login).RetrieveContent()
-        yield Simulator(f"127.0.0.1:{port}", tmp_path / "ca.pem", process, content)
+    async with simulated_vcenter(tmp_path, port_groups=3) as simulator:
+        yield simulator
 
 
 async def test_from_credentials_to_a_lease_and_through_drift(simulator, serve, tmp_path):
@@ -152,3 +119,114 @@ async def test_from_credentials_to_a_lease_and_through_drift(simulator, serve, t
         simulator.process.kill()
         await serve(release)
         assert (await look_again("Unreachable"))["drift"] == status["drift"]
+
+
+async def test_the_next_job_gets_an_empty_network(simulator, serve, tmp_path):
+    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
+        lab, group = Lab(kube), "DC0_DVPG0"
+        env = os.environ | {"KUBECONFIG": str(plane.kubeconfig), "GOVC_USERNAME": "watchbill"}
+
+        def run(*words):
+            argv = [sys.executable, "-m", "watchbill", "lease", *words]
+            return output_of(argv, env=env | {"GOVC_PASSWORD": "secret"})
+
+        async def cleanup(**changes):
+            await kube.patch(VCENTER, "lab", {"spec": {"cleanup": changes}})
+
+            async def read():
+                obj = await kube.get(VCENTER, "lab")
+                shown = condition(obj, "Reachable")
+                return shown["observedGeneration"] == obj["metadata"]["generation"]
+
+            await until(read)
+
+        async def job(name, *machines):
+            """Waits for the network, leaves these machines on it, and ends."""
+            await lab.fulfilled(name)
+            for machine in machines:
+                simulator.create(machine, group)
+            await lab.release(name)
+
+        async def quarantined(saying):
+            async def shown():
+                return condition(await kube.get(NETWORK, net), "Quarantined")["message"]
+
+            assert saying in await until(shown)
+
+        async def events(reason):
+            return [it["message"] for it in await kube.list("v1/Event") if it["reason"] == reason]
+
+        release = await harness.install(plane, "lease", {"vcenterSecrets": ["default/login"]})
+        service = await serve(release)
+        server = [f"--server={simulator.server}", f"--ca-file={simulator.authority}"]
+        (tmp_path / "found.yaml").write_text(
+            await run("discover", *server, f"--port-group={group}")
+        )
+        await harness.kubectl(plane, "apply", "-f", tmp_path / "found.yaml")
+        [net] = [it["metadata"]["name"] for it in await kube.list(NETWORK)]
+        simulator.create("bastion-1", group)
+        simulator.create("elsewhere", "DC0_DVPG1")
+        simulator.create("dns", group, folder="infra")
+        simulator.tag(simulator.create("ntp", group), "keep")
+        kept, protect = {"bastion-1", "dns", "ntp"}, ["bastion-*", "/DC0/vm/infra", "tag:keep"]
+        await lab.add(*simulator.manifests(mode="Report", protect=protect))
+        await cleanup()
+        small = {"vcpus": 1, "memory": 1}
+        await lab.grant("a", **small)
+        await lab.queue("b", **small)
+
+        # Report holds nothing back, and destroys nothing.
+        await job("a", "a-0")
+        await lab.fulfilled("b")
+
+        async def reported():
+            return (await kube.get(VCENTER, "lab"))["status"]["leftovers"]
+
+        [report] = await until(reported)
+        assert (report["job"], report["machines"], report.get("quarantine")) == ("a", ["a-0"], None)
+        assert await until(lambda: events("Leftovers")) == [
+            "after the job a, Destroy would remove a-0"
+        ]
+
+        # The machine of the job before is older than this grant, so nothing at all is destroyed.
+        await cleanup(mode="Destroy")
+        await job("b", "b-0")
+        await quarantined("a-0 is older than the grant")
+        await lab.queue("c", saying="(quarantined) must be cleaned first", **small)
+        assert simulator.on(group) == {*kept, "a-0", "b-0"}
+        assert await service.metric("watchbill_lease_quarantined_networks") == 1
+        await cleanup(maxMachines=12)
+        for verb in (["status"], ["networks"], ["explain", "c"]):
+            assert "a-0 is older" in await run(*verb)
+        overview = json.loads(await run("status", "-o", "json"))
+        assert [it["machines"] for it in overview["realUse"]] == [6]
+        assert overview["strays"][0]["machines"] == ["a-0", "b-0", "ntp"]
+        simulator.remove("a-0")
+        await run("clean", net, "--retry")
+        await lab.fulfilled("c")
+        assert simulator.on(group) == kept
+
+        # Machines that are new and protected stay too. Each that goes has an Event of its own.
+        simulator.create("bastion-2", group)
+        simulator.tag(simulator.create("debugged", group), "keep")
+        simulator.create("image", group, running=False).MarkAsTemplate()
+        kept |= {"bastion-2", "debugged", "image"}
+        await lab.queue("d", **small)
+        await job("c", *(f"c-{number}" for number in range(12)))
+        await lab.fulfilled("d")
+        assert (simulator.on(group), simulator.on("DC0_DVPG1")) == (kept, {"elsewhere"})
+        assert len(await events("Destroying")) == len(service.logged("destroyed ")) == 13
+        assert await service.metric("watchbill_lease_destroyed_machines_total") == 13
+        assert await service.metric("watchbill_lease_cleaning_seconds_count") == 2
+
+        # A Lease goes by force while no replica runs, and has left more than the cap.
+        await cleanup(maxMachines=1)
+        await service.stop()
+        await kube.patch(LEASE, "d", {"metadata": {"finalizers": None}})
+        await job("d", "d-0", "d-1")
+        await serve(release)
+        await quarantined("2 machines are more than the 1")
+        await lab.queue("e", saying="must be cleaned first", **small)
+        await run("clean", net, "--done")
+        await lab.fulfilled("e")
+        assert simulator.on(group) == {*kept, "d-0", "d-1"}

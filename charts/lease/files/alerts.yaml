@@ -21,6 +21,12 @@ groups:
         annotations:
           summary: The vCenter {{ $labels.vcenter }} cannot be read.
           action: The VCenter's Reachable condition gives the cause.
+      - alert: LeaseNetworkQuarantined
+        expr: watchbill_lease_quarantined_networks > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A network in {{ $labels.namespace }} could not be cleaned safely, and is not lent.
+          action: Run `watchbill lease status` for the cause. Mend it, and run `watchbill lease clean NETWORK --retry`.
       - alert: LeasePoolOverdrawn
         expr: watchbill_lease_pool_overdrawn == 1
         for: 15m

@@ -34,6 +34,7 @@ GRANT = "watchbill.dev/grant"
 ARRIVAL = "watchbill.dev/arrival"
 UID = "watchbill.dev/uid"
 USED_BY = "watchbill.dev/used-by"
+CLEANUP = "watchbill.dev/cleanup"
 SETTINGS = "watchbill.dev/settings"
 HEARTBEAT = "watchbill.dev/heartbeat"
 COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
@@ -42,6 +43,7 @@ SINGLE_TENANT, MULTI_TENANT = "single-tenant", "multi-tenant"
 NETWORK_TYPES = (SINGLE_TENANT, MULTI_TENANT, "nested-multi-tenant", "public-ipv6", "disconnected")
 PENDING, FULFILLED, FAILED = "Pending", "Fulfilled", "Failed"
 GATED, OVERDRAWN, MISCONFIGURED = "Gated", "Overdrawn", "Misconfigured"
+QUARANTINED = "Quarantined"
 
 Count = Annotated[int, schema(minimum=0)]
 _Path = Annotated[str, schema(maxLength=2048)]
@@ -312,7 +314,7 @@ class NetworkSpec(Model):
 
 class NetworkStatus(Model):
     conditions: Conditions = ()
-    """Misconfigured, while `watchbill lease lint` finds something."""
+    """Misconfigured, while `watchbill lease lint` finds something, and Quarantined."""
 
 
 class Network(Object):
@@ -323,7 +325,11 @@ class Network(Object):
         "Network",
         "networks",
         status_subresource=False,
-        columns=[Column("Port Group", ".spec.portGroupName"), Column("Pod", ".spec.podName")],
+        columns=[
+            Column("Port Group", ".spec.portGroupName"),
+            Column("Pod", ".spec.podName"),
+            Column(QUARANTINED, f'.status.conditions[?(@.type=="{QUARANTINED}")].status'),
+        ],
     )
     spec: NetworkSpec
     status: NetworkStatus | None = None

@@ -3,14 +3,24 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from k8score import Column, Conditions, Model, Object, Resource, schema
+from k8score import Column, Conditions, Model, Object, Resource, rule, schema
 
 REACHABLE = "Reachable"
 
 
+Mode = Literal["Off", "Report", "External", "Destroy"]
+
+
 class Cleanup(Model):
-    mode: Literal["Off", "External"] = "Off"
-    """With External, a released Network is lent again only after `watchbill lease clean`."""
+    mode: Mode = "Off"
+    """What happens to a released Network. Report lists what Destroy would remove. External waits
+    for `watchbill lease clean`. Destroy removes the machines that the job has left."""
+    protect: Annotated[
+        tuple[Annotated[str, schema(minLength=1, maxLength=2048)], ...], schema(maxItems=100)
+    ] = ()
+    """Patterns for machines that stay: a name, a folder such as /DC/vm/infra, or tag:NAME."""
+    max_machines: Annotated[int, schema(minimum=0, maximum=1000)] = 50
+    """With more machines than this, a Network is quarantined and none is destroyed."""
 
 
 class VCenterSpec(Model):
@@ -23,6 +33,16 @@ class VCenterSpec(Model):
     follow_capacity: bool = False
     """Hosts that are in maintenance or disconnected do not count towards a Pool's room."""
     cleanup: Cleanup = Cleanup()
+
+    rules = (
+        rule(
+            "!has(self.cleanup) || !has(self.cleanup.mode)"
+            " || !(self.cleanup.mode in ['Report', 'Destroy'])"
+            " || has(self.secretName) && self.secretName != ''",
+            "is needed for the modes Report and Destroy",
+            fieldPath=".secretName",
+        ),
+    )
 
 
 class Drift(Model):
@@ -40,6 +60,27 @@ class Capacity(Model):
     """In GB."""
 
 
+class RealUse(Capacity):
+    machines: int
+
+
+class Strays(Model):
+    network: str
+    count: int
+    machines: tuple[str, ...]
+    """The first ten."""
+
+
+class Leftovers(Model):
+    network: str
+    job: str
+    time: datetime
+    machines: tuple[str, ...] = ()
+    """The job's machines, which Destroy would remove. At most 50 are named."""
+    quarantine: str | None = None
+    """Why Destroy would remove nothing, and quarantine the Network instead."""
+
+
 class Rejection(Model):
     secret_version: str
     time: datetime
@@ -54,6 +95,12 @@ class VCenterStatus(Model):
     """Where Pools and Networks differ from the vCenter."""
     capacity: dict[str, Capacity] = {}
     """With followCapacity, what is left of each Pool that has hosts out of use."""
+    use: dict[str, RealUse] = {}
+    """For each Pool, the machines that run in its cluster, whoever made them."""
+    strays: tuple[Strays, ...] = ()
+    """The machines on Networks that nobody holds, for at most 200 Networks."""
+    leftovers: tuple[Leftovers, ...] = ()
+    """In the mode Report, the last 20 releases that left something, the newest first."""
     rejection: Rejection | None = None
     """The last login that was refused. It is tried again after an hour, or with a new Secret."""
     conditions: Conditions = ()

@@ -6,9 +6,8 @@ from typing import BinaryIO, TextIO
 
 import click
 import msgspec
-import yaml
 
-from k8score import Cluster, Error, printable
+from k8score import Cluster, Error, dump_yaml, load_yaml, printable
 from watchbill_lease.cli.snapshot import cluster_verb, read
 from watchbill_lease.decisions import discovery
 from watchbill_lease.decisions.discovery import UNKNOWN, Filters, Subnet
@@ -63,14 +62,16 @@ async def discover(
     if not (found := discovery.selected(hardware, filters)):
         raise Error("no cluster with a datastore and a port group matches")
     manifests = discovery.manifests_of(server, found, pod, known)
-    click.echo(yaml.safe_dump_all(manifests, sort_keys=False), nl=False)
+    click.echo(dump_yaml(manifests), nl=False)
     if count := sum("annotations" in it["metadata"] for it in manifests):
         click.echo(f"{count} Networks lack what --subnets gives; see their {UNKNOWN}", err=True)
     return 0
 
 
 def _read_subnets(file: BinaryIO) -> dict[str, Subnet]:
+    documents = load_yaml(file.read(), file.name)
     try:
-        return msgspec.convert(yaml.safe_load(file.read()), dict[str, Subnet])
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        found = [msgspec.convert(it, dict[str, Subnet]) for it in documents]
+        return {name: subnet for subnets in found for name, subnet in subnets.items()}
+    except msgspec.ValidationError as error:
         raise Error(f"{file.name}: {error}") from error

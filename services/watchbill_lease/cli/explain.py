@@ -4,7 +4,7 @@ import click
 
 from k8score import Cluster, Error, output_option, print_json, printable
 from watchbill_lease.api import PENDING, Lease
-from watchbill_lease.cli.listings import print_rows
+from watchbill_lease.cli.listings import Rows, print_rows, state_of
 from watchbill_lease.cli.snapshot import cluster_verb, read
 from watchbill_lease.decisions.reasons import DEADLOCKED, obstacle, usable_vlans, why_waiting
 from watchbill_lease.decisions.state import NamespaceState
@@ -31,7 +31,7 @@ async def explain(cluster: Cluster, name: str, output: str) -> None:
         way_out = _way_out(state, lease) if reason == DEADLOCKED else ""
     else:
         summary = lease.fulfillment.message or "it is not in the queue"
-    rows = [
+    rows: Rows = [
         {
             "pool": offer.name,
             "free vcpus": free.vcpus(offer),
@@ -42,18 +42,24 @@ async def explain(cluster: Cluster, name: str, output: str) -> None:
         for offer in state.inventory.offers.values()
         if not grant
     ]
+    offers = [] if grant else state.feasibility.matches.offers(demand)
+    dirty: Rows = [
+        {"network": network, "state": state_of(state, network)}
+        for network in state.dirty()
+        if any(network in offer.networks for offer in offers)
+    ]
     phase = lease.phase or PENDING
     if output == "json":
         found = {"phase": phase, "position": position, "summary": summary, "pools": rows}
-        print_json(found | ({"wayOut": way_out} if way_out else {}))
+        print_json(found | {key: it for key, it in (("wayOut", way_out), ("dirty", dirty)) if it})
         return
     click.echo(printable(f"{name} is {phase}: {summary}"))
     if way_out:
         click.echo("\nNo grant is revoked, so end one job. This ends the last in the queue:")
         click.echo(f"  {way_out}")
-    if rows:
+    for table in filter(None, (rows, dirty)):
         click.echo()
-        print_rows(rows)
+        print_rows(table)
 
 
 def _way_out(state: NamespaceState, lease: Lease) -> str:

@@ -29,6 +29,11 @@ def print_rows(rows: Rows) -> None:
     print_table(list(rows[0]), cells)
 
 
+def state_of(state: NamespaceState, dirty_network: str) -> str:
+    cause = state.used[dirty_network].quarantine
+    return f"quarantined: {cause}" if cause else "dirty"
+
+
 def _listing(empty: str, rows_of: Callable[..., Rows]) -> click.Command:
     """Makes a verb of a function from the namespace's state to a table's rows."""
 
@@ -56,7 +61,7 @@ def _listing(empty: str, rows_of: Callable[..., Rows]) -> click.Command:
 def networks(state: NamespaceState, type: str | None) -> Rows:
     """List the networks and their holders."""
     dirty = set(state.dirty())
-    cleaning = dirty or state.inventory.cleaned_servers
+    cleaning = dirty or state.inventory.cleaning
     return [
         {
             "name": name,
@@ -64,7 +69,7 @@ def networks(state: NamespaceState, type: str | None) -> Rows:
             "cidr": network.spec.machine_network_cidr,
             "holders": sorted(state.holdings.holders.get(name, ())),
         }
-        | ({"state": "dirty" if name in dirty else ""} if cleaning else {})
+        | ({"state": state_of(state, name) if name in dirty else ""} if cleaning else {})
         for name, network in sorted(state.inventory.networks.items())
         if type in (None, network.type)
     ]

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from k8score import ApiError, Client, Cluster, async_command, cluster_options
+from k8score import ApiError, Client, Cluster, Object, async_command, cluster_options
 from watchbill_lease.api import GATED, Lease, Network, Pool
 from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.decisions.inventory import Inventory
 from watchbill_lease.decisions.options import Options
 from watchbill_lease.decisions.records import stand_in
 from watchbill_lease.decisions.state import NamespaceState
+
+T = TypeVar("T", bound=Object)
 
 PLUGIN_NAMESPACE = "vsphere-infra-helpers"
 
@@ -25,6 +27,16 @@ def cluster_verb(run: Callable[..., Any]) -> Callable[..., Any]:
 def namespace_of(cluster: Cluster, client: Client) -> str:
     """As a plugin we default to the namespace that the original plugin was fixed to."""
     return cluster.namespace or click.get_current_context().obj or client.namespace
+
+
+async def list_if_there(client: Client, kind: type[T], namespace: str) -> list[T]:
+    """For a kind that older roles and CRDs do not have."""
+    try:
+        return await client.list(kind, namespace)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return []
 
 
 async def snapshot(client: Client, namespace: str) -> NamespaceState:
@@ -42,12 +54,7 @@ async def snapshot(client: Client, namespace: str) -> NamespaceState:
         for condition in (pool.status.conditions if pool.status else ())
         if (condition.type, condition.status) == (GATED, "True")
     }
-    try:
-        vcenters = await client.list(VCenter, namespace)
-    except ApiError as error:
-        if error.status not in (403, 404):  # roles and CRDs from before that kind existed
-            raise
-        vcenters = []
+    vcenters = await list_if_there(client, VCenter, namespace)
     state = NamespaceState(Inventory(pools, networks, gated, (), vcenters), Options.noted_on(pools))
     state.load(leases + unreadable, datetime.now(UTC))
     for _ in state.find_deadlocks():

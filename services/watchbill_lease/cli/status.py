@@ -1,13 +1,16 @@
 """`watchbill lease status`: what is free, and what waits."""
 
+from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import click
 
-from k8score import Client, Cluster, output_option, print_json, print_table
+from k8score import Client, Cluster, format_duration, now, output_option, print_json, print_table
 from watchbill_lease.api import NETWORK_TYPES, Pool
+from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.cli.listings import Rows, format_option
-from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.cli.snapshot import cluster_verb, list_if_there, namespace_of, snapshot
 from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.reasons import why_waiting
 from watchbill_lease.decisions.state import NamespaceState
@@ -24,9 +27,18 @@ async def report(client: Client, namespace: str) -> Overview:
     whole: Overview = {"pools": [], "types": [], "waiting": []}
     for name in [namespace] if namespace else sorted({pool.metadata.namespace for pool in pools}):
         state = await snapshot(client, name)
-        parts = (_pools(state), _types(state), _waiting(state))
-        for rows, part in zip(whole.values(), parts, strict=True):
-            rows += [{"namespace": name, **row} for row in part]
+        vcenters = await list_if_there(client, VCenter, name)
+        parts = {
+            "pools": _pools(state),
+            "types": _types(state),
+            "waiting": _waiting(state),
+            "realUse": _real_use(state, vcenters),
+            "strays": _strays(state, vcenters),
+            "quarantined": _quarantined(state),
+        }
+        for title, rows in parts.items():
+            if rows:
+                whole.setdefault(title, []).extend({"namespace": name, **row} for row in rows)
     return whole
 
 
@@ -77,9 +89,70 @@ def _waiting(state: NamespaceState) -> Rows:
     ]
 
 
+def _real_use(state: NamespaceState, vcenters: list[VCenter]) -> Rows:
+    return [
+        {
+            "pool": pool,
+            "vcpusLeased": state.holdings.vcpus[pool],
+            "vcpusRunning": use.vcpus,
+            "memoryLeased": state.holdings.memory[pool],
+            "memoryRunning": use.memory,
+            "machines": use.machines,
+            "readAt": vcenter.status.last_read_time,
+        }
+        for vcenter in vcenters
+        for pool, use in vcenter.status.use.items()
+    ]
+
+
+def _strays(state: NamespaceState, vcenters: list[VCenter]) -> Rows:
+    return [
+        {"network": it.network, "count": it.count, "machines": it.machines}
+        for vcenter in vcenters
+        for it in vcenter.status.strays
+        if it.network not in state.holdings.holders
+    ]
+
+
+def _quarantined(state: NamespaceState) -> Rows:
+    uses = {name: state.used[name] for name in state.quarantined()}
+    return [{"network": name, "job": it.job, "why": it.quarantine} for name, it in uses.items()]
+
+
+def _age(time: datetime | None) -> str:
+    return f"{format_duration((now() - time).total_seconds())} ago" if time else ""
+
+
 def _held(row: dict[str, Any]) -> str:
     dirty = f", {row['networksDirty']} dirty" if row["networksDirty"] else ""
     return f"{row['networksHeld']} of {row['networks']}{dirty}"
+
+
+# Each has its part of the report, the key that names a row, its headers and its other cells.
+_FURTHER_TABLES: list[tuple[str, str, list[str], Callable[[dict[str, Any]], list[object]]]] = [
+    (
+        "realUse",
+        "pool",
+        ["Pool", "vCPUs leased", "Running", "GB leased", "Running", "Machines", "Read"],
+        lambda row: [
+            *(row[it + how] for it in ("vcpus", "memory") for how in ("Leased", "Running")),
+            row["machines"],
+            _age(row["readAt"]),
+        ],
+    ),
+    (
+        "strays",
+        "network",
+        ["Unheld network", "Machines", "Names"],
+        lambda row: [row["count"], ", ".join(row["machines"])],
+    ),
+    (
+        "quarantined",
+        "network",
+        ["Quarantined", "Last job", "Why"],
+        lambda row: [row["job"], row["why"]],
+    ),
+]
 
 
 def show(report: Overview) -> None:
@@ -108,6 +181,10 @@ def show(report: Overview) -> None:
         ["Network type", "Networks held", "Leases held", "Pending"],
         [[name(r, "type"), _held(r), r["leases"], r["pending"]] for r in report["types"]],
     )
+    for title, key, headers, cells in _FURTHER_TABLES:
+        if report.get(title):
+            click.echo()
+            print_table(headers, [[name(row, key), *cells(row)] for row in report[title]])
     if report["waiting"]:
         click.echo()
         print_table(

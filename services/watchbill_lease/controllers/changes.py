@@ -7,6 +7,7 @@ from k8score import Controller, Key, Manager, Object
 from watchbill_lease import api
 from watchbill_lease.api import FULFILLED, Lease, Network, Pool
 from watchbill_lease.api.vcenter import VCenter
+from watchbill_lease.controllers.cleaning import Cleaning
 from watchbill_lease.controllers.lease import LeaseController
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
@@ -18,6 +19,7 @@ from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.status import is_double_booked, shows_problems
 from watchbill_lease.decisions.usage import usage_of
+from watchbill_lease.decisions.uses import use_of
 
 _SUMMARY_SECONDS = 1.0
 _FINALIZERS = {api.LEASE_FINALIZER, api.POOL_FINALIZER, api.NETWORK_FINALIZER}
@@ -33,9 +35,11 @@ class Changes:
         leases: LeaseController,
         pools: Controller,
         networks: Controller,
+        cleaning: Cleaning,
     ) -> None:
         self._cluster, self._statuses, self._pacing = cluster, statuses, pacing
         self._leases, self._pools, self._networks = leases, pools, networks
+        self._cleaning = cleaning
         self._in_front = cluster.leases.index(_namespace_if_in_front)
         self._new_inventory: set[str] = set()
         self._busy: set[str] = set()
@@ -109,6 +113,9 @@ class Changes:
             if used and options.network_cooldown and name not in state.holdings.holders:
                 state.set_cooldown(name, options.cooldown_from(datetime.now(UTC)))
             self._networks.enqueue(Key(namespace, name))
+        for id in grant.port_groups if state.used else ():
+            for net in state.inventory.by_port_group.get(id, ()):
+                self._cleaning.enqueue(Key(namespace, net.name))
 
     def _on_pool_or_network(self, old: Pool | Network | None, new: Pool | Network | None) -> None:
         if old and new and not changes_inventory(old, new):
@@ -125,11 +132,10 @@ class Changes:
             self._changed(namespace)
 
     def _on_used(self, old: Network | None, new: Network | None) -> None:
-        was, used = (bool(it and api.USED_BY in it.metadata.annotations) for it in (old, new))
-        if was != used and (network := new or old):
+        if use_of(old) != (use := use_of(new)) and (network := new or old):
             namespace, name = network.key
             state = self._cluster.last_known(namespace)
-            state.set_used(name, used)
+            state.set_used(name, use)
             for holder in state.holdings.holders.get(name, ()):  # it marks the Network again
                 self._leases.enqueue(Key(namespace, holder))
             self._changed(namespace)
@@ -204,11 +210,10 @@ class Changes:
                 self._pools.enqueue(pool.key)
         for net in state.inventory.nets.values():
             network = self._cluster.networks.get(Key(namespace, net.name))
-            if network and (
-                net.name in state.used
-                or not shows_problems(network, state.problems.of_network(net))
-            ):
+            if network and not shows_problems(network, state.problems.of_network(net)):
                 self._networks.enqueue(network.key)
+        for name in state.used:
+            self._cleaning.enqueue(Key(namespace, name))
 
 
 def _namespace_if_in_front(lease: Lease) -> list[str]:

@@ -1,6 +1,7 @@
 """The Lease controller: writes the grants that were reserved, and releases deleted Leases."""
 
 import logging
+import time
 from datetime import UTC, datetime
 
 from k8score import (
@@ -17,11 +18,13 @@ from k8score import (
 )
 from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, USED_BY, Lease
 from watchbill_lease.controllers.pacing import Pacing
+from watchbill_lease.controllers.sessions import Sessions
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.controllers.statuses import Statuses
 from watchbill_lease.decisions import manifests
 from watchbill_lease.decisions.announcing import objection
 from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.inventory import port_group_of
 from watchbill_lease.decisions.reasons import RESTORING, Wait
 from watchbill_lease.decisions.records import is_restored_holder, missing_from
 from watchbill_lease.decisions.state import NamespaceState, Reservation
@@ -32,19 +35,26 @@ from watchbill_lease.decisions.status import (
     waiting_status,
     with_rivals,
 )
+from watchbill_lease.decisions.uses import Use, use_patch
 
 log = logging.getLogger(__name__)
 
 
 class LeaseController:
     def __init__(
-        self, manager: Manager, cluster: ClusterState, statuses: Statuses, pacing: Pacing
+        self,
+        manager: Manager,
+        cluster: ClusterState,
+        statuses: Statuses,
+        pacing: Pacing,
+        sessions: Sessions,
     ) -> None:
         self._client = manager.client
         self._events = manager.events
         self._cluster = cluster
         self._statuses = statuses
         self._pacing = pacing
+        self._sessions = sessions
         self.enqueue = manager.controller(
             "lease",
             cluster.leases,
@@ -161,10 +171,19 @@ class LeaseController:
 
     async def _mark_as_used(self, lease: Lease, grant: Grant, state: NamespaceState) -> bool:
         """Done before the job hears of a Network, so that even a lost Lease leaves it dirty."""
-        names, patch = state.unmarked(grant), manifests.used_patch(grant)
-        for name in names:
-            if network := self._cluster.networks.get(Key(lease.metadata.namespace, name)):
-                written = await self._client.patch(network, patch)
+        names, namespace = state.unmarked(grant), lease.metadata.namespace
+        for network in [self._cluster.networks.get(Key(namespace, name)) for name in names]:
+            if network:
+                name, port_group = network.metadata.name, port_group_of(network)
+                vcenters = state.inventory.cleaned_by(port_group)
+                use = Use(
+                    job=grant.job_key or lease.metadata.name,
+                    lease_uid=lease.metadata.uid,
+                    network_uid=network.metadata.uid,
+                    port_group=port_group,
+                    since=self._sessions.times_at(vcenters, time.monotonic()),
+                )
+                written = await self._client.patch(network, use_patch(use))
                 if USED_BY not in written.metadata.annotations:
                     raise Error(f"admission has removed {USED_BY} from the Network {name}")
         return bool(names)

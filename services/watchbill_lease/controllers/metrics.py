@@ -28,6 +28,19 @@ _WAITS = Histogram(
     buckets=(2, 5, 15, 60, 300, 900, 1800, 3600, 7200),
     registry=None,
 )
+LEFTOVERS = Counter(
+    "watchbill_lease_leftover_machines", "Machines that jobs left", ["namespace"], registry=None
+)
+DESTROYED = Counter(
+    "watchbill_lease_destroyed_machines", "Machines that we destroyed", ["namespace"], registry=None
+)
+CLEANING = Histogram(
+    "watchbill_lease_cleaning_seconds",
+    "Time from a network's release until it is clean",
+    ["namespace"],
+    buckets=(1, 5, 15, 30, 60, 120, 300, 900, 3600),
+    registry=None,
+)
 _GAUGES = {
     "pool_cpus_available": "vCPUs left, after overcommit",
     "pool_memory_available": "GB left",
@@ -50,6 +63,8 @@ _GAUGES = {
     "watchbill_lease_double_booked": "Leases that share a network with another job",
     "watchbill_lease_deadlocked_jobs": "Jobs that wait for what other waiting jobs hold",
     "watchbill_lease_dirty_networks": "Networks that wait to be cleaned",
+    "watchbill_lease_quarantined_networks": "Dirty networks that a person must look at",
+    "watchbill_lease_stray_machines": "Machines on networks that nobody holds",
     "watchbill_lease_vcenter_reachable": "1 if the last try to read the vCenter worked",
     "watchbill_lease_vcenter_drift": "Differences between the Pools and their vCenter",
     "watchbill_lease_pool_gated": "1 if a health gate keeps the pool closed",
@@ -80,7 +95,7 @@ def collect(cluster: ClusterState) -> Iterator[Metric]:
     for vcenter in cluster.vcenters:
         _add_vcenter(gauges, vcenter)
     yield from gauges
-    for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS):
+    for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS, LEFTOVERS, DESTROYED, CLEANING):
         yield from metric.collect()
 
 
@@ -90,6 +105,9 @@ def _add_vcenter(gauges: Gauges, vcenter: VCenter) -> None:
         shown = find_condition(vcenter.status.conditions, REACHABLE)
         reachable = bool(shown and shown.status == "True")
         gauges.set("watchbill_lease_vcenter_reachable", reachable, **labels)
+        if reachable:
+            strays = sum(it.count for it in vcenter.status.strays)
+            gauges.set("watchbill_lease_stray_machines", strays, **labels)
     for reason, count in Tally(it.reason for it in vcenter.status.drift).items():
         gauges.set("watchbill_lease_vcenter_drift", count, **labels, reason=reason)
 
@@ -147,6 +165,10 @@ def _add_leases(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
         gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
     gauges.set("watchbill_lease_deadlocked_jobs", len(state.deadlocked), namespace=namespace)
     gauges.set("watchbill_lease_dirty_networks", len(state.dirty()), namespace=namespace)
+    quarantined = len(state.quarantined())
+    gauges.set("watchbill_lease_quarantined_networks", quarantined, namespace=namespace)
+    for counter in (LEFTOVERS, DESTROYED) if state.inventory.cleaning else ():
+        counter.labels(namespace)  # a rate needs the zero before the first machine
     double_booked = sum(bool(state.rivals(name)) for name in holdings.grants)
     gauges.set("watchbill_lease_double_booked", double_booked, namespace=namespace)
 

@@ -4,8 +4,6 @@ from k8score import Controller, Manager, Object, now, remove_finalizer
 from watchbill_lease.api import NETWORK_FINALIZER, Network
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.decisions import manifests
-from watchbill_lease.decisions.inventory import Net
-from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.status import network_conditions
 
 
@@ -18,25 +16,14 @@ def network_controller(manager: Manager, cluster: ClusterState) -> Controller:
             return
         namespace, name = network.key
         state = cluster.last_known(namespace)
-        if name in state.used:
-            state = cluster.of(namespace)
         patch = manifests.network_patch(network, state)
         old = new = network.status.conditions if network.status else ()
         if net := state.inventory.nets.get(name):
             new = network_conditions(network, state.problems.of_network(net), now())
         if new != old:
             patch["status"] = {"conditions": new or None}  # the kind has no status subresource
-        if net and net.name in state.used and is_exempt(net, state):
-            network = await client.patch(network, manifests.used_patch(None))
         if patch and (written := await client.patch(network, patch)).status:
             events.announce(network, old, written.status.conditions, lambda condition: True)
-
-    def is_exempt(net: Net, state: NamespaceState) -> bool:
-        """Whether cleaning is surely off for it, and not merely unknown just now."""
-        vcenters, inventory = cluster.vcenters, state.inventory
-        known = vcenters.available and not (vcenters.unreadable or state.restored)
-        listed = net.port_group in inventory.listed and not inventory.unreadable_pools
-        return known and listed and not inventory.needs_cleaning(net.port_group)
 
     async def let_go(network: Object) -> None:
         namespace, name = network.key

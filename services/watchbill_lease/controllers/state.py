@@ -13,6 +13,7 @@ from watchbill_lease.decisions.inventory import Inventory, cooldown_until
 from watchbill_lease.decisions.options import Options
 from watchbill_lease.decisions.records import stand_in
 from watchbill_lease.decisions.state import NamespaceState
+from watchbill_lease.decisions.uses import use_of
 
 # An inventory is built whole, so one for each of a thousand new Networks would be quadratic.
 _REST_PER_BUILD, _LONGEST_REST = 10, 5.0
@@ -62,6 +63,18 @@ class ClusterState:
                 state.set_cooldown(network.metadata.name, cooldown_until(network))
         state.now = time.monotonic()
         return state
+
+    def is_known(self, network: Network) -> bool:
+        """Whether we have all that says who holds the Network, and how it is to be cleaned."""
+        namespace, use = network.metadata.namespace, use_of(network)
+        state, lease_uid = self.of(namespace), use.lease_uid if use else ""
+        return self.vcenters.available and not (
+            state.restored
+            or state.inventory.unreadable_pools
+            or network.key in self.networks.unreadable
+            or any(key.namespace == namespace for key in self.vcenters.unreadable)
+            or any(it.metadata.uid == lease_uid for it in self.leases.unreadable.values())
+        )
 
     def lease(self, key: Key) -> Lease | None:
         unreadable = self.leases.unreadable.get(key)

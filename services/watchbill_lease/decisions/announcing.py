@@ -26,6 +26,10 @@ def objection(lease: Lease, grant: Grant, state: NamespaceState) -> str:
         return "" if is_as_asked(grant, demand) else "it is not what the lease asks for"
     if rivals:
         return rivalry(rivals)
+    for network in state.unmarked(grant):
+        mode = inventory.cleanup_mode(inventory.nets[network].port_group)
+        if network in state.used and mode != "Report":
+            return f"{network} must be cleaned first"
     if not is_whole(grant, demand, inventory):
         return "it is not what the lease asks for"
     for pool in grant.pools:

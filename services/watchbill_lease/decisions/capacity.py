@@ -80,6 +80,7 @@ class FreeCapacity:
         own = [id for grant in mains for id in grant.port_groups]
         nets = self.inventory.by_port_group
         twins = [it for id in own for net in nets.get(id, ()) for it in net.twins]
+        twins = [it for it in twins if it not in self._withheld]  # it may be dirty
         job = self.holdings.of_job.get(mains[0].job_key, set()) if mains else set()
         return [
             id

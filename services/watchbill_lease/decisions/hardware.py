@@ -1,6 +1,7 @@
 """What a vCenter really has, and how the Pools and Networks differ from that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from watchbill_lease.api.vcenter import Capacity, Drift
@@ -30,11 +31,29 @@ class HostCluster(NamedTuple):
         return Capacity(vcpus=sum(host.threads for host in self.hosts), memory=memory)
 
 
+class Machine(NamedTuple):
+    id: str
+    uuid: str
+    name: str
+    folder: str
+    """An inventory path, as is the cluster. Either is empty if it is unknown."""
+    folder_ids: tuple[str, ...]
+    """Of its folder, and of all above that."""
+    cluster: str
+    port_groups: tuple[str, ...]
+    created: datetime | None
+    template: bool = False
+    running: bool = False
+    vcpus: int = 0
+    memory_mb: int = 0
+
+
 class Hardware(NamedTuple):
     server: str
     version: str
     clusters: Mapping[str, HostCluster]
     """By inventory path."""
+    machines: Sequence[Machine] = ()
 
     def offers_in(self, inventory: Inventory) -> list[Offer]:
         return [it for it in inventory.offers.values() if it.pool.spec.server == self.server]

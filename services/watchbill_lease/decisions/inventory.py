@@ -17,9 +17,10 @@ from watchbill_lease.api import (
     Network,
     Pool,
 )
-from watchbill_lease.api.vcenter import Drift, VCenter
+from watchbill_lease.api.vcenter import Drift, Mode, VCenter
 from watchbill_lease.decisions.wires import twins_of
 
+_MODES: tuple[Mode, ...] = ("External", "Destroy", "Report")
 _RATIO = re.compile(r"\+?([0-9]{1,9}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9])?")
 
 
@@ -101,8 +102,8 @@ class Inventory:
         unreadable_pools: Container[str] = (),
         vcenters: Collection[VCenter] = (),
     ) -> None:
-        self.cleaned_servers = {it.spec.server for it in vcenters if it.spec.cleanup.mode != "Off"}
-        """The servers whose networks must be cleaned between jobs."""
+        self.cleaning = [it for it in vcenters if it.spec.cleanup.mode != "Off"]
+        """The VCenters that have a cleanup mode. Only their specs are current."""
         self.drift: dict[str, list[Drift]] = {}
         for drift in (drift for vcenter in vcenters for drift in vcenter.status.drift):
             self.drift.setdefault(drift.pool, []).append(drift)
@@ -136,18 +137,24 @@ class Inventory:
     @cached_property
     def listed(self) -> set[str]:
         """The port groups that any Pool lists, including those that its vCenter has lost."""
-        return {id for offer in self.offers.values() for id in _listed_by(offer.pool)}
+        return {id for offer in self.offers.values() for id in listed_by(offer.pool)}
 
-    def needs_cleaning(self, port_group: str) -> bool:
-        """Whether a janitor must say that it is clean, between one job and the next."""
-        return port_group in self._cleaned
+    def cleaned_by(self, port_group: str) -> list[VCenter]:
+        servers = self._servers.get(port_group, ()) if self.cleaning else ()
+        return [it for it in self.cleaning if it.spec.server in servers]
+
+    def cleanup_mode(self, port_group: str) -> Mode:
+        """Where the vCenters of one network differ, a site's own janitor comes first."""
+        modes = {it.spec.cleanup.mode for it in self.cleaned_by(port_group)}
+        return next((mode for mode in _MODES if mode in modes), "Off")
 
     @cached_property
-    def _cleaned(self) -> set[str]:
-        pools = [it.pool for it in self.offers.values()] if self.cleaned_servers else []
-        return {
-            id for it in pools if it.spec.server in self.cleaned_servers for id in _listed_by(it)
-        }
+    def _servers(self) -> Mapping[str, set[str]]:
+        servers: dict[str, set[str]] = {}
+        for offer in self.offers.values():
+            for id in listed_by(offer.pool):
+                servers.setdefault(id, set()).add(offer.pool.spec.server)
+        return servers
 
     @cached_property
     def reach(self) -> Mapping[str, int]:
@@ -155,8 +162,8 @@ class Inventory:
         return {id: sum(offer.vcpus for offer in by) for id, by in self.reached_by.items()}
 
     def _net(self, network: Network) -> Net:
-        name, spec, own = network.metadata.name, network.spec, _port_group_of(network)
-        twins = {_port_group_of(self.networks[twin]) for twin in self.twins.get(name, ())}
+        name, spec, own = network.metadata.name, network.spec, port_group_of(network)
+        twins = {port_group_of(self.networks[twin]) for twin in self.twins.get(name, ())}
         return Net(
             name=name,
             port_group=own,
@@ -169,7 +176,7 @@ class Inventory:
         )
 
     def _offer(self, pool: Pool, gated: str) -> Offer:
-        listed = _listed_by(pool)
+        listed = listed_by(pool)
         drift = self.drift.get(pool.metadata.name, [])
         gone = {it.port_group for it in drift if it.reason == "PortGroupGone"}
         real = [id for id in listed if id.rpartition("/")[2] not in gone] if gone else listed
@@ -192,18 +199,18 @@ class Inventory:
                 for old in self._leaving
                 if not pool.deleting
                 and cluster_of(old.spec) == cluster_of(pool.spec)
-                and not set(listed).isdisjoint(_listed_by(old))
+                and not set(listed).isdisjoint(listed_by(old))
             ),
             grantable={type: tuple(nets.values()) for type, nets in by_type.items()},
             closed=_closed(pool) or gated,
         )
 
 
-def _port_group_of(network: Network) -> str:
+def port_group_of(network: Network) -> str:
     return port_group_id(network.spec.pod_name, network.spec.port_group_name)
 
 
-def _listed_by(pool: Pool) -> list[str]:
+def listed_by(pool: Pool) -> list[str]:
     pod = pool.spec.ibm_pool_spec.pod
     return [port_group_id(pod, path) for path in pool.spec.topology.networks]
 

@@ -102,10 +102,5 @@ def _short_name(pool: Pool) -> str:
     return f"{_ADJECTIVES[adjective]}-{_NOUNS[noun]}-{pool.metadata.uid[:4]}"
 
 
-def used_patch(grant: Grant | None) -> dict[str, Any]:
-    """Marks a Network as used by this grant's job, or with none as clean."""
-    return {"metadata": {"annotations": {api.USED_BY: grant and (grant.job_key or grant.lease)}}}
-
-
 def cooldown_patch(until: datetime) -> dict[str, Any]:
     return {"metadata": {"annotations": {api.COOLDOWN_UNTIL: until.isoformat()}}}

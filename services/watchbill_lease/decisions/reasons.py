@@ -152,12 +152,16 @@ def _in_front(state: NamespaceState, demand: Demand, request: Request) -> tuple[
     causes = [_lack(free, demand, shared, it) for it in feasibility.matches.offers(demand)]
     if causes.count("") < demand.pools:
         offers = feasibility.matches.offers(demand)
-        dirty = [name for name in state.dirty() if any(name in it.networks for it in offers)]
-        cleaning = f"; {', '.join(dirty[:_SHOWN_CAUSES])} must be cleaned first" if dirty else ""
-        return NO_POOL, _tally(causes) + cleaning
+        return NO_POOL, _tally(causes) + _cleaning(state, offers)
     if len(request.demands) + len(request.held) > 1:
         return NO_POOL, "there is no room for it together with the other leases of its job"
     return NO_POOL, "the pools with room share no free VLANs on the vCenters asked for"
+
+
+def _cleaning(state: NamespaceState, offers: list[Offer]) -> str:
+    dirty = [name for name in state.dirty() if any(name in it.networks for it in offers)]
+    names = [name + " (quarantined)" * bool(state.used[name].quarantine) for name in dirty]
+    return f"; {', '.join(names[:_SHOWN_CAUSES])} must be cleaned first" if names else ""
 
 
 def _too_small(demand: Demand, offer: Offer) -> str:

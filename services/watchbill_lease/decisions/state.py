@@ -12,7 +12,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from k8score import Object
-from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, USED_BY, Lease
+from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, Lease
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.deadlocks import deadlocked
 from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand, job_key
@@ -29,6 +29,7 @@ from watchbill_lease.decisions.records import (
     recorded_grant,
 )
 from watchbill_lease.decisions.turns import Round
+from watchbill_lease.decisions.uses import Use, use_of
 from watchbill_lease.decisions.validation import Problems
 
 _REVIEWS_A_WINDOW = 40
@@ -60,7 +61,7 @@ class NamespaceState:
         """For each lease, the second of its creation and its order within that second."""
         self.cooling: dict[str, datetime] = {}
         """Until when each recently released Network stays out of use."""
-        self.used: set[str] = set()
+        self.used: dict[str, Use] = {}
         """The Networks that are marked as used. Each is dirty once its last holder has gone."""
         self.restored: set[str] = set()
         """The uids of what has come from a backup, while more of that backup may follow."""
@@ -83,7 +84,7 @@ class NamespaceState:
     def free(self) -> FreeCapacity:
         if not self._free:
             networks, nets = self.inventory.networks, self.inventory.nets
-            names = [name for name in (*self.cooling, *self.used) if name in nets]
+            names = [name for name in self.cooling if name in nets] + self._to_be_cleaned()
             if self.restored:
                 names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
             withheld = self.restored | {nets[name].port_group for name in names}
@@ -102,7 +103,7 @@ class NamespaceState:
 
         leases = list(leases)
         for name, network in self.inventory.networks.items():
-            self.set_used(name, USED_BY in network.metadata.annotations)
+            self.set_used(name, use_of(network))
             if at and (until := cooldown_until(network)) and until > at:
                 self.set_cooldown(name, until)
         pools = (offer.pool for offer in self.inventory.offers.values())
@@ -184,21 +185,42 @@ class NamespaceState:
         if until or self.cooling.pop(network, None):
             self._changed()
 
-    def set_used(self, network: str, used: bool) -> None:
-        if used != (network in self.used):
-            self.used ^= {network}
+    def set_used(self, network: str, use: Use | None) -> None:
+        old = self.used.pop(network, None)
+        if use:
+            self.used[network] = use
+        if (old and old.quarantine) != (use and use.quarantine):
             self._changed()
 
     def dirty(self) -> list[str]:
+        """It includes the quarantined Networks."""
         nets, held = self.inventory.nets, self.holdings.holders
-        return sorted(it for it in self.used if it in nets and nets[it].port_group not in held)
+        return sorted(it for it in self._to_be_cleaned() if nets[it].port_group not in held)
+
+    def quarantined(self) -> list[str]:
+        return [name for name in self.dirty() if self.used[name].quarantine]
 
     def unmarked(self, grant: Grant) -> list[str]:
-        """The grant's Networks that need cleaning afterwards, and are not yet marked as used."""
+        """The grant's Networks that have a cleanup mode, and are not yet marked as its job's."""
         inventory = self.inventory
-        ids = filter(inventory.needs_cleaning, grant.port_groups)
+        ids = filter(inventory.cleaned_by, grant.port_groups) if inventory.cleaning else ()
         names = (net.name for id in ids for net in inventory.by_port_group.get(id, ()))
-        return [name for name in names if name not in self.used]
+        return [name for name in names if name not in self.used or self._is_from_before(name)]
+
+    def _is_from_before(self, network: str) -> bool:
+        """Whether a held Network's mark is an earlier job's, and its holders know of no grant."""
+        holders = self.holdings.holders.get(self.inventory.nets[network].port_group, ())
+        return not any(
+            lease.phase == FULFILLED
+            or lease.metadata.uid == self.used[network].lease_uid
+            or is_restored_holder(lease, self.inventory)
+            for lease in map(self.leases.__getitem__, holders)
+        )
+
+    def _to_be_cleaned(self) -> list[str]:
+        """A mark counts until it is removed, unless the mode is known to be Report."""
+        nets, mode = self.inventory.nets, self.inventory.cleanup_mode
+        return [it for it in self.used if it in nets and mode(nets[it].port_group) != "Report"]
 
     def decide(self, at: datetime, must_pause: Callable[[], bool] = lambda: False) -> list[str]:
         """Reserves the grants of every job whose turn it is. Returns the leases that are affected.

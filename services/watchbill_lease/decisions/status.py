@@ -20,6 +20,7 @@ from watchbill_lease.decisions.reasons import (
 )
 from watchbill_lease.decisions.records import granted_nets
 from watchbill_lease.decisions.usage import Usage
+from watchbill_lease.decisions.uses import use_of
 from watchbill_lease.decisions.validation import Problem, misconfigured
 
 DOUBLE_BOOKED = "DoubleBooked"
@@ -117,7 +118,10 @@ def pool_status(
 
 def network_conditions(network: api.Network, problems: list[Problem], at: datetime) -> Conditions:
     old = network.status.conditions if network.status else ()
-    return set_conditions(old, *misconfigured(problems), at=at, ours=[api.MISCONFIGURED])
+    new, use = misconfigured(problems), use_of(network)
+    if use and use.quarantine:
+        new.append(Condition.of(api.QUARANTINED, True, api.QUARANTINED, use.quarantine))
+    return set_conditions(old, *new, at=at, ours=[api.MISCONFIGURED, api.QUARANTINED])
 
 
 def shows_problems(obj: api.Pool | api.Network, problems: list[Problem]) -> bool:

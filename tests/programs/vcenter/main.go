@@ -9,6 +9,7 @@ import (
 	"net/url"
 
 	"github.com/vmware/govmomi/simulator"
+	_ "github.com/vmware/govmomi/vapi/simulator" // for tags
 )
 
 func main() {
@@ -28,6 +29,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	model.Service.RegisterEndpoints = true
 	model.Service.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	model.Service.Listen = &url.URL{Host: *listen, User: url.UserPassword("watchbill", *password)}
 	fmt.Println("serving on", model.Service.NewServer().URL.Host)

@@ -21,6 +21,9 @@ spec:
     - name: Pod
       jsonPath: .spec.podName
       type: string
+    - name: Quarantined
+      jsonPath: .status.conditions[?(@.type=="Quarantined")].status
+      type: string
     schema:
       openAPIV3Schema:
         description: A port group that one job at a time may hold.
@@ -118,6 +121,7 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
-                description: Misconfigured, while `watchbill lease lint` finds something.
+                description: Misconfigured, while `watchbill lease lint` finds something,
+                  and Quarantined.
         required:
         - spec

@@ -67,12 +67,36 @@ spec:
                   mode:
                     type: string
                     enum:
+                    - Destroy
                     - External
                     - 'Off'
-                    description: With External, a released Network is lent again only
-                      after `watchbill lease clean`.
+                    - Report
+                    description: What happens to a released Network. Report lists
+                      what Destroy would remove. External waits for `watchbill lease
+                      clean`. Destroy removes the machines that the job has left.
+                  protect:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                    maxItems: 100
+                    description: 'Patterns for machines that stay: a name, a folder
+                      such as /DC/vm/infra, or tag:NAME.'
+                  maxMachines:
+                    type: integer
+                    minimum: 0
+                    maximum: 1000
+                    description: With more machines than this, a Network is quarantined
+                      and none is destroyed.
             required:
             - server
+            x-kubernetes-validations:
+            - rule: '!has(self.cleanup) || !has(self.cleanup.mode) || !(self.cleanup.mode
+                in [''Report'', ''Destroy'']) || has(self.secretName) && self.secretName
+                != '''''
+              message: is needed for the modes Report and Destroy
+              fieldPath: .secretName
           status:
             type: object
             properties:
@@ -122,6 +146,73 @@ spec:
                   - memory
                 description: With followCapacity, what is left of each Pool that has
                   hosts out of use.
+              use:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    vcpus:
+                      type: integer
+                      description: Before overcommit.
+                    memory:
+                      type: integer
+                      description: In GB.
+                    machines:
+                      type: integer
+                  required:
+                  - vcpus
+                  - memory
+                  - machines
+                description: For each Pool, the machines that run in its cluster,
+                  whoever made them.
+              strays:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    network:
+                      type: string
+                    count:
+                      type: integer
+                    machines:
+                      type: array
+                      items:
+                        type: string
+                      description: The first ten.
+                  required:
+                  - network
+                  - count
+                  - machines
+                description: The machines on Networks that nobody holds, for at most
+                  200 Networks.
+              leftovers:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    network:
+                      type: string
+                    job:
+                      type: string
+                    time:
+                      type: string
+                      format: date-time
+                    machines:
+                      type: array
+                      items:
+                        type: string
+                      description: The job's machines, which Destroy would remove.
+                        At most 50 are named.
+                    quarantine:
+                      type: string
+                      description: Why Destroy would remove nothing, and quarantine
+                        the Network instead.
+                  required:
+                  - network
+                  - job
+                  - time
+                description: In the mode Report, the last 20 releases that left something,
+                  the newest first.
               rejection:
                 type: object
                 properties:

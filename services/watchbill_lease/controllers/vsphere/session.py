@@ -1,0 +1,173 @@
+"""One login to a vCenter, and all that we do with it."""
+
+import ssl
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from yarl import URL
+
+from k8score import Error
+from watchbill_lease.controllers.vsphere import clusters, machines
+from watchbill_lease.controllers.vsphere.properties import FAILURES, library, of_these, vim, vmodl
+from watchbill_lease.controllers.vsphere.tags import Tags, Unauthorized
+from watchbill_lease.decisions.hardware import Hardware, Machine
+
+T = TypeVar("T")
+
+# That of vSphere 6.7, the first to tell a machine's age. Asking the server for its own would be a
+# call without a time limit.
+_API_VERSION = "vim.version.version12"
+_CALL_SECONDS = 20
+
+
+class LoginRefused(Error):
+    """Trying the same password again would in the end lock the account."""
+
+
+class TaskFailed(Error):
+    """The vCenter has answered, and will not or cannot do it."""
+
+
+class Login(NamedTuple):
+    server: str
+    username: str
+    password: str
+    authority: str = ""
+    insecure: bool = False
+
+    def __repr__(self) -> str:
+        return f"Login({self.username}@{self.server})"
+
+
+class Session:
+    """It is kept between calls. Use it from one thread at a time. Every failure is an Error."""
+
+    def __init__(self, login: Login) -> None:
+        self.login = login
+        self._stub: Any = None
+        self._content: Any = None
+        self._tags: Tags | None = None
+
+    def read(self, *, with_machines: bool = False) -> Hardware:
+        def read(content: Any) -> Hardware:
+            objects = clusters.read_objects(content)
+            found = machines.all_machines(content, objects) if with_machines else []
+            server, version = self.login.server, content.about.version
+            return Hardware(server, version, clusters.clusters_in(objects), found)
+
+        return self._reading(read)
+
+    def time(self) -> datetime:
+        return self._reading(lambda _: self._service().CurrentTime())  # type: ignore[no-any-return]
+
+    def machines_on(
+        self, port_group: str, clusters: Collection[str]
+    ) -> tuple[list[Machine], list[str]]:
+        return self._reading(lambda content: machines.machines_on(content, port_group, clusters))
+
+    def machine(self, id: str) -> Machine | None:
+        return self._reading(
+            lambda content: machines.one_machine(content, vim.VirtualMachine(id, self._stub))
+        )
+
+    def tagged(self, patterns: Collection[str]) -> dict[str, set[str]]:
+        if not patterns:
+            return {}
+        with self._explaining():
+            tags = self._tags = self._tags or Tags(self._url(), self._tls(), _CALL_SECONDS)
+            try:
+                tags.log_in(self.login.username, self.login.password)
+            except Unauthorized:
+                raise vim.fault.InvalidLogin from None
+            return tags.attached(patterns)
+
+    def power_off(self, id: str) -> str:
+        """Returns the task's id."""
+        return self._start(vim.VirtualMachine(id, self._stub).PowerOffVM_Task)
+
+    def destroy(self, id: str) -> str:
+        """Returns the task's id."""
+        return self._start(vim.VirtualMachine(id, self._stub).Destroy_Task)
+
+    def has_succeeded(self, task: str) -> bool:
+        """False while it runs. Raises TaskFailed."""
+
+        def read(content: Any) -> bool:
+            obj = vim.Task(task, self._stub)
+            info = of_these(content, [obj], {"Task": ["info.state", "info.error"]}).get(obj, {})
+            if info.get("info.state") == "error":
+                raise TaskFailed(_cause(info.get("info.error")))
+            return bool(info.get("info.state") == "success")
+
+        return self._reading(read)
+
+    def close(self) -> None:
+        content, self._content = self._content, None
+        if content:
+            with suppress(*FAILURES):
+                content.sessionManager.Logout()
+        if self._tags:
+            with suppress(*FAILURES):
+                self._tags.log_out()
+
+    def _start(self, method: Callable[[], Any]) -> str:
+        """Never repeated here, not even after a new login: the caller must judge again first."""
+        with self._explaining():
+            try:
+                return str(method()._moId)
+            except vim.fault.NotAuthenticated:
+                raise
+            except vmodl.MethodFault as error:
+                raise TaskFailed(_cause(error)) from None
+
+    def _reading(self, read: Callable[[Any], T]) -> T:
+        with self._explaining():
+            if self._content:
+                with suppress(vim.fault.NotAuthenticated):  # the session has expired
+                    return read(self._content)
+            self._log_in()
+            return read(self._content)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except vim.fault.InvalidLogin:
+            raise LoginRefused(f"{self.login.server} refuses the username or password") from None
+        except FAILURES as error:
+            raise Error(f"cannot read {self.login.server}: {_cause(error)}") from None
+
+    def _log_in(self) -> None:
+        self._content, url = None, self._url()
+        self._stub = library.SoapStubAdapter(
+            host=url.host,
+            port=url.port,
+            version=_API_VERSION,
+            sslContext=self._tls(),
+            httpConnectionTimeout=_CALL_SECONDS,
+        )
+        content = self._service().RetrieveContent()
+        content.sessionManager.Login(self.login.username, self.login.password)
+        self._content = content
+
+    def _service(self) -> Any:
+        return vim.ServiceInstance("ServiceInstance", self._stub)
+
+    def _url(self) -> URL:
+        return URL(f"https://{self.login.server}")
+
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cadata=self.login.authority or None)
+        # The certificates that a vCenter makes for itself lack what the strict checks demand.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if self.login.insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
+def _cause(error: object) -> str:
+    if isinstance(error, vmodl.MethodFault):  # as text, a fault is a dump of many lines
+        return str(error.msg or type(error).__name__)
+    return str(error) or type(error).__name__
