@@ -51,7 +51,7 @@ async def prove(options, folder):
 
 async def soak_all(options, folder):
     grown = []
-    services = [name for name in options.services if name != "repair"]
+    services = [name for name in options.services if not WORKLOADS[name].alone]
     await run(options, folder, services, partial(soak, minutes=options.soak, grown=grown))
     require(not grown, "; ".join(grown))
     print("Nothing grew")
@@ -59,11 +59,12 @@ async def soak_all(options, folder):
 
 async def inject_all(options, folder):
     rng, outcomes = random.Random(options.seed), []
-    # The repairs need the cluster's Nodes for themselves, so they get a turn of their own.
-    others = [name for name in options.services if name != "repair"]
-    share = options.faults * (len(options.services) - len(others)) // len(options.services)
-    for services, count in ((others, options.faults - share), (["repair"], share)):
-        own = {} if services is others else WORKLOADS["repair"].faults
+    alone = [name for name in options.services if WORKLOADS[name].alone]
+    others = [name for name in options.services if name not in alone]
+    share = options.faults // len(options.services)
+    turns = [(others, options.faults - share * len(alone))] if others else []
+    for services, count in turns + [([name], share) for name in alone]:
+        own = {} if services is others else WORKLOADS[services[0]].faults
         weights = own | ADMISSION_FAULTS | FAULTS
         faults = [*weights, *rng.choices(list(weights), weights.values(), k=count)][:count]
         rng.shuffle(faults)

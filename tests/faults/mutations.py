@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.faults import faults
+from tests.faults.workloads.cleaning import kill_at_a_removal
 
 
 class Mutation(NamedTuple):
@@ -30,9 +31,19 @@ def request(self, method, path, **options):
     return send(self, method, path, **options)
 k8score.Client.request = request
 """
+_NO_MARKS = """
+import watchbill_lease.decisions.state as state
+state.use_of = lambda network: None
+"""
+_NO_PROTECTION = """
+from watchbill_lease.decisions.leftovers import Protection
+Protection.covers = lambda self, machine, tagged: machine.name == "bastion-0"
+"""
 
 MUTATIONS = [
     Mutation("the wait for the caches", "storage", faults.start_while_lists_are_slow, _NO_WAIT),
     Mutation("the fence", "lease", faults.hold_writes_through_a_takeover, _NO_FENCE),
     Mutation("preconditions", "lease", faults.hold_writes_through_a_takeover, _NO_PRECONDITIONS),
+    Mutation("a new leader's reading of the marks", "cleaning", kill_at_a_removal, _NO_MARKS),
+    Mutation("the protection of new machines", "cleaning", kill_at_a_removal, _NO_PROTECTION),
 ]

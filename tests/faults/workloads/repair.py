@@ -58,6 +58,7 @@ async def _kill(request, usual, leader):
 
 class Repair(Workload):
     service, values = "nodes", machines.VALUES
+    alone = True  # it needs the cluster's Nodes
     group = "nyallocator.cybozu.io"
     spoilable = nodes.TEMPLATE, "priority"
     faults = {

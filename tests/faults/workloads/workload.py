@@ -16,6 +16,8 @@ class Workload:
     service = ""
     """The chart to install, with `values`, if the workload has another name."""
     values = None
+    alone = False
+    """Whether it needs the cluster for itself, and so gets a turn of its own."""
     faults = {}
     """Its own, beside those that every workload gets."""
 
