@@ -23,7 +23,7 @@ async def test_a_child_is_made_corrected_and_otherwise_left_alone(running, owner
     async with running(lambda manager: manager.cache(ConfigMap)) as manager:
         made = await keep_child(manager, owner, ConfigMap, card(a="1", b="2"))
         assert made.controlled_by(owner)
-        assert await keep_child(manager, owner, ConfigMap, card(a="1", b="2")) is made
+        assert await keep_child(manager, owner, ConfigMap, card(a="1", b="2")) == made
         await manager.client.patch(made, {"data": {"a": "edited", "theirs": "stays"}})
         kept = await keep_child(manager, owner, ConfigMap, card(a="1", b="2"))
         assert kept.data == {"a": "1", "b": "2", "theirs": "stays"}

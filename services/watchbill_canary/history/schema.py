@@ -92,7 +92,9 @@ def pending(version: int, clustered: str, *, added: bool = False) -> list[str]:
 
 
 def micro(seconds: float) -> int:
-    return round(seconds * SECOND)
+    # The fraction is rounded alone, as datetime does, so a time that we show finds its result.
+    whole, fraction = divmod(seconds, 1)
+    return int(whole) * SECOND + round(fraction * SECOND)
 
 
 def totals_of_results(window: int, where: str) -> str:

@@ -18,7 +18,7 @@ from watchbill_canary.decisions.state import CanaryState, CheckState, Listener, 
 from watchbill_canary.decisions.verdict import OUTCOMES
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.items import Item
-from watchbill_canary.history.schema import SECOND, Unavailable, key_of, micro
+from watchbill_canary.history.schema import Unavailable, key_of, micro
 from watchbill_canary.probe import Result
 from watchbill_canary.text import shortened
 
@@ -148,7 +148,7 @@ class Writer(Listener):
         id = result.check.id
         row = (
             key_of(id),
-            round(check.checked * SECOND),
+            micro(check.checked),
             OUTCOMES.index(check.outcome or "error"),
             round(check.duration * 1000),
             result.message.replace("\0", "\ufffd"),  # which PostgreSQL cannot store
@@ -218,7 +218,7 @@ def _remove_unchanged(queue: dict[Any, Any], written: dict[Any, Any]) -> None:
 def _check_row(change: _Change) -> tuple[Any, ...]:
     state, check, retired = change
     item = msgspec.json.encode(Item.of(state, check)).decode()
-    uid, checked = state.canary.metadata.uid, round(check.checked * SECOND)
+    uid, checked = state.canary.metadata.uid, micro(check.checked)
     return key_of(check.identity.id), uid, state.root, check.spec, checked, retired, item
 
 
