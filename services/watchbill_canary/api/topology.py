@@ -54,11 +54,22 @@ class ComponentSelector(Model):
     cache: str = ""
     include_deleted: bool = False
     health: str = ""
-    """Not supported and so refused at a run, as are limit, scope, search and tagSelector."""
+    """Patterns for a check's health, or for the one that a component's spec or lookup states."""
     limit: int = 0
+    """Takes only so many of the matches, by name."""
     scope: str = ""
+    """The Topology of a component or the Canary of a check: its uid, or NAMESPACE/NAME."""
     search: str = ""
+    """Such as `cart type=API labels.tier!=test`."""
     tag_selector: str = ""
+    """A label selector over the labels, and `namespace`."""
+
+
+class GroupBy(Model):
+    tag: str = ""
+    """Components that have this label are gathered under one for each of its values."""
+    selector: ComponentSelector | None = None
+    """Only these are gathered."""
 
 
 class LinkedCheck(Model):
@@ -139,8 +150,7 @@ class TopologySpec(Model):
     label: str = ""
     owner: str = ""
     configs: tuple[Open, ...] = ()
-    group_by: Open | None = None
-    """Needs Mission Control, so a Topology that sets it is Invalid."""
+    group_by: GroupBy | None = None
 
 
 class TopologyStatus(Model):

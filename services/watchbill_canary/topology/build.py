@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ from watchbill_canary.probe import Failure, Invalid, Runtime, deadline, is_templ
 from watchbill_canary.probe.fields import Open, Script, decode_open
 from watchbill_canary.probe.lookups import Throttled
 from watchbill_canary.running import runner
-from watchbill_canary.topology import matching
+from watchbill_canary.topology import grouping, matching
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node, finish
 
 M = TypeVar("M", bound=Model)
@@ -45,11 +46,15 @@ _COPIED += ["hidden", "health", "external_id", "parent_lookup", "health_expr", "
 async def build(runtime: Runtime, topology: Topology) -> Node:
     """Raises Invalid if the spec is at fault, and Failure if a lookup is."""
     spec, meta = topology.spec, topology.metadata
-    if spec.group_by:
-        raise Invalid("groupBy needs Mission Control, which Watchbill does not have")
+    try:
+        if spec.group_by:
+            grouping.validate(spec.group_by)
+    except ValueError as error:
+        raise Invalid(f"groupBy: {error}") from None
     builder = _Builder(runtime, topology)
     root = Node(
         id=meta.uid,
+        topology=meta.name,
         name=spec.text or meta.name,
         namespace=meta.namespace,
         type=spec.type,
@@ -65,7 +70,7 @@ async def build(runtime: Runtime, topology: Topology) -> Node:
         await builder.add_properties([root], spec.properties, {})
     for node in root.components:
         node.labels = meta.labels | node.labels
-    finish(root)
+    finish(root, partial(grouping.regroup, spec.group_by) if spec.group_by else None)
     size = 0
     for node in root.walk():
         # One by one, since components may share a text that is large only in its copies.

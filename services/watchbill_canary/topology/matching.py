@@ -1,8 +1,8 @@
 """Whether a selector matches a component or a check."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
@@ -11,10 +11,11 @@ from k8score import Selector
 from watchbill_canary.api.topology import ComponentSelector
 from watchbill_canary.history.items import Item
 from watchbill_canary.text import matches
+from watchbill_canary.topology import search
 from watchbill_canary.topology.tree import Node
 
 _FIELDS = ("name", "namespace", "type", "status", "owner", "external_id")
-_UNSUPPORTED = ("health", "limit", "scope", "search", "tag_selector")
+_OF_STATES = {"passing": "healthy", "failing": "unhealthy", "invalid": "unhealthy"}
 
 T = TypeVar("T", Node, Item)
 
@@ -22,8 +23,10 @@ T = TypeVar("T", Node, Item)
 class Catalog(Generic[T]):
     """Components or checks. Each of thousands may have a selector, so none looks at them all."""
 
-    def __init__(self, items: Sequence[T]) -> None:
+    def __init__(self, items: Sequence[T], scopes: Callable[[T], Container[str]]) -> None:
+        """`scopes` gives the names of what an item belongs to."""
         self._items: Sequence[T] = items
+        self._scopes: Callable[[T], Container[str]] = scopes
         self._found: dict[ComponentSelector, list[T]] = {}
 
     def select(self, selector: ComponentSelector) -> list[T]:
@@ -31,7 +34,12 @@ class Catalog(Generic[T]):
             match = compiled(selector)
             narrowed = [self._items]
             narrowed += [self._index.get(key, []) for key in _required(selector)]
-            self._found[selector] = [it for it in min(narrowed, key=len) if match(it)]
+            found = [it for it in min(narrowed, key=len) if match(it)]
+            if selector.scope:
+                found = [it for it in found if selector.scope in self._scopes(it)]
+            if selector.limit:
+                found = sorted(found, key=lambda it: (it.name, it.id))[: selector.limit]
+            self._found[selector] = found
         return self._found[selector]
 
     @cached_property
@@ -68,14 +76,32 @@ def _field_terms(selector: ComponentSelector) -> Iterator[tuple[str, str, bool]]
         yield name.strip(" !"), value.strip(), not name.endswith("!")
 
 
+def health_of(it: Node | Item) -> str:
+    """A component's is its own, since what rolls up into it depends on the selectors."""
+    if isinstance(it, Node):
+        return it.health or it.status or "unknown"
+    return _OF_STATES.get(it.state or "", "unknown")
+
+
+def _field(it: Node | Item, name: str) -> str:
+    if name.startswith("labels."):
+        return it.labels.get(name.removeprefix("labels."), "")
+    return health_of(it) if name == "health" else getattr(it, name, "")
+
+
 @lru_cache(maxsize=4096)
 def compiled(selector: ComponentSelector) -> Callable[[Node | Item], bool]:
-    """Raises ValueError. An empty selector is refused, as it would take in everything."""
-    if any(getattr(selector, name) for name in _UNSUPPORTED):
-        raise ValueError("health, limit, scope, search and tagSelector are not supported")
-    if replace(selector, agent="", cache="", include_deleted=False) == ComponentSelector():
+    """All but `scope` and `limit`, which a Catalog applies.
+
+    Raises ValueError. An empty selector is refused, as it would take in everything.
+    """
+    if replace(selector, agent="", cache="", include_deleted=False, limit=0) == ComponentSelector():
         raise ValueError("a selector is empty")
+    if selector.limit < 0:
+        raise ValueError("limit cannot be negative")
     labels, fields = Selector.parse(selector.label_selector), list(_field_terms(selector))
+    tags = Selector.parse(selector.tag_selector) if selector.tag_selector else None
+    searched = search.compiled(selector.search) if selector.search else None
 
     def match(it: Node | Item) -> bool:
         return (
@@ -85,6 +111,9 @@ def compiled(selector: ComponentSelector) -> Callable[[Node | Item], bool]:
             and (not selector.name or matches(it.name, [selector.name]))
             and (not selector.types or matches(it.type, selector.types))
             and (not selector.statuses or matches(it.status, selector.statuses))
+            and (not selector.health or matches(health_of(it), [selector.health]))
+            and (tags is None or tags.matches({"namespace": it.namespace} | it.labels))
+            and (searched is None or searched(partial(_field, it)))
             and all((getattr(it, name, "") == value) == equal for name, value, equal in fields)
         )
 

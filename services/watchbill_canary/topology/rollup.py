@@ -12,14 +12,13 @@ from watchbill_canary.history import queries
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Item
 from watchbill_canary.probe import Runtime
-from watchbill_canary.topology.matching import Catalog
+from watchbill_canary.topology.matching import Catalog, health_of
 from watchbill_canary.topology.tree import MAX_COMPONENTS, MAX_DEPTH, Node
 
 View = dict[str, Any]
 
 _WORST_FIRST = ("unhealthy", "warning", "healthy", "info")
 _HEALTHS = ("unhealthy", "warning", "unknown", "healthy")
-_OF_STATES = {"passing": "healthy", "failing": "unhealthy", "invalid": "unhealthy"}
 _SHOWN = ["id", "name", "namespace", "type", "icon", "owner", "tooltip", "lifecycle", "labels"]
 _SHOWN += ["order", "hidden", "status", "status_reason", "health", "external_id", "properties"]
 _MAX_ATTACHED = MAX_COMPONENTS
@@ -57,14 +56,15 @@ def problem(shown: View) -> str:
     return next((f"{it['name']}: {it['error']}" for it in walk(shown) if "error" in it), "")
 
 
-def _health(check: Item) -> str:
-    return _OF_STATES.get(check.state or "", "unknown")
+def _scopes_of_check(check: Item) -> tuple[str, str]:
+    return check.canary_id, f"{check.canary_namespace}/{check.canary_name}"
 
 
 class _Linker:
     def __init__(self, runtime: Runtime, trees: Sequence[Node], checks: Sequence[Item]) -> None:
-        self._runtime, self._checks = runtime, Catalog(checks)
-        self._nodes = Catalog([node for tree in trees for node in tree.walk()])
+        self._runtime, self._checks = runtime, Catalog(checks, _scopes_of_check)
+        roots = {node: tree for tree in trees for node in tree.walk()}
+        self._nodes = Catalog(list(roots), lambda node: roots[node].scopes)
         self._by_canary = defaultdict[str, list[Item]](list)
         for check in checks:
             self._by_canary[check.canary_id].append(check)
@@ -95,7 +95,7 @@ class _Linker:
             given = {name: n for name, n in node.summary.items() if isinstance(n, int)}
             counts.update(given or {node.status: 1})
         shown["summary"] = {status: counts[status] for status in _WORST_FIRST}
-        healths = {node.health or node.status, *map(_health, checks)}
+        healths = {node.health or node.status, *map(health_of, checks)}
         healths |= {below["health"] for below in children} | {"unknown" for _ in gaps}
         shown["health"] = next((health for health in _HEALTHS if health in healths), "healthy")
         shown["status_reason"] = "; ".join(filter(None, (node.status_reason, *dict.fromkeys(gaps))))
@@ -104,9 +104,9 @@ class _Linker:
             shown["summary"] = {status: int(status == shown["status"]) for status in _WORST_FIRST}
         if "error" in shown:
             shown["health"] = "unhealthy"
-        listed = sorted(checks, key=lambda check: _HEALTHS.index(_health(check)))
+        listed = sorted(checks, key=lambda check: _HEALTHS.index(health_of(check)))
         shown["checks"] = [
-            {"id": check.id, "name": check.name, "status": _health(check), "state": check.state}
+            {"id": check.id, "name": check.name, "status": health_of(check), "state": check.state}
             for check in listed[:_MAX_LISTED_CHECKS]
         ]
         return shown | {"components": children}

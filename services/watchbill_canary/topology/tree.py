@@ -1,7 +1,7 @@
 """A built tree, in the form in which lookups give components and the database keeps them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct, field
@@ -39,6 +39,8 @@ class Node(Struct, kw_only=True, omit_defaults=True, eq=False):
     parent_lookup: ParentLookup | None = field(default=None, name="parentLookup")
     expires: float = 0
     """For a component that a lookup gave: when what the lookup said of it stops being current."""
+    topology: str = ""
+    """For a root: the name of its Topology."""
 
     def walk(self, depth: int = 0) -> "Iterator[Node]":
         """Parents first. Raises Invalid where the tree is too deep."""
@@ -47,6 +49,11 @@ class Node(Struct, kw_only=True, omit_defaults=True, eq=False):
         yield self
         for child in self.components:
             yield from child.walk(depth + 1)
+
+    @property
+    def scopes(self) -> tuple[str, str]:
+        """For a root: what a selector may call its Topology."""
+        return self.id, f"{self.namespace}/{self.topology}"
 
     def values(self) -> dict[str, Any]:
         """Its properties, by name."""
@@ -65,8 +72,8 @@ class Node(Struct, kw_only=True, omit_defaults=True, eq=False):
         return stable_id(self.id, "inline", str(index))
 
 
-def finish(root: Node) -> None:
-    """Applies `parentLookup`, and gives each component its defaults and its id."""
+def finish(root: Node, regroup: Callable[[Node], None] | None = None) -> None:
+    """Applies `parentLookup` and then `regroup`, and gives each component its defaults and id."""
     nodes = list(root.walk())
     if len(nodes) > MAX_COMPONENTS + 1:
         raise Invalid(f"the tree has more than {MAX_COMPONENTS:,} components")
@@ -76,6 +83,8 @@ def finish(root: Node) -> None:
         if not node.name:
             raise Invalid("a component has no name")
     _move(nodes, root.namespace)
+    if regroup:
+        regroup(root)
     for node in root.walk():
         node.components.sort(key=lambda child: child.order)
         seen = Counter[tuple[str, ...]]()

@@ -10,7 +10,7 @@ from watchbill_canary.expressions.pool import Evaluator, Expression, ExpressionE
 from watchbill_canary.probe import Invalid, is_template
 from watchbill_canary.probe.fields import Open, Script, decode_open
 from watchbill_canary.running import validation
-from watchbill_canary.topology import build, matching
+from watchbill_canary.topology import build, grouping, matching
 from watchbill_canary.topology.tree import MAX_DEPTH
 
 _Part = tuple[str, str | Expression | Open]
@@ -40,8 +40,11 @@ def _parts(topology: Topology) -> Iterator[_Part]:
         build.schedule_of(topology)
     except Invalid as error:
         yield "schedule", str(error)
-    if spec.group_by:
-        yield "groupBy", "it needs Mission Control, which Watchbill does not have"
+    try:
+        if spec.group_by:
+            grouping.validate(spec.group_by)
+    except ValueError as error:
+        yield "groupBy", str(error)
     if spec.push:
         yield "push", {"http": [build.push_check(spec.push, "")]}
     yield from _expressions("", spec.health_expr, spec.status_expr)

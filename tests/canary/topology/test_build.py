@@ -140,3 +140,47 @@ async def test_topology_run(site, tmp_path):
         await output_of([*argv, "-o", tmp_path / "out"])
     [tree] = json.loads((tmp_path / "out").read_text())
     assert (outline(tree), tree["health"]) == ({"web": {}}, "unhealthy")
+
+
+FLEET = [
+    {"name": "db", "type": "Database", "health": "unhealthy", "labels": {"cluster": "north"}},
+    {"name": "cart", "type": "API", "health": "healthy", "labels": {"cluster": "north"}},
+    {"name": "carrier", "type": "API", "health": "warning", "labels": {"cluster": "south"}},
+    {"name": "mail"},
+]
+
+
+@pytest.mark.parametrize(
+    ("selector", "names"),
+    [
+        ({"health": "unhealthy,warning"}, ["db", "carrier"]),
+        ({"types": ["API"], "limit": 1}, ["carrier"]),
+        ({"scope": "default/other", "name": "!other"}, ["db", "cart", "carrier", "mail"]),
+        ({"scope": "default/third", "name": "db"}, []),
+        ({"tagSelector": "cluster=south,namespace=default"}, ["carrier"]),
+        ({"search": 'CAR type=api tags.cluster!="south"'}, ["cart"]),
+        ({"search": "health=unhealthy | mail"}, ["db", "mail"]),
+    ],
+)
+async def test_the_fields_of_a_selector(runtime, selector, names):
+    other = await built(runtime, *FLEET, name="other")
+    view = await shown(runtime, {"name": "picked", "selectors": [selector]}, others=[other])
+    assert [it["name"] for it in view["components"][0]["components"]] == names
+
+
+async def test_group_by_gathers_siblings_by_a_label(runtime):
+    def groups(view):
+        return {
+            it["name"]: (it["health"], [below["name"] for below in it["components"]])
+            for it in view["components"][0]["components"]
+        }
+
+    fleet = {"name": "fleet", "components": FLEET}
+    assert groups(await shown(runtime, fleet, groupBy={"tag": "cluster"})) == {
+        "north": ("unhealthy", ["db", "cart"]),
+        "south": ("warning", ["carrier"]),
+        "mail": ("healthy", []),
+    }
+    some = {"tag": "cluster", "selector": {"types": ["API"]}}
+    found = groups(await shown(runtime, fleet, groupBy=some))
+    assert (found["north"], found["db"]) == (("healthy", ["cart"]), ("unhealthy", []))

@@ -8,8 +8,10 @@ from watchbill_canary.topology.matching import compiled
 @pytest.mark.parametrize(
     ("fields", "complaint"),
     [
-        ({"name": "a", "tagSelector": "b=c"}, "not supported"),
-        ({"name": "a", "limit": 1}, "not supported"),
+        ({"search": "created_at>now-1d"}, "and no more"),
+        ({"search": "colour=red"}, "search knows"),
+        ({"search": "a |"}, "empty alternative"),
+        ({"limit": 1}, "is empty"),
         ({"cache": "no-cache"}, "is empty"),
     ],
 )
