@@ -20,5 +20,5 @@ async def debian_program(package, name):
                 f' apt-get "$@" download {package}; }} && dpkg-deb --extract ./*.deb root'
             )
             await output_of([shutil.which("bash"), "-c", script, folder], timeout=600)
-            Path(folder, "root/usr/bin", name).replace(program)
+            next(Path(folder).glob(f"root/usr/*bin/{name}")).replace(program)
     return program

@@ -12,13 +12,17 @@ from typing import Any, NamedTuple
 from watchbill_canary.checks import (
     alertmanager,
     aws_config,
+    azure_devops,
     cloudwatch,
+    database_backup,
     dns,
+    dynatrace,
     exec,
     folder,
     grpc,
     http,
     icmp,
+    jmeter,
     junit,
     kubernetes,
     kubernetes_resource,
@@ -29,6 +33,7 @@ from watchbill_canary.checks import (
     ntp,
     postgres,
     prometheus,
+    pubsub,
     redfish,
     redis,
     restic,
@@ -60,15 +65,11 @@ class CheckType(NamedTuple):
     refusal: str = ""
 
 
-def _refused(reason: str, result_type: str = "") -> CheckType:
+def _refused(reason: str) -> CheckType:
     async def probe(spec: object, context: Context, result: Result) -> None:
         raise Invalid(reason)
 
-    return CheckType(Open, probe, result_type=result_type, refusal=reason)
-
-
-def _unsupported(key: str, result_type: str = "") -> CheckType:
-    return _refused(f"Watchbill does not run {key} checks", result_type)
+    return CheckType(Open, probe, refusal=reason)
 
 
 def _removed(key: str, result_type: str = "") -> CheckType:
@@ -84,16 +85,18 @@ CHECK_TYPES: dict[str, CheckType] = {
     "alertmanager": CheckType(alertmanager.Alertmanager, alertmanager.probe),
     "awsConfig": CheckType(aws_config.Query, aws_config.probe_query, (), "awsconfig"),
     "awsConfigRule": CheckType(aws_config.Rules, aws_config.probe_rules, (), "awsconfigrule"),
-    "azureDevops": _unsupported("azureDevops", "azuredevops"),
+    "azureDevops": CheckType(azure_devops.AzureDevops, azure_devops.probe, (), "azuredevops"),
     "catalog": _refused("catalog checks need Mission Control's database, which Watchbill lacks"),
     "cloudwatch": CheckType(cloudwatch.Cloudwatch, cloudwatch.probe),
     "containerd": _removed("containerd", "containerdPull"),
     "containerdPush": _removed("containerdPush"),
-    "databaseBackup": _unsupported("databaseBackup", "databasebackupcheck"),
+    "databaseBackup": CheckType(
+        database_backup.DatabaseBackup, database_backup.probe, (), "databasebackupcheck"
+    ),
     "dns": CheckType(dns.Dns, dns.probe),
     "docker": _removed("docker", "dockerPull"),
     "dockerPush": _removed("dockerPush"),
-    "dynatrace": _unsupported("dynatrace"),
+    "dynatrace": CheckType(dynatrace.Dynatrace, dynatrace.probe),
     "elasticsearch": CheckType(search.Search, search.probe),
     "exec": CheckType(exec.Exec, exec.probe),
     "folder": CheckType(folder.Folder, folder.probe),
@@ -103,7 +106,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "helm": _removed("helm"),
     "http": CheckType(http.Http, http.probe, http.VARIABLES),
     "icmp": CheckType(icmp.Icmp, icmp.probe),
-    "jmeter": _unsupported("jmeter"),
+    "jmeter": CheckType(jmeter.Jmeter, jmeter.probe),
     "junit": CheckType(junit.Junit, junit.probe, cleanup=junit.cleanup),
     "kubernetes": CheckType(kubernetes.Kubernetes, kubernetes.probe),
     "kubernetesResource": CheckType(
@@ -124,7 +127,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "pod": _removed("pod"),
     "postgres": CheckType(postgres.Postgres, postgres.probe),
     "prometheus": CheckType(prometheus.Prometheus, prometheus.probe, ("value", "firstResult")),
-    "pubsub": _unsupported("pubsub"),
+    "pubsub": CheckType(pubsub.Pubsub, pubsub.probe),
     "redfish": CheckType(redfish.Redfish, redfish.probe),
     "redis": CheckType(redis.Redis, redis.probe),
     "restic": CheckType(restic.Restic, restic.probe),

@@ -1,6 +1,5 @@
 """Runs a script inside the service's own container."""
 
-import os
 import re
 import shlex
 import tempfile
@@ -13,8 +12,6 @@ from watchbill_canary.clients import scripts
 from watchbill_canary.probe import Context, Result, deadline, quoting
 from watchbill_canary.probe.fields import Check, EnvVar
 
-_INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SHELL", "TERM", "TMPDIR"}
-_INHERITED |= {"JAVA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 _SHELLS = {"bash", "sh", "dash", "ksh", "zsh"}
 _QUOTED = re.compile(r"""\\.|(?<!\S)#[^\n]*|'[^']*('|\Z)|"(?:[^"\\]|\\.)*("|\Z)""", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *(['"]?)(\w+)\1.*?(?:(\n\t*\2\n)|\Z)""", re.DOTALL)
@@ -47,11 +44,13 @@ class Exec(Check):
         self.require(script=self.script.strip())
         if self.seconds <= 0:
             raise ValueError("timeout must be positive")
+        if self.connections:
+            self.connections.validate()
 
 
 async def probe(spec: Exec, context: Context, result: Result) -> None:
     context.policy.require("exec", "an exec check")
-    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    env = scripts.inherited()
     with tempfile.TemporaryDirectory(prefix="canary-", ignore_cleanup_errors=True) as name:
         folder, script = Path(name), spec.script.lstrip().replace("\r\n", "\n")
         command = shlex.split(script[2:].partition("\n")[0]) if script.startswith("#!") else []

@@ -11,11 +11,10 @@ from k8score import Model
 from watchbill_canary import units
 from watchbill_canary.clients import listings
 from watchbill_canary.clients.listings import File, Listing
-from watchbill_canary.clients.stores import aws, buckets, sftp, smb, trees
+from watchbill_canary.clients.stores import aws, buckets, gcs, sftp, smb, trees
 from watchbill_canary.clients.stores.servers import Timed
 from watchbill_canary.expressions.pool import Expression
 from watchbill_canary.probe import Context, Failure, Invalid, Result, deadline, is_template, quoting
-from watchbill_canary.probe.fields import Open
 
 SECONDS = 120
 
@@ -38,7 +37,7 @@ class Filter(Limits):
 
 class Folder(Timed):
     path: str = ""
-    """Local, s3://BUCKET/PATH or smb://HOST/SHARE/PATH. May hold * and **."""
+    """Local, s3://BUCKET/PATH, gcs://BUCKET/PATH or smb://HOST/SHARE/PATH. May hold * and **."""
     recursive: bool = False
     filter: Filter = Filter()
     min_count: int | None = None
@@ -54,7 +53,7 @@ class Folder(Timed):
     total_size: str = ""
     """The least size of the file system."""
     aws_connection: aws.Bucket | None = None
-    gcp_connection: Open | None = None
+    gcp_connection: gcs.Bucket | None = None
     smb_connection: smb.Smb | None = None
     sftp_connection: sftp.Sftp | None = None
 
@@ -73,8 +72,6 @@ class Folder(Timed):
     def validate(self) -> None:
         super().validate()
         self.require(path=self.path)
-        if self.path.startswith(("gcs://", "gs://")):
-            raise ValueError("Watchbill does not run folder checks on GCS")
         for limits in (self, self.filter):
             for name in Limits.__struct_fields__:
                 if (text := getattr(limits, name)) and not is_template(text):
@@ -119,16 +116,19 @@ async def _listing(spec: Folder, context: Context) -> Listing:
     if not _is_remote(spec):
         context.policy.require("local-files", "a folder check of a local path")
         return await listings.local(path, recursive=recursive, sizes=sizes)
+    if sizes and path.startswith(("s3://", *gcs.SCHEMES)):
+        raise Invalid("a bucket has no availableSize or totalSize")
+    if path.startswith(gcs.SCHEMES):
+        bucket = spec.gcp_connection or gcs.Bucket()
+        return await gcs.listing(path, bucket, context, recursive=recursive)
     if path.startswith("s3://"):
-        if sizes:
-            raise Invalid("a bucket has no availableSize or totalSize")
         account = spec.aws_connection or aws.Bucket()
         return await buckets.listing(path, account, context, recursive=recursive)
     if path.startswith(("smb://", "\\\\")):
         server = spec.smb_connection or smb.Smb()
         return await smb.listing(path, server, context, recursive=recursive, sizes=sizes)
     if "://" in path or not spec.sftp_connection:
-        raise Invalid("Watchbill lists only local, S3, SMB and SFTP folders")
+        raise Invalid("Watchbill lists only local, S3, GCS, SMB and SFTP folders")
     glob = trees.Glob.of(path, recursive=recursive)
     return await sftp.listing(glob, spec.sftp_connection, context, sizes=sizes)
 

@@ -44,6 +44,7 @@ class Kubernetes(clusters.ClusterCheck):
 
     def validate(self) -> None:
         self.require(kind=self.kind)
+        clusters.refuse_cloud_logins(self)
         for selection in (self.namespace_selector, self.resource):
             if selection.search:
                 raise ValueError("search needs Mission Control; use name or labelSelector")

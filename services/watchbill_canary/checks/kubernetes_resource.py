@@ -63,6 +63,7 @@ class KubernetesResource(clusters.ClusterCheck):
         return {"waitFor.expr": Expression("cel", self.wait_for.expr)} if self.wait_for.expr else {}
 
     def validate(self) -> None:
+        clusters.refuse_cloud_logins(self)
         if not all(isinstance(m, list | None) for m in (self.resources, self.static_resources)):
             raise ValueError("resources and staticResources must be lists")
         for manifest in self.manifests:

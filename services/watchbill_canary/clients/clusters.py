@@ -107,10 +107,14 @@ class Target:
                 yield group["preferredVersion"]["groupVersion"]
 
 
+def refuse_cloud_logins(access: ClusterAccess | ClusterCheck) -> None:
+    """Raises ValueError. To ignore one would check the wrong cluster."""
+    if access.eks or access.gke or access.cnrm:
+        raise ValueError("Watchbill does not log in through eks, gke or cnrm; give a kubeconfig")
+
+
 async def kubeconfig_text(access: ClusterAccess | ClusterCheck, context: Context) -> str:
     """A kubeconfig of several lines, or the path of one, or nothing."""
-    if access.eks or access.gke or access.cnrm:
-        raise Invalid("Watchbill does not log in through eks, gke or cnrm; give a kubeconfig")
     stored = await context.stored_connection(access.connection)
     text = await context.value(access.kubeconfig) or stored.get("kubeconfig", "")
     if not (text := (text or stored.get("certificate", "")).strip()):

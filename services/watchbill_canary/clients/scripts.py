@@ -13,12 +13,15 @@ from typing import NamedTuple
 from msgspec import field
 
 from k8score import Model
-from watchbill_canary.clients.clusters import ClusterAccess, kubeconfig_text
+from watchbill_canary.clients.clusters import ClusterAccess, kubeconfig_text, refuse_cloud_logins
 from watchbill_canary.clients.web import aws
+from watchbill_canary.clients.web.google import Gcp
 from watchbill_canary.probe import Context, Failure, Inconclusive, Invalid
 from watchbill_canary.probe.fields import Aws, EnvVar, Open
 
 MAX_OUTPUT_BYTES = 1 << 20
+_INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "SHELL", "TERM", "TMPDIR"}
+_INHERITED |= {"JAVA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
 
 class Checkout(Model):
@@ -35,14 +38,6 @@ class Checkout(Model):
     type: str = ""
     destination: str = ""
     """Accepted. Each run has a folder of its own."""
-
-
-class Gcp(Model):
-    connection: str = ""
-    credentials: EnvVar | None = None
-    endpoint: str = ""
-    project: str = ""
-    skip_tls_verify: bool = field(default=False, name="skipTLSVerify")
 
 
 class Azure(Model):
@@ -65,6 +60,14 @@ class Connections(Model):
     """Refused: use env."""
     from_config_item: str = ""
     """Refused: it needs Mission Control."""
+
+    def validate(self) -> None:
+        if self.from_config_item:
+            raise ValueError("connections.fromConfigItem needs Mission Control's database")
+        if self.opensearch:
+            raise ValueError("connections.opensearch is not supported; pass its values in env")
+        if self.kubernetes:
+            refuse_cloud_logins(self.kubernetes)
 
 
 class Ended(NamedTuple):
@@ -133,6 +136,11 @@ async def _end(transport: asyncio.SubprocessTransport, child: _Child) -> None:
         await asyncio.wait_for(child.closed.wait(), 2)
 
 
+def inherited() -> dict[str, str]:
+    """The few variables of this process that a tenant's program may see."""
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ}
+
+
 def write(path: Path, text: str) -> str:
     path.touch(0o600)
     path.write_text(text, errors="surrogateescape")
@@ -171,10 +179,6 @@ async def environment(given: Connections | None, folder: Path, context: Context)
     env: dict[str, str] = {}
     if given is None:
         return env
-    if given.from_config_item:
-        raise Invalid("connections.fromConfigItem needs Mission Control's database")
-    if given.opensearch:
-        raise Invalid("connections.opensearch is not supported; pass its values in env")
     if given.aws:
         keys = await aws.credentials(given.aws, context)
         names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION")
@@ -198,5 +202,5 @@ async def environment(given: Connections | None, folder: Path, context: Context)
     if given.eks_pod_identity:
         context.policy.require("ambient-credentials", "connections.eksPodIdentity")
         prefixes.append("AWS_")
-    inherited = {k: v for k, v in os.environ.items() if k.startswith(tuple(prefixes))}
-    return inherited | {name: value for name, value in env.items() if value}
+    passed_on = {k: v for k, v in os.environ.items() if k.startswith(tuple(prefixes))}
+    return passed_on | {name: value for name, value in env.items() if value}

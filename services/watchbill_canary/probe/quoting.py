@@ -122,11 +122,11 @@ def _refusal(what: str) -> Inconclusive:
 
 
 BY_FIELD: dict[str, Quote] = {
-    **dict.fromkeys(("url", "endpoint", "tokenURL", "repository", "proxy"), url),
+    **dict.fromkeys(("url", "endpoint", "tokenURL", "repository", "proxy", "organization"), url),
     **dict.fromkeys(("headers", "metadata"), line),
     **dict.fromkeys(("labelSelector", "fieldSelector", "search", "command", "args"), name),
     **dict.fromkeys(("expect", "alerts", "filters", "pipeline"), pattern),
-    "body": document,
+    **dict.fromkeys(("body", "jmx"), document),
     "userSearch": ldap,
 }
 """It holds for all that lies inside such a field too."""

@@ -29,7 +29,7 @@ _BY_TYPE: dict[str, Table] = {
     },
     "folder": {
         **dict.fromkeys(("awsConnection.bucket", "awsConnection.objectPath"), "the path names it"),
-        "gcpConnection": "Google Cloud Storage is not supported",
+        **dict.fromkeys(("gcpConnection.bucket", "gcpConnection.project"), "the path names it"),
     },
     "junit": {"artifacts": _NO_STORE},
     "kubernetesResource": {"clearResources": "leftovers are always deleted first"},
@@ -41,6 +41,7 @@ _OF_SELECTOR: Table = dict.fromkeys(("agent", "cache", "includeDeleted"), _CATAL
 _OF_PROPERTY: Table = {"configLookup": _CATALOG}
 _OF_TOPOLOGY: Table = {"configs": _CATALOG}
 _OF_TOPOLOGY |= dict.fromkeys(("id", "label", "owner"), "set it on a component instead")
+_OF_TOPOLOGY |= {f"groupBy.selector.{name}": why for name, why in _OF_SELECTOR.items()}
 _OF_COMPONENT: Table = dict.fromkeys(("configs", "configID", "logs", "relationships"), _CATALOG)
 for _place in ("selectors", "checks.selector"):
     _OF_COMPONENT |= {f"{_place}.{name}": why for name, why in _OF_SELECTOR.items()}

@@ -139,4 +139,4 @@ async def test_a_folder_that_cannot_be_judged(check, tmp_path):
     assert failed(result, "Not a directory").message == "listing_error"
     invalid(await check("folder", path=str(tmp_path), maxAge="old"), "not a duration")
     invalid(await check("folder", path=str(tmp_path), filter={"regex": "("}), "regular expression")
-    invalid(await check("folder", path="gcs://bucket"), "GCS")
+    invalid(await check("folder", path="ftp://bucket"), "lists only")

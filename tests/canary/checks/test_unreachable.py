@@ -16,7 +16,19 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 def checks(port):
     place, login = f"127.0.0.1:{port}", "$(username):$(password)"
     account = {"endpoint": f"http://{place}", **KEYS}
+    google, brief = {"endpoint": f"http://{place}"}, {"wait": "100ms"}
+    rabbit = {"host": "127.0.0.1", "port": port, "password": PASSWORD, "queue": "q"}
+    azure = {"organization": f"http://{place}", "project": "p"}
     found = [
+        ("azureDevops", azure | {"personalAccessToken": literal(PASSWORD)}),
+        ("databaseBackup", {"gcp": {"project": "p", "instance": "i", "gcpConnection": google}}),
+        ("dynatrace", {"host": place, "scheme": "http", "apiKey": literal(PASSWORD)}),
+        ("folder", {"path": "gcs://b", "gcpConnection": google}),
+        ("pubsub", brief | {"pubsub": google | {"project_id": "p", "subscription": "s"}}),
+        ("pubsub", brief | {"sqs": account | {"queue": "arn:aws:sqs:us-east-1:1:q"}}),
+        ("pubsub", brief | {"kafka": {"brokers": [place], "group": "g", "topic": "t"}}),
+        ("pubsub", brief | {"nats": {"url": place, "subject": "s"}}),
+        ("pubsub", brief | {"rabbitmq": rabbit}),
         ("postgres", {"url": f"postgres://{login}@{place}/d", **LOGIN}),
         ("mysql", {"url": f"{login}@tcp({place})/d", **LOGIN}),
         (
@@ -88,9 +100,11 @@ async def test_a_denied_network_is_refused(check):
         ("opensearch", {"url": "http://127.0.0.1:1", "query": "{"}, "not JSON"),
         ("postgres", {}, "url is missing"),
         ("mssql", {"url": "server=127.0.0.1;port=1;encrypt=maybe"}, "encrypt must be"),
-        ("folder", {"path": "gcs://b"}, "does not run folder checks on GCS"),
-        *((key, {}, "does not run") for key in ("azureDevops", "databaseBackup", "dynatrace")),
-        *((key, {}, "does not run") for key in ("pubsub", "jmeter")),
+        ("folder", {"path": "gcs://b"}, "--allow-ambient-credentials"),
+        ("jmeter", {"jmx": literal("<plan/>")}, "--allow-exec"),
+        ("pubsub", {"memory": {"queue": "q"}}, "nothing publishes"),
+        ("pubsub", {}, "give one of"),
+        ("kubernetes", {"kind": "Pod", "eks": {"cluster": "c"}}, "give a kubeconfig"),
     ],
 )
 async def test_a_check_that_cannot_work_is_invalid(check, type, fields, cause):

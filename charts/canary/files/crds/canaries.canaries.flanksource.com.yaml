@@ -970,7 +970,213 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    organization:
+                      type: string
+                      description: Its name, or the URL of a collection on Azure DevOps
+                        Server.
+                    personalAccessToken:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret whose key `password`
+                        is the token.'
+                    project:
+                      type: string
+                    pipeline:
+                      type: string
+                      description: A name, or a regular expression that is searched
+                        for in the names.
+                    branch:
+                      type: array
+                      items:
+                        type: string
+                      description: Only runs on one of these count.
+                    variables:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Only runs with these values count.
+                    thresholdMillis:
+                      type: integer
+                      description: How long a run may have taken.
               catalog:
                 type: array
                 items:
@@ -1267,7 +1473,211 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    gcp:
+                      type: object
+                      properties:
+                        project:
+                          type: string
+                        instance:
+                          type: string
+                        gcpConnection:
+                          type: object
+                          properties:
+                            connection:
+                              type: string
+                              description: 'connection://NAME: a Secret whose key
+                                `certificate` holds the credentials.'
+                            credentials:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                              description: A service account's key, as JSON.
+                            endpoint:
+                              type: string
+                            project:
+                              type: string
+                            skipTLSVerify:
+                              type: boolean
+                    maxAge:
+                      type: string
+                      description: Of the latest successful backup.
               dns:
                 type: array
                 items:
@@ -1591,7 +2001,197 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    host:
+                      type: string
+                      description: Such as abc123.live.dynatrace.com, or HOST/e/ENVIRONMENT
+                        for Dynatrace Managed.
+                    scheme:
+                      type: string
+                    apiKey:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                      description: A token with the scope problems.read.
+                    connection:
+                      type: string
+                      description: 'connection://NAME: a Secret with the keys url
+                        and password.'
               elasticsearch:
                 type: array
                 items:
@@ -2406,6 +3006,8 @@ spec:
                           properties:
                             connection:
                               type: string
+                              description: 'connection://NAME: a Secret whose key
+                                `certificate` holds the credentials.'
                             credentials:
                               type: object
                               properties:
@@ -2443,6 +3045,7 @@ spec:
                                     serviceAccount:
                                       type: string
                                       description: A token for this account.
+                              description: A service account's key, as JSON.
                             endpoint:
                               type: string
                             project:
@@ -2750,7 +3353,7 @@ spec:
                       description: Seconds for the whole attempt.
                     path:
                       type: string
-                      description: Local, s3://BUCKET/PATH or smb://HOST/SHARE/PATH.
+                      description: Local, s3://BUCKET/PATH, gcs://BUCKET/PATH or smb://HOST/SHARE/PATH.
                         May hold * and **.
                     recursive:
                       type: boolean
@@ -2926,7 +3529,58 @@ spec:
                           description: Accepted. The path names the objects.
                     gcpConnection:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        connection:
+                          type: string
+                          description: 'connection://NAME: a Secret whose key `certificate`
+                            holds the credentials.'
+                        credentials:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: A service account's key, as JSON.
+                        endpoint:
+                          type: string
+                        project:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        bucket:
+                          type: string
+                          description: Accepted. The path names the bucket.
                     smbConnection:
                       type: object
                       properties:
@@ -4278,7 +4932,207 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    jmx:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          description: One source, in the Canary's namespace.
+                          type: object
+                          properties:
+                            secretKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                            helmRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                key:
+                                  type: string
+                              description: A release, and a JSONPath into its values.
+                            serviceAccount:
+                              type: string
+                              description: A token for this account.
+                      description: The test plan.
+                    host:
+                      type: string
+                      description: A proxy for JMeter to use, as its option -H gives
+                        one.
+                    port:
+                      type: integer
+                      description: The proxy's port.
+                    properties:
+                      type: array
+                      items:
+                        type: string
+                      description: JMeter's properties, as NAME=VALUE.
+                    systemProperties:
+                      type: array
+                      items:
+                        type: string
+                      description: Java's properties, as NAME=VALUE.
+                    responseDuration:
+                      type: string
+                      description: How long all samples together may take.
               junit:
                 type: array
                 items:
@@ -7263,7 +8117,389 @@ spec:
                 type: array
                 items:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    name:
+                      type: string
+                    description:
+                      type: string
+                    icon:
+                      type: string
+                    namespace:
+                      type: string
+                      description: Where the check is listed. It changes nothing that
+                        is read.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    dependsOn:
+                      type: array
+                      items:
+                        type: string
+                      description: Checks of this Canary that must pass first. They
+                        appear in `outputs`.
+                    alwaysRun:
+                      type: boolean
+                      description: Runs even if a check that it depends on has not
+                        passed, as a clean-up must.
+                    expectFailure:
+                      type: boolean
+                      description: Passes only if the built-in rule of its type fails.
+                        A `test` must still hold.
+                    test:
+                      description: Fails the check unless it gives true.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    display:
+                      description: Gives the message.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transform:
+                      description: Gives JSON that edits the result, or generates
+                        checks or Canaries.
+                      type: object
+                      properties:
+                        javascript:
+                          type: string
+                        template:
+                          type: string
+                        expr:
+                          type: string
+                          description: CEL.
+                        jsonPath:
+                          type: string
+                    transformDeleteStrategy:
+                      type: string
+                      description: 'MarkHealthy, MarkUnhealthy or Ignore: the last
+                        result of a generated check that goes.'
+                    markFailOnEmpty:
+                      type: boolean
+                    metrics:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          type:
+                            type: string
+                            description: counter, gauge or histogram.
+                          value:
+                            type: string
+                            description: CEL that gives a number.
+                          labels:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueExpr:
+                                  type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      description: Repeats a failed check until maxRetries or timeout
+                        is reached.
+                      type: object
+                      properties:
+                        delay:
+                          type: string
+                          description: Before the first attempt.
+                        interval:
+                          type: string
+                          description: Between attempts; 1s by default.
+                        maxRetries:
+                          type: integer
+                        timeout:
+                          type: string
+                        disabled:
+                          type: boolean
+                    alerting:
+                      description: When an incident opens and closes.
+                      type: object
+                      properties:
+                        failures:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It opens after this many failures among the
+                            last `outOf` results. 3 by default.
+                        outOf:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: 3 by default, and never fewer than `failures`.
+                        successes:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: It closes after this many passes in a row.
+                            2 by default.
+                    relationships:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      type: integer
+                      description: Seconds for the whole attempt.
+                    pubsub:
+                      type: object
+                      properties:
+                        connection:
+                          type: string
+                          description: 'connection://NAME: a Secret whose key `certificate`
+                            holds the credentials.'
+                        credentials:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: A service account's key, as JSON.
+                        endpoint:
+                          type: string
+                        project:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        project_id:
+                          type: string
+                        subscription:
+                          type: string
+                    sqs:
+                      type: object
+                      properties:
+                        connection:
+                          type: string
+                        accessKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        secretKey:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        sessionToken:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        assumeRole:
+                          type: string
+                        region:
+                          type: string
+                        endpoint:
+                          type: string
+                        skipTLSVerify:
+                          type: boolean
+                        queue:
+                          type: string
+                          description: Its ARN.
+                        raw:
+                          type: boolean
+                          description: Leaves the envelope of SNS around a message.
+                        waitTime:
+                          type: integer
+                          description: The seconds of one long poll. 5 by default.
+                    kafka:
+                      type: object
+                      properties:
+                        brokers:
+                          type: array
+                          items:
+                            type: string
+                        group:
+                          type: string
+                          description: A consumer group for this check alone. A new
+                            one starts at the end of the topic.
+                        topic:
+                          type: string
+                    nats:
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          description: nats:// or tls://, perhaps with credentials.
+                            Several are separated by commas.
+                        subject:
+                          type: string
+                        queue:
+                          type: string
+                          description: A queue group.
+                    rabbitmq:
+                      type: object
+                      properties:
+                        host:
+                          type: string
+                        port:
+                          type: integer
+                        username:
+                          type: string
+                        password:
+                          type: string
+                        connection:
+                          type: string
+                          description: 'connection://NAME: a Secret with the keys
+                            username and password.'
+                        vhost:
+                          type: string
+                        queue:
+                          type: string
+                    memory:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: 'Refused: nothing could publish to it.'
+                    wait:
+                      type: string
+                      description: How long to listen.
               redfish:
                 type: array
                 items:

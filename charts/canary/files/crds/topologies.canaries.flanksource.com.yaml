@@ -256,16 +256,23 @@ spec:
                                 type: boolean
                               health:
                                 type: string
-                                description: Not supported and so refused at a run,
-                                  as are limit, scope, search and tagSelector.
+                                description: Patterns for a check's health, or for
+                                  the one that a component's spec or lookup states.
                               limit:
                                 type: integer
+                                description: Takes only so many of the matches, by
+                                  name.
                               scope:
                                 type: string
+                                description: 'The Topology of a component or the Canary
+                                  of a check: its uid, or NAMESPACE/NAME.'
                               search:
                                 type: string
+                                description: Such as `cart type=API labels.tier!=test`.
                               tagSelector:
                                 type: string
+                                description: A label selector over the labels, and
+                                  `namespace`.
                         checks:
                           type: array
                           items:
@@ -306,16 +313,24 @@ spec:
                                     type: boolean
                                   health:
                                     type: string
-                                    description: Not supported and so refused at a
-                                      run, as are limit, scope, search and tagSelector.
+                                    description: Patterns for a check's health, or
+                                      for the one that a component's spec or lookup
+                                      states.
                                   limit:
                                     type: integer
+                                    description: Takes only so many of the matches,
+                                      by name.
                                   scope:
                                     type: string
+                                    description: 'The Topology of a component or the
+                                      Canary of a check: its uid, or NAMESPACE/NAME.'
                                   search:
                                     type: string
+                                    description: Such as `cart type=API labels.tier!=test`.
                                   tagSelector:
                                     type: string
+                                    description: A label selector over the labels,
+                                      and `namespace`.
                               inline:
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -421,16 +436,21 @@ spec:
                             type: boolean
                           health:
                             type: string
-                            description: Not supported and so refused at a run, as
-                              are limit, scope, search and tagSelector.
+                            description: Patterns for a check's health, or for the
+                              one that a component's spec or lookup states.
                           limit:
                             type: integer
+                            description: Takes only so many of the matches, by name.
                           scope:
                             type: string
+                            description: 'The Topology of a component or the Canary
+                              of a check: its uid, or NAMESPACE/NAME.'
                           search:
                             type: string
+                            description: Such as `cart type=API labels.tier!=test`.
                           tagSelector:
                             type: string
+                            description: A label selector over the labels, and `namespace`.
                       description: Attaches the components that match as children.
                     checks:
                       type: array
@@ -472,16 +492,23 @@ spec:
                                 type: boolean
                               health:
                                 type: string
-                                description: Not supported and so refused at a run,
-                                  as are limit, scope, search and tagSelector.
+                                description: Patterns for a check's health, or for
+                                  the one that a component's spec or lookup states.
                               limit:
                                 type: integer
+                                description: Takes only so many of the matches, by
+                                  name.
                               scope:
                                 type: string
+                                description: 'The Topology of a component or the Canary
+                                  of a check: its uid, or NAMESPACE/NAME.'
                               search:
                                 type: string
+                                description: Such as `cart type=API labels.tier!=test`.
                               tagSelector:
                                 type: string
+                                description: A label selector over the labels, and
+                                  `namespace`.
                           inline:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -543,9 +570,60 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
               groupBy:
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                description: Needs Mission Control, so a Topology that sets it is
-                  Invalid.
+                properties:
+                  tag:
+                    type: string
+                    description: Components that have this label are gathered under
+                      one for each of its values.
+                  selector:
+                    description: Only these are gathered.
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      name:
+                        type: string
+                        description: Patterns with * and !.
+                      namespace:
+                        type: string
+                      types:
+                        type: array
+                        items:
+                          type: string
+                      statuses:
+                        type: array
+                        items:
+                          type: string
+                      labelSelector:
+                        type: string
+                      fieldSelector:
+                        type: string
+                        description: Over name, namespace, type, status, owner and
+                          external_id.
+                      agent:
+                        type: string
+                        description: Accepted and ignored, as are cache and includeDeleted.
+                      cache:
+                        type: string
+                      includeDeleted:
+                        type: boolean
+                      health:
+                        type: string
+                        description: Patterns for a check's health, or for the one
+                          that a component's spec or lookup states.
+                      limit:
+                        type: integer
+                        description: Takes only so many of the matches, by name.
+                      scope:
+                        type: string
+                        description: 'The Topology of a component or the Canary of
+                          a check: its uid, or NAMESPACE/NAME.'
+                      search:
+                        type: string
+                        description: Such as `cart type=API labels.tier!=test`.
+                      tagSelector:
+                        type: string
+                        description: A label selector over the labels, and `namespace`.
           status:
             type: object
             properties:
