@@ -1,7 +1,7 @@
 """One stack for a ClusterMonitor, and one for a Cluster of Kubermatic."""
 
 import json
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from functools import partial
 
 import trustme
@@ -35,6 +35,17 @@ def kubermatic_crd(kind, scope="Namespaced"):
 
 def secret(name, data):
     return manifest("v1/Secret", name, data={k: b64encode(v).decode() for k, v in data.items()})
+
+
+def meaning(data):
+    """A Secret's files. A kubeconfig may hold its token, or name the file beside it."""
+    files = {name: b64decode(value) for name, value in data.items()}
+    if "kubeconfig" in files:
+        config = files["kubeconfig"] = json.loads(files["kubeconfig"])
+        user = config["users"][0]["user"]
+        if path := user.pop("tokenFile", None):
+            user["token"] = files[path.removeprefix("/etc/kubernetes/kubeconfig/")].decode()
+    return files
 
 
 def rules(number):
@@ -102,5 +113,5 @@ class Monitoring(Workload):
         for home in self.homes:
             facts |= await generations(home, *WORKLOADS, "v1/Service", "v1/ConfigMap")
             secrets = await home.list("v1/Secret")
-            facts |= {it["metadata"]["uid"]: it["data"] for it in secrets}
+            facts |= {it["metadata"]["uid"]: meaning(it["data"]) for it in secrets}
         return facts

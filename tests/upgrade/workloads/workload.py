@@ -39,7 +39,12 @@ class Workload:
 
     async def expect_unchanged(self, replica):
         facts = await self.facts(replica)
-        assert {name: facts.get(name) for name in self.remembered} == self.remembered
+        changed = {
+            name: (was, facts.get(name))
+            for name, was in self.remembered.items()
+            if facts.get(name) != was
+        }
+        assert not changed, changed
 
     async def until_status(self, kind, name, **wanted):
         async def reached():
