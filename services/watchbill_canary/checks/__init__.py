@@ -93,7 +93,7 @@ CHECK_TYPES: dict[str, CheckType] = {
     "databaseBackup": CheckType(
         database_backup.DatabaseBackup, database_backup.probe, (), "databasebackupcheck"
     ),
-    "dns": CheckType(dns.Dns, dns.probe),
+    "dns": CheckType(dns.Dns, dns.probe, dns.VARIABLES),
     "docker": _removed("docker", "dockerPull"),
     "dockerPush": _removed("dockerPush"),
     "dynatrace": CheckType(dynatrace.Dynatrace, dynatrace.probe),

@@ -12,7 +12,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from watchbill_canary.checks.tcp import split_endpoint
-from watchbill_canary.clients import network
+from watchbill_canary.clients import dns_question, network
 from watchbill_canary.clients.web.tls import Trust
 from watchbill_canary.probe import (
     Context,
@@ -26,6 +26,7 @@ from watchbill_canary.probe import (
 )
 from watchbill_canary.probe.fields import Check, Tls
 
+VARIABLES = ("responseCode", "answers", "authorities", "additionals")
 _RESEND_SECONDS = 2
 _FORMS = {
     "A": "{0.address}",
@@ -67,6 +68,10 @@ class Dns(Check):
     """More servers, as host or host:port, which must give the same answer."""
     response_code: str = ""
     """Such as NXDOMAIN or REFUSED. With NOERROR, an answer without records passes too."""
+    raw: bool = False
+    """Asks `server` exactly one question, of any type, and leaves the reply to `test`."""
+    no_recursion: bool = False
+    """With raw, asks the server to answer only from what it has."""
     minrecords: int = 0
     exactreply: tuple[str, ...] = ()
     """All the records, in any order and case."""
@@ -83,12 +88,20 @@ class Dns(Check):
         return f"{self.kind}/{self.query}" + (f"@{self.server}:{self.port}" if self.server else "")
 
     def validate(self) -> None:
-        if self.kind not in _FORMS:
+        if self.raw and not (self.server and self.test):
+            raise ValueError("raw needs a server and a test")
+        if self.raw and (
+            self.compare_with or self.response_code or self.exactreply or self.minrecords
+        ):
+            raise ValueError("with raw, only the test judges the reply")
+        if self.no_recursion and not self.raw:
+            raise ValueError("noRecursion needs raw")
+        if self.kind not in _FORMS and not self.raw:
             raise ValueError(f"querytype must be one of {', '.join(_FORMS)}")
         self.require(query=self.query)
         if not 0 <= self.port < 65536:
             raise ValueError("port must be at most 65535")
-        if self.kind == "PTR":
+        if self.kind == "PTR" and not self.raw:
             ipaddress.ip_address(self.query)
         if self.transport not in ("", "udp", "tcp", "tls") or (
             self.transport == "tls" and not self.server
@@ -112,6 +125,29 @@ class Dns(Check):
 
 async def probe(spec: Dns, context: Context, result: Result) -> None:
     await drivers.load("dns.asyncresolver", "dns._asyncio_backend")
+    await (_raw if spec.raw else _resolved)(spec, context, result)
+    if result.passed and 0 < spec.threshold_millis < (result.duration or 0):
+        result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")
+
+
+async def _raw(spec: Dns, context: Context, result: Result) -> None:
+    from dns import reversename
+
+    query, server, port = spec.query, spec.server.strip("[]"), spec.port or 53
+    if spec.kind == "PTR" and network.is_address(query):
+        query = str(reversename.from_address(query))
+    tls = await _tls(spec, context) if spec.transport == "tls" else {}
+    port = 853 if tls and port == 53 else port
+    async with deadline(spec.timeout or 10, spec.target):
+        found = await network.addresses(server, context.policy)
+        address, started = min(found, key=lambda it: ":" in it), time.perf_counter()  # IPv4 first
+        result.data |= await dns_question.ask(
+            query, spec.kind, address, port, spec.transport, recurse=not spec.no_recursion, **tls
+        )
+    result.duration = max((time.perf_counter() - started) * 1000, 1)
+
+
+async def _resolved(spec: Dns, context: Context, result: Result) -> None:
     async with deadline(spec.timeout or 10, progress := Progress(spec.target)):
         records, milliseconds = await _answer(spec, context)
         result.duration, result.data["results"] = max(milliseconds, 1), records
@@ -130,8 +166,6 @@ async def probe(spec: Dns, context: Context, result: Result) -> None:
         result.fail(f"expected at least {spec.minrecords} records, and got {shown}")
     elif wanted and wanted != sorted(map(str.lower, records)):
         result.fail(f"expected [{' '.join(sorted(spec.exactreply))}], and got {shown}")
-    elif 0 < spec.threshold_millis < result.duration:
-        result.fail(f"took longer than the threshold of {spec.threshold_millis}ms")
 
 
 async def _answer(spec: Dns, context: Context) -> tuple[list[str], float]:
@@ -168,20 +202,21 @@ async def _resolver(spec: Dns, context: Context) -> Any:
     return asking
 
 
+async def _tls(spec: Dns, context: Context) -> dict[str, Any]:
+    trust = await Trust.of(spec.tls_config, context)
+    name = trust.server_name or spec.server.strip("[]")
+    return {"ssl_context": await trust.ssl_context(alpn="dot"), "server_hostname": name}
+
+
 async def _over_tls(addresses: list[str], spec: Dns, context: Context) -> list[Any]:
     from dns import asyncquery, nameserver
 
-    trust = await Trust.of(spec.tls_config, context)
-    trusted, name = (
-        await trust.ssl_context(alpn="dot"),
-        trust.server_name or spec.server.strip("[]"),
-    )
+    tls = await _tls(spec, context)
 
     class Server(nameserver.DoTNameserver):
         """dnspython's own takes its authorities only from a file."""
 
         async def async_query(self, request: Any, timeout: float, *_: Any, **__: Any) -> Any:
-            tls: Any = {"ssl_context": trusted, "server_hostname": name}
             return await asyncquery.tls(request, self.address, timeout, self.port, **tls)
 
     return [Server(address, 853 if spec.port in (0, 53) else spec.port) for address in addresses]

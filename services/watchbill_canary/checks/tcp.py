@@ -37,6 +37,8 @@ class Tcp(Check):
     """The days that the certificate must have left."""
     dialogue: tuple[TcpTurn, ...] = ()
     """Is held last, so over TLS if there is any."""
+    goodbye: str = ""
+    """A template that is sent before the connection is closed. Nothing waits for an answer."""
 
     @property
     def target(self) -> str:
@@ -47,7 +49,7 @@ class Tcp(Check):
         return self.tls or bool(self.start_tls) or any(turn.start_tls for turn in self.dialogue)
 
     def templates(self) -> list[str]:
-        return [turn.send for turn in self.dialogue]
+        return [self.goodbye, *(turn.send for turn in self.dialogue)]
 
     def expressions(self) -> dict[str, Expression]:
         return dialogue.patterns(self.dialogue)
@@ -111,6 +113,10 @@ async def probe(spec: Tcp, context: Context, result: Result) -> None:
             await stream.secure(trust, host)
         if rest := spec.dialogue[plain:]:
             matched = await dialogue.hold(rest, _Lines(stream), context, progress, matched)
+        if spec.goodbye:
+            await dialogue.hold(
+                [Turn(send=spec.goodbye)], _Lines(stream), context, progress, matched
+            )
         if spec.dialogue:
             result.data["results"] = matched
     await stream.judge_certificate(spec.max_ssl_expiry, f"tcp://{spec.endpoint}", result)

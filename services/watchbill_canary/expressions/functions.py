@@ -10,6 +10,7 @@ from watchbill_canary.expressions.library import (
     Untyped,
     collections,
     formats,
+    gatus,
     numbers,
     paths,
     strings,
@@ -40,7 +41,7 @@ def _render(source: str, data: Any) -> str:
 
 
 def _table(name: str) -> dict[str, Any]:
-    topics = (collections, formats, numbers, paths, strings, systems, times)
+    topics = (collections, formats, gatus, numbers, paths, strings, systems, times)
     return {key: row for topic in topics for key, row in getattr(topic, name, {}).items()}
 
 

@@ -1975,6 +1975,14 @@ spec:
                       type: string
                       description: Such as NXDOMAIN or REFUSED. With NOERROR, an answer
                         without records passes too.
+                    raw:
+                      type: boolean
+                      description: Asks `server` exactly one question, of any type,
+                        and leaves the reply to `test`.
+                    noRecursion:
+                      type: boolean
+                      description: With raw, asks the server to answer only from what
+                        it has.
                     minrecords:
                       type: integer
                     exactreply:
@@ -10084,6 +10092,10 @@ spec:
                             type: boolean
                             description: Turns to TLS after this turn.
                       description: Is held last, so over TLS if there is any.
+                    goodbye:
+                      type: string
+                      description: A template that is sent before the connection is
+                        closed. Nothing waits for an answer.
               webhook:
                 type: object
                 properties:

@@ -1,0 +1,142 @@
+"""Reads another tool's configuration, and keeps track of every field that nobody has read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import k8score
+from watchbill_canary import units
+from watchbill_canary.text import decoded
+
+_LARGEST = 16 << 20
+_TRUE, _FALSE = ("true", "yes", "on", "y"), ("false", "no", "off", "n")
+
+
+def read(file: BinaryIO) -> Any:
+    """Every scalar stays text, as it does in Go until a field's type is known.
+
+    So a name `no` and a password `0123` keep their spelling.
+    """
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        yaml_implicit_resolvers = {
+            first: [it for it in resolvers if it[0].endswith((":merge", ":null"))]
+            for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+        }
+
+    if len(data := file.read(_LARGEST + 1)) > _LARGEST:
+        raise ValueError(f"it is larger than {_LARGEST >> 20} MiB")
+    # This refuses bad syntax, repeated keys and aliases that multiply, and names the line.
+    if (count := len(k8score.load_yaml(data, getattr(file, "name", "<stdin>")))) != 1:
+        raise ValueError("it holds several YAML documents" if count else "it is empty")
+    try:
+        return next(it for it in yaml.load_all(decoded(data), Loader) if it is not None)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+class Fields:
+    """One mapping. Its readers raise ValueError, with the field's path, for a wrong type."""
+
+    def __init__(self, given: Any, path: str = "") -> None:
+        if not isinstance(given, dict | None):
+            raise ValueError(f"{path or 'it'} must be a mapping")
+        self.path, self._given = path, dict(given or {})
+        self._read, self._inner = set[Any](), list[Fields]()
+
+    def __bool__(self) -> bool:
+        return bool(self._given)
+
+    def __contains__(self, key: str) -> bool:
+        return self._given.get(key) is not None
+
+    def names(self) -> list[str]:
+        return list(self._given)
+
+    def place(self, key: object) -> str:
+        return f"{self.path}.{key}".removeprefix(".")
+
+    def take(self, key: str) -> Any:
+        self._read.add(key)
+        return self._given.get(key)
+
+    def text(self, key: str, default: str = "") -> str:
+        if isinstance(value := self.take(key), dict | list):
+            raise ValueError(f"{self.place(key)} must be text")
+        return default if value in (None, "") else str(value)
+
+    def required(self, key: str) -> str:
+        if not (text := self.text(key)):
+            raise ValueError(f"{self.place(key)} is missing")
+        return text
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        if (text := self.text(key, str(default)).lower()) not in (*_TRUE, *_FALSE):
+            raise ValueError(f"{self.place(key)} must be true or false")
+        return text in _TRUE
+
+    def number(self, key: str, default: int = 0) -> int:
+        if not (text := self.text(key, "0")).isdecimal():
+            raise ValueError(f"{self.place(key)} must be a whole number")
+        return int(text) or default
+
+    def seconds(self, key: str, default: float = 0) -> float:
+        text = self.text(key, "0s")
+        try:
+            return max(units.seconds(text), 0) or default
+        except ValueError as error:
+            raise ValueError(f"{self.place(key)}: {error}") from None
+
+    def choice(self, key: str, choices: dict[str, Any], default: str = "") -> Any:
+        if (text := self.text(key, default)) not in choices:
+            raise ValueError(f"{self.place(key)} must be one of {', '.join(filter(None, choices))}")
+        return choices[text]
+
+    def texts(self, key: str) -> list[str]:
+        if not all(isinstance(it, str) for it in self._list(key)):
+            raise ValueError(f"{self.place(key)} must be a list of texts; put each in quotes")
+        return self._list(key)
+
+    def pairs(self, key: str) -> dict[str, str]:
+        inner = self.section(key)
+        return {str(name): inner.text(name) for name in inner.names()}
+
+    def text_or_file(self, key: str, file_key: str) -> str:
+        """A Canary cannot read the other tool's disk, so the file's content goes into it."""
+        if not (name := self.text(file_key)):
+            return self.text(key)
+        try:
+            with Path(name).open("rb") as file:
+                content = file.read((1 << 20) + 1)
+            if len(content) > 1 << 20:
+                raise ValueError("it is larger than 1 MiB")
+            return decoded(content, errors="strict")
+        except (OSError, ValueError) as error:
+            said = getattr(error, "strerror", error)
+            raise ValueError(f"{self.place(file_key)}: cannot read {name}: {said}") from None
+
+    def section(self, key: str) -> "Fields":
+        self._inner.append(inner := Fields(self.take(key), self.place(key)))
+        return inner
+
+    def sections(self, key: str) -> "list[Fields]":
+        found = [Fields(it, f"{self.place(key)}[{n}]") for n, it in enumerate(self._list(key))]
+        self._inner += found
+        return found
+
+    def dismiss(self) -> None:
+        """For a part that is named as a whole, so that its fields are not named too."""
+        self._read, self._inner = set(self._given), []
+
+    def unread(self) -> Iterator[str]:
+        for key, value in self._given.items():
+            if key not in self._read and value not in (None, "", [], {}):
+                yield self.place(key)
+        for inner in self._inner:
+            yield from inner.unread()
+
+    def _list(self, key: str) -> list[Any]:
+        if not isinstance(value := self.take(key), list | None):
+            raise ValueError(f"{self.place(key)} must be a list")
+        return value or []
