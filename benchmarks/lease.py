@@ -5,10 +5,10 @@ import time
 from contextlib import asynccontextmanager
 
 from benchmarks.report import main, ratios
-from benchmarks.stopwatch import compare, lap
+from benchmarks.stopwatch import compare, idle_watch, lap
 from tests.harness import install, until
 from tests.lease.controllers.test_gates import check, gated
-from tests.lease.objects import LEASE, Lab, lease, network, phase, pool
+from tests.lease.objects import LEASE, Lab, lease, network, phase, pool, share
 from watchbill_lease.api import Lease, Network, Pool
 
 
@@ -75,7 +75,7 @@ async def site(bench):
 
 
 async def burst(bench, count, rounds):
-    served, bare, writes, cpu, starts = [], [], [], [], []
+    served, bare, watched, writes, cpu, starts = [], [], [], [], [], []
     for _ in range(rounds):
         async with site(bench) as here:
             await here.stock(6, count, count)
@@ -95,8 +95,12 @@ async def burst(bench, count, rounds):
             with lap(bench) as taken:
                 await here.timed([here.bare(f"b{n}", here.sample) for n in range(count)])
             bare.append(taken)
+            async with idle_watch(here.account, Lease, Pool, Network, namespace=here.namespace):
+                with lap(bench) as taken:
+                    await here.timed([here.bare(f"i{n}", here.sample) for n in range(count)])
+            watched.append(taken)
     name = f"{count} leases at once"
-    compare(bench, name, served, bare, 1.2)
+    compare(bench, name, served, bare, 1.2, watched)
     bench.figure(f"{name}, writes a lease", "", writes, 2.5)
     bench.figure(f"{name}, CPU a lease", "ms", cpu, 4)
     bench.figure(f"Starting with {count} new Networks, CPU for each", "ms", starts)
@@ -113,15 +117,22 @@ async def one_by_one(bench):
     bench.figure("One lease, against its bare writes", "x", ratios(served, bare), 1.5)
 
 
-async def long_queue(bench, pools):
+async def long_queue(bench, pools, accounts=0):
     """Returns the CPU seconds for a release and the grant that follows it."""
     count, releases = pools * 20, 100
     async with site(bench) as here:
         await here.stock(pools, count, 20)
+        if accounts:
+            await here.kube.create(share(limits={"leases": 2 * count // accounts}))
+
+        def create(prefix, number):
+            team = accounts and f"t{number % accounts}"
+            return here.create(Lease, lease(f"{prefix}{number}", team=team))
+
         async with bench.serving(f"--namespace={here.namespace}") as service:
             await service.idle()
-            await here.timed([here.create(Lease, lease(f"h{n}")) for n in range(count)])
-            await asyncio.gather(*(here.create(Lease, lease(f"w{n}")) for n in range(count)))
+            await here.timed([create("h", n) for n in range(count)])
+            await asyncio.gather(*(create("w", n) for n in range(count)))
             await until(lambda: all_have_status(here), 1200)
             await service.idle()
             await until(lambda: has_stopped_writing(service), 600)  # the waiters' Events
@@ -133,7 +144,7 @@ async def long_queue(bench, pools):
             waits = [await here.timed([here.client.delete(holder)]) * 1000 for holder in holders]
             cpu = (service.cpu_seconds() - before) * 1000 / len(holders)
             memory = service.resident_mib()
-    name = f"{pools} pools, {count} holders and waiters"
+    name = f"{pools} pools, {count} holders and waiters" + f", {accounts} accounts" * bool(accounts)
     bench.figure(f"{name}: release to next grant", "ms", waits, 100)
     bench.figure(f"{name}: CPU for both", "ms", cpu)
     bench.figure(f"{name}: memory", "MiB", memory)
@@ -198,6 +209,7 @@ async def measure(bench):
     small = await long_queue(bench, max(round(10 * bench.scale), 1))
     large = await long_queue(bench, round(100 * bench.scale))
     bench.figure("CPU a grant, against a tenth of the size", "x", large / small, 2)
+    await long_queue(bench, round(100 * bench.scale), accounts=100)
     await unsuitable_waiters(bench, round(1000 * bench.scale), round(400 * bench.scale))
     await gate(bench)
 

@@ -44,8 +44,19 @@ panels:
     unit: s
     queries:
       "{{networkType}}": histogram_quantile(0.9, sum by (networkType, le) (rate(watchbill_lease_wait_seconds_bucket{namespace=~"$namespace"}[$__rate_interval])))
+  - title: Share of each account
+    description: Its largest fraction of any resource, over its weight. The smallest goes next.
+    unit: percentunit
+    queries: {"{{account}}": 'watchbill_lease_account_share{namespace=~"$namespace"} or on () 0 * count(pool_cpus_total)'}
+  - title: Use and limit of each account
+    queries:
+      "{{account}} {{resource}}": watchbill_lease_account_used{namespace=~"$namespace"} or on () 0 * count(pool_cpus_total)
+      "{{account}} {{resource}} limit": watchbill_lease_account_limit{namespace=~"$namespace"} or on () 0 * count(pool_cpus_total)
+  - title: Waiters of each account
+    queries: {"{{account}}": 'watchbill_lease_account_waiting{namespace=~"$namespace"} or on () 0 * count(pool_cpus_total)'}
   - title: Closed pools
     queries:
+      "{{pool}} in maintenance": watchbill_lease_pool_in_maintenance{namespace=~"$namespace"}
       "{{pool}} cordoned": pool_no_schedule{namespace=~"$namespace"}
       "{{pool}} gated": watchbill_lease_pool_gated{namespace=~"$namespace"}
   - title: Oldest leases

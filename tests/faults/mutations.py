@@ -31,6 +31,11 @@ def request(self, method, path, **options):
     return send(self, method, path, **options)
 k8score.Client.request = request
 """
+_NO_RECOUNT = """
+from watchbill_lease.decisions.state import NamespaceState
+load = NamespaceState.load
+NamespaceState.load = lambda self, *what: (load(self, *what), self.accounts.recount(()))
+"""
 _NO_MARKS = """
 import watchbill_lease.decisions.state as state
 state.use_of = lambda network: None
@@ -44,6 +49,12 @@ MUTATIONS = [
     Mutation("the wait for the caches", "storage", faults.start_while_lists_are_slow, _NO_WAIT),
     Mutation("the fence", "lease", faults.hold_writes_through_a_takeover, _NO_FENCE),
     Mutation("preconditions", "lease", faults.hold_writes_through_a_takeover, _NO_PRECONDITIONS),
+    Mutation(
+        "a new leader's count of the accounts",
+        "lease",
+        faults.hold_writes_through_a_takeover,
+        _NO_RECOUNT,
+    ),
     Mutation("a new leader's reading of the marks", "cleaning", kill_at_a_removal, _NO_MARKS),
     Mutation("the protection of new machines", "cleaning", kill_at_a_removal, _NO_PROTECTION),
 ]

@@ -2,10 +2,11 @@
 
 import asyncio
 
-from tests.harness import until
+from tests.harness import manifest, until
 
 API = "vspherecapacitymanager.splat.io/v1"
 LEASE, POOL, NETWORK = (f"{API}/{kind}" for kind in ("Lease", "Pool", "Network"))
+SHARE = "lease.watchbill.dev/v1alpha1/Share"
 PREFIX = "vsphere-capacity-manager.splat-team.io/"
 
 
@@ -54,10 +55,13 @@ def network(vlan, type=None, **spec):
     }
 
 
-def lease(name, vcpus=24, memory=96, networks=1, job=None, of=None, metadata=None, **spec):
+def lease(
+    name, vcpus=24, memory=96, networks=1, job=None, of=None, team=None, metadata=None, **spec
+):
     """`of` is the size that the job states. In `spec`, underscores stand for hyphens."""
     labels = {"boskos-lease-id": job} if job else {}
     labels |= {"watchbill.dev/job-size": str(of)} if of else {}
+    labels |= {"team": team} if team else {}
     return {
         "apiVersion": API,
         "kind": "Lease",
@@ -65,6 +69,15 @@ def lease(name, vcpus=24, memory=96, networks=1, job=None, of=None, metadata=Non
         "spec": {"vcpus": vcpus, "memory": memory, "networks": networks}
         | {field.replace("_", "-"): value for field, value in spec.items()},
     }
+
+
+def share(name="teams", **spec):
+    return manifest(SHARE, name, spec={"groupBy": "team", **spec})
+
+
+def window(start, end, reason="new firmware"):
+    times = {"start": start, "end": end}
+    return {key: f"{it:%Y-%m-%dT%H:%M:%SZ}" for key, it in times.items()} | {"reason": reason}
 
 
 def as_restored(obj):

@@ -1,5 +1,6 @@
 """What a release has made public stays, and what is new is written down."""
 
+import re
 import subprocess
 
 import pytest
@@ -16,8 +17,14 @@ def released(part):
     return set(shown.stdout.splitlines())  # the first release had no lists yet
 
 
+def with_no_needs(line):
+    """A command may stop requiring its flags."""
+    return re.sub(r"^(command .* needs) \(--.*\)$", r"\1 ()", line)
+
+
 @pytest.mark.parametrize("part", PARTS)
 def test_the_public_surface_only_grows(part):
     now, listed = current(part), committed(part)
-    assert sorted((listed | released(part)) - now) == [], "these promises are broken"
+    broken = [it for it in (listed | released(part)) - now if with_no_needs(it) not in now]
+    assert sorted(broken) == [], "these promises are broken"
     assert sorted(now - listed) == [], f"this becomes public: run `make generate ARGS={part}`"

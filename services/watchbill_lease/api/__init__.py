@@ -16,6 +16,7 @@ from k8score import (
     rule,
     schema,
 )
+from watchbill_lease.api.share import Duration, Share
 from watchbill_lease.api.vcenter import VCenter
 
 API_VERSION = "vspherecapacitymanager.splat.io/v1"
@@ -37,6 +38,7 @@ USED_BY = "watchbill.dev/used-by"
 CLEANUP = "watchbill.dev/cleanup"
 SETTINGS = "watchbill.dev/settings"
 HEARTBEAT = "watchbill.dev/heartbeat"
+CORDON_REASON = "watchbill.dev/cordon-reason"
 COOLDOWN_UNTIL = "watchbill.dev/cooldown-until"
 
 SINGLE_TENANT, MULTI_TENANT = "single-tenant", "multi-tenant"
@@ -116,8 +118,10 @@ class LeaseSpec(Model):
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
     """Higher is served first, and among equals the older."""
-    ttl: Annotated[str, schema(maxLength=64, pattern=r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$")] = ""
+    ttl: Duration = ""
     """Deletes the lease when the annotation watchbill.dev/heartbeat stays unchanged this long."""
+    duration: Duration = ""
+    """Deletes the lease this long after its grant. Raise it to extend the lease."""
 
     rules = (
         rule(
@@ -153,6 +157,10 @@ class LeaseStatus(FailureDomain):
     """Counts from 1. Past the first 20 waiters, it follows when the queue is quiet."""
     expires_at: datetime | None = None
     """When the lease will be deleted unless a heartbeat comes."""
+    ends_at: datetime | None = None
+    """When the lease will be deleted because its duration is over."""
+    account: str | None = None
+    """The account of a Share that it is charged to."""
     conditions: Annotated[
         tuple[LeaseCondition, ...], schema(list_type="map", list_map_keys=["type"])
     ] = ()
@@ -209,6 +217,12 @@ class Lease(Object):
         return self.metadata.labels.get(NAMESPACE_LABEL, "") if self.job else ""
 
     @property
+    def job_name(self) -> str:
+        """What the runs of one job have in common."""
+        metadata = self.metadata
+        return metadata.labels.get("job-name") or metadata.annotations.get("prow-job-name", "")
+
+    @property
     def network_type(self) -> str:
         return self.spec.network_type or SINGLE_TENANT
 
@@ -235,6 +249,14 @@ class HealthGate(Model):
     """Also close the Pool while this is missing, stale or of a kind that is not installed."""
 
 
+class Window(Model):
+    start: datetime
+    end: datetime
+    reason: Annotated[str, schema(maxLength=200)] = ""
+
+    rules = (rule("self.start < self.end", "must be after start", fieldPath=".end"),)
+
+
 class PoolSpec(FailureDomain):
     vcpus: Count
     memory: Count
@@ -251,6 +273,8 @@ class PoolSpec(FailureDomain):
     taints: tuple[Taint, ...] = ()
     health_gates: Annotated[tuple[HealthGate, ...], schema(maxItems=32)] = ()
     """While one of these fails, the Pool takes no new leases."""
+    maintenance: Annotated[tuple[Window, ...], schema(maxItems=32)] = ()
+    """It takes no lease during a window, nor one whose duration would reach into it."""
 
 
 class PoolStatus(Model):
@@ -339,4 +363,4 @@ class Network(Object):
         return self.metadata.labels.get(NETWORK_TYPE_LABEL) or SINGLE_TENANT
 
 
-KINDS = (Lease, Pool, Network, VCenter)
+KINDS = (Lease, Pool, Network, VCenter, Share)

@@ -10,11 +10,14 @@ from watchbill_lease.api import KINDS
 from watchbill_lease.cli import edits, listings
 from watchbill_lease.cli.acquire import acquire
 from watchbill_lease.cli.clean import clean
+from watchbill_lease.cli.cordon import cordon, uncordon
 from watchbill_lease.cli.discover import discover
 from watchbill_lease.cli.explain import explain
 from watchbill_lease.cli.lint import lint
+from watchbill_lease.cli.simulate import simulate
 from watchbill_lease.cli.snapshot import PLUGIN_NAMESPACE
 from watchbill_lease.cli.status import status
+from watchbill_lease.cli.usage import usage
 from watchbill_lease.controllers.adopt import original_running
 from watchbill_lease.decisions.options import Options
 from watchbill_lease.service import setup
@@ -53,7 +56,11 @@ def serve(settings: k8score.Settings, **options: Any) -> None:
     k8score.run(settings, partial(setup, options=Options(**options)), KINDS)
 
 
-_VERBS = (status, acquire, explain, lint, discover, clean, *listings.COMMANDS, *edits.COMMANDS)
+_VERBS = (
+    *(status, acquire, explain, lint, discover, clean, usage, simulate, cordon, uncordon),
+    *listings.COMMANDS,
+    *edits.COMMANDS,
+)
 
 
 @click.group(commands=[serve, k8score.adopt_command("lease", KINDS, original_running), *_VERBS])

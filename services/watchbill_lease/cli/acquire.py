@@ -1,9 +1,11 @@
 """`watchbill lease acquire`: holds a lease for as long as a command runs."""
 
 import asyncio
+import math
 import os
 import secrets
 import shutil
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -16,9 +18,13 @@ import k8score
 from k8score import ApiError, Client, Cluster, Error, Key, NotFound, ObjectMeta, format_duration
 from watchbill_lease import api
 from watchbill_lease.api import Lease, LeaseSpec, Toleration
+from watchbill_lease.cli.estimates import estimate, in_words
+from watchbill_lease.cli.guard import clock
 from watchbill_lease.cli.guarded import GuardedCommand
-from watchbill_lease.cli.snapshot import cluster_verb, namespace_of
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
 from watchbill_lease.decisions.exports import variables_of
+from watchbill_lease.decisions.extensions import warning_seconds
+from watchbill_lease.decisions.records import annotated_grant
 
 _POLL_SECONDS = 0.5
 _RELEASE_SECONDS = 30
@@ -66,6 +72,12 @@ def _toleration(text: str) -> Toleration:
     "--ttl", type=k8score.DURATION, default="5m", help="Released this long after we are killed."
 )
 @click.option(
+    "--duration",
+    type=k8score.DURATION,
+    default="0",
+    help="The lease ends this long after its grant, and COMMAND is stopped first; 0 is no end.",
+)
+@click.option(
     "--timeout", type=k8score.DURATION, default="0", help="How long to wait; 0 is no limit."
 )
 @click.argument("command", nargs=-1, required=True)
@@ -76,6 +88,7 @@ async def acquire(
     label: dict[str, str],
     toleration: tuple[str, ...],
     ttl: float,
+    duration: float,
     timeout: float,
     **fields: Any,
 ) -> int:
@@ -89,6 +102,9 @@ async def acquire(
         return 127
     if ttl < 2:
         raise click.BadParameter("must be at least 2s", param_hint="--ttl")
+    if duration and duration < 5:
+        raise click.BadParameter("must be at least 5s", param_hint="--duration")
+    fields |= {"duration": _exactly(duration)} if duration else {}
     spec = LeaseSpec(
         **fields, tolerations=tuple(map(_toleration, toleration)), ttl=format_duration(ttl)
     )
@@ -102,10 +118,20 @@ async def acquire(
             asyncio.TaskGroup() as tasks,
         ):
             beating = tasks.create_task(_beat(client, key, ttl, guarded))
-            lease = await _granted(client, key, timeout)
+            lease, not_before = await _granted(client, key, timeout)
+            _note_the_end(lease, not_before, guarded)
+            following = tasks.create_task(_follow_the_end(client, lease, not_before, guarded))
             status = await guarded.run({**os.environ, **variables_of(lease)})
+            if status and guarded.is_out_of_time:
+                _say(f"the duration of {key.name} is over")
             beating.cancel()
+            following.cancel()
     return status
+
+
+def _exactly(seconds: float) -> str:
+    text = format_duration(seconds)
+    return text if k8score.parse_duration(text) == seconds else f"{math.ceil(seconds)}s"
 
 
 @asynccontextmanager
@@ -113,10 +139,12 @@ async def _held(client: Client, lease: Lease) -> AsyncIterator[None]:
     may_exist = True
     try:
         try:
-            await client.create(Lease, lease)
+            created = await client.create(Lease, lease)
         except ApiError as error:
             may_exist = not error.refused
             raise
+        if created.spec.duration != lease.spec.duration:
+            raise Error("the installed CRD has no spec.duration, so --duration cannot work")
         yield
     finally:
         if may_exist:
@@ -137,23 +165,71 @@ async def _release(client: Client, key: Key) -> None:
         _say(f"could not release {key.name}; it will expire")
 
 
-async def _granted(client: Client, key: Key, timeout: float) -> Lease:
-    said = ""
+async def _granted(client: Client, key: Key, timeout: float) -> tuple[Lease, float]:
+    """With a time on the guard's clock at which it had not been granted yet."""
+    said, not_before, estimate_at = "", clock(), 0.0
+    estimating: asyncio.Task[None] | None = None
     try:
         async with asyncio.timeout(timeout or None):
             while True:
                 with suppress(ApiError):  # the heartbeat notices if the lease is gone
-                    lease = await client.get(Lease, key)
+                    asked, lease = clock(), await client.get(Lease, key)
                     news = _news(lease)
                     if lease.phase == api.FAILED:
                         raise Error(news)
                     if news != said:
                         _say(said := news)
                     if lease.phase == api.FULFILLED:
-                        return lease
+                        return lease, not_before
+                    not_before = not_before if annotated_grant(lease) else asked
+                    if (
+                        lease.status
+                        and asked >= estimate_at
+                        and (not estimating or estimating.done())
+                    ):
+                        estimating = asyncio.create_task(_say_an_estimate(client, key))
+                        # Each one reads every Lease, so a long queue makes them rarely.
+                        estimate_at = asked + 60 + 10 * (lease.status.queue_position or 0)
                 await asyncio.sleep(_POLL_SECONDS)
     except TimeoutError:
         raise Error(f"not granted within {format_duration(timeout)}: {said}") from None
+    finally:
+        if estimating:
+            estimating.cancel()
+
+
+async def _say_an_estimate(client: Client, key: Key) -> None:
+    with suppress(Error):  # a job may be allowed no more than its own Lease
+        if start := await estimate(client, await snapshot(client, key.namespace), key.name):
+            _say(f"{key.name} has an {in_words(start)}")
+
+
+def _note_the_end(lease: Lease, not_before: float, command: GuardedCommand) -> tuple[float, float]:
+    """Returns the seconds that are left, and the whole duration."""
+    grant = annotated_grant(lease)
+    if not (grant and grant.at and grant.ends_at):
+        return math.inf, math.inf
+    # It counts on our own clock, since the service's may differ. The time of day may bring the end
+    # forward by a minute, in case the grant was slow to be written.
+    duration = (grant.ends_at - grant.at).total_seconds()
+    counted, stated = not_before - 1 + duration, clock() + grant.ends_at.timestamp() - time.time()
+    command.ends(end := min(counted, max(stated, counted - 60)), duration)
+    return end - clock(), duration
+
+
+async def _follow_the_end(
+    client: Client, lease: Lease, not_before: float, command: GuardedCommand
+) -> None:
+    """Warns of the end, and passes it on to the guard when the lease is extended or cut short."""
+    warned = 0.0
+    while True:
+        left, duration = _note_the_end(lease, not_before, command)
+        if left <= warning_seconds(duration) and duration != warned:
+            warned = duration
+            _say(f"{lease.metadata.name} ends in {format_duration(left)}, and its command before")
+        await asyncio.sleep(min(max(left / 10, _POLL_SECONDS), 10))
+        with suppress(ApiError):
+            lease = await client.get(Lease, lease.key)
 
 
 def _news(lease: Lease) -> str:

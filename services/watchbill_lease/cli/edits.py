@@ -177,8 +177,6 @@ async def split_network(cluster: Cluster, network: str, subnets: int) -> None:
 
 
 COMMANDS = (
-    _switch("cordon", "cordoned", "Let a pool take no new leases.", no_schedule=True),
-    _switch("uncordon", "uncordoned", "Let a pool take leases again.", no_schedule=False),
     _switch("exclude", "excluded", "Keep a pool for the leases that name it.", exclude=True),
     _switch("include", "included", "Open a pool to all leases.", exclude=False),
     set_capacity,

@@ -1,11 +1,22 @@
 """`watchbill lease explain`: why one lease waits."""
 
+from typing import Any
+
 import click
 
-from k8score import Cluster, Error, output_option, print_json, printable
+from k8score import Cluster, Error, output_option, print_json, print_table, printable
 from watchbill_lease.api import PENDING, Lease
-from watchbill_lease.cli.listings import Rows, print_rows, state_of
-from watchbill_lease.cli.snapshot import cluster_verb, read
+from watchbill_lease.cli.estimates import estimate, in_words
+from watchbill_lease.cli.listings import (
+    ACCOUNT_HEADERS,
+    Rows,
+    account_cells,
+    account_rows,
+    print_rows,
+    state_of,
+)
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.decisions.maintenance import spoken
 from watchbill_lease.decisions.reasons import DEADLOCKED, obstacle, usable_vlans, why_waiting
 from watchbill_lease.decisions.state import NamespaceState
 
@@ -16,17 +27,30 @@ from watchbill_lease.decisions.state import NamespaceState
 @cluster_verb
 async def explain(cluster: Cluster, name: str, output: str) -> None:
     """Give a lease's place, and say why it waits."""
-    state = await read(cluster)
+    async with cluster.connect() as client:
+        state = await snapshot(client, namespace_of(cluster, client))
+        found = _findings(state, name)
+        found["estimatedStart"] = await estimate(client, state, name)
+    if output == "json":
+        always = ("position", "pools")
+        print_json({key: it for key, it in found.items() if it or key in always})
+    else:
+        _show(name, found)
+
+
+def _findings(state: NamespaceState, name: str) -> dict[str, Any]:
     if not (lease := state.leases.get(name)):
         raise Error(f"there is no lease {name} in this namespace")
     demand, free = state.demand(lease), state.free()
     grant = state.holdings.grants.get(name)
-    position, way_out, shared = None, "", []
+    position, way_out, shared, account = None, "", [], grant.account if grant else ""
     if grant:
         summary = f"holds {', '.join(grant.pools)} with {', '.join(grant.networks)}"
+        summary += f" until {spoken(grant.ends_at)}" if grant.ends_at else ""
     elif name in state.queue.by_name:
         reason, message, position = why_waiting(state, name)
         summary = f"number {position} in the queue; {message}"
+        demand, account = state.queue.demand_of(name), state.queue.job_of(name).account
         shared = free.shareable(state.queue.job_of(name).request.held)
         way_out = _way_out(state, lease) if reason == DEADLOCKED else ""
     else:
@@ -48,16 +72,28 @@ async def explain(cluster: Cluster, name: str, output: str) -> None:
         for network in state.dirty()
         if any(network in offer.networks for offer in offers)
     ]
-    phase = lease.phase or PENDING
-    if output == "json":
-        found = {"phase": phase, "position": position, "summary": summary, "pools": rows}
-        print_json(found | {key: it for key, it in (("wayOut", way_out), ("dirty", dirty)) if it})
-        return
-    click.echo(printable(f"{name} is {phase}: {summary}"))
-    if way_out:
+    return {
+        "phase": lease.phase or PENDING,
+        "position": position,
+        "summary": summary,
+        "pools": rows,
+        "wayOut": way_out,
+        "dirty": dirty,
+        "account": next((it for it in account_rows(state) if it["account"] == account), None),
+    }
+
+
+def _show(name: str, found: dict[str, Any]) -> None:
+    click.echo(printable(f"{name} is {found['phase']}: {found['summary']}"))
+    if found["estimatedStart"]:
+        click.echo(in_words(found["estimatedStart"]))
+    if found["wayOut"]:
         click.echo("\nNo grant is revoked, so end one job. This ends the last in the queue:")
-        click.echo(f"  {way_out}")
-    for table in filter(None, (rows, dirty)):
+        click.echo(f"  {found['wayOut']}")
+    if account := found["account"]:
+        click.echo()
+        print_table(ACCOUNT_HEADERS, [[account["account"], *account_cells(account)]])
+    for table in filter(None, (found["pools"], found["dirty"])):
         click.echo()
         print_rows(table)
 

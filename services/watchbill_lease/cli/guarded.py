@@ -1,6 +1,7 @@
 """The side of `acquire` that starts the guard and tells it how long the lease is sure to last."""
 
 import asyncio
+import math
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ class GuardedCommand:
         self._ttl = ttl
         self._orders: int | None = None
         self._heard_after = guard.clock()
+        self._at_the_end = math.inf, math.inf
 
     def heartbeat_sent(self) -> float:
         """The time to give to `heartbeat_landed`."""
@@ -27,8 +29,17 @@ class GuardedCommand:
     def heartbeat_landed(self, sent: float) -> None:
         """The service counts the ttl from when it hears of a heartbeat, which is after `sent`."""
         self._heard_after = max(self._heard_after, sent)
-        kill_at = self._heard_after + self._ttl - min(self._ttl / 10, 5)
-        self._send(f"until {kill_at - min(self._ttl / 5, _LONGEST_GRACE)} {kill_at}")
+        times = _stop_times(self._heard_after + self._ttl, self._ttl)
+        self._send("until {} {}".format(*map(min, times, self._at_the_end)))
+
+    def ends(self, end: float, duration: float) -> None:
+        """The lease is deleted at this time on the guard's clock, whatever the heartbeats."""
+        self._at_the_end = _stop_times(end, duration)
+        self.heartbeat_landed(self._heard_after)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return guard.clock() >= self._at_the_end[0]
 
     async def run(self, environment: Mapping[str, str]) -> int:
         """Returns the command's exit status, once it and all that it started have ended."""
@@ -63,3 +74,9 @@ class GuardedCommand:
         if self._orders is not None:
             with suppress(OSError):  # the guard has ended
                 os.write(self._orders, f"{line}\n".encode())
+
+
+def _stop_times(end: float, span: float) -> tuple[float, float]:
+    """When to ask the command to end, and when to kill it."""
+    kill_at = end - min(span / 10, 5)
+    return kill_at - min(span / 5, _LONGEST_GRACE), kill_at

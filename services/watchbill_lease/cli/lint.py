@@ -6,6 +6,7 @@ import click
 
 from k8score import Client, Cluster, Error, Unreadable, output_option, print_json, read_manifests
 from watchbill_lease.api import API_VERSION, Lease, Network, Pool
+from watchbill_lease.api.share import Share
 from watchbill_lease.cli.listings import print_rows
 from watchbill_lease.cli.snapshot import cluster_verb, namespace_of
 from watchbill_lease.decisions.inventory import Inventory
@@ -57,6 +58,8 @@ def _in_files(files: Sequence[str], default_namespace: str | None) -> list[Probl
     for manifest in (it for file in files for it in read_manifests(file)):
         if manifest.is_a(Lease):
             manifest.admit(Lease)
+        elif manifest.is_a(Share):
+            manifest.admit(Share)
         elif manifest.body["apiVersion"] == API_VERSION:
             objects.append(
                 manifest.admit(Network) if manifest.is_a(Network) else manifest.admit(Pool)

@@ -1,5 +1,6 @@
 """The verbs that list networks, jobs and leases."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from functools import partial, wraps
@@ -16,6 +17,7 @@ from k8score import (
 from watchbill_lease.api import NETWORK_TYPES, PENDING, Lease
 from watchbill_lease.cli.snapshot import cluster_verb, read
 from watchbill_lease.decisions.state import NamespaceState
+from watchbill_lease.decisions.status import accounts_in
 
 Rows = list[dict[str, Any]]
 
@@ -27,6 +29,34 @@ format_option = click.option(
 def print_rows(rows: Rows) -> None:
     cells = [[", ".join(c) if isinstance(c, list) else c for c in row.values()] for row in rows]
     print_table(list(rows[0]), cells)
+
+
+def account_rows(state: NamespaceState) -> Rows:
+    """A limit of None is no limit."""
+    return [
+        {
+            "account": it.name or "(none)",
+            "used": state.accounts.held(it.name)._asdict(),
+            "limits": {
+                name: limit if limit < math.inf else None
+                for name, limit in state.accounts.terms(it.name).limits._asdict().items()
+            },
+            "share": round(state.accounts.dominant_share(it.name, state.inventory.total), 4),
+            "waiting": it.waiting,
+        }
+        for it in accounts_in(state)
+    ]
+
+
+ACCOUNT_HEADERS = ["Account", "vCPUs", "GB", "Networks", "Leases", "Share", "Waiting"]
+
+
+def account_cells(row: dict[str, Any]) -> list[object]:
+    limits = row["limits"]
+    used = (
+        it if limits[key] is None else f"{it} of {limits[key]}" for key, it in row["used"].items()
+    )
+    return [*used, f"{row['share']:.0%}", row["waiting"]]
 
 
 def state_of(state: NamespaceState, dirty_network: str) -> str:
@@ -75,16 +105,11 @@ def networks(state: NamespaceState, type: str | None) -> Rows:
     ]
 
 
-def _job_name(lease: Lease) -> str:
-    metadata = lease.metadata
-    return metadata.labels.get("job-name") or metadata.annotations.get("prow-job-name", "")
-
-
 @partial(_listing, "No leases.")
 def jobs(state: NamespaceState) -> Rows:
     """Count the leases of each job name and type."""
     counts = Counter(
-        (_job_name(lease), lease.metadata.annotations.get("prow-job-type", ""))
+        (lease.job_name, lease.metadata.annotations.get("prow-job-type", ""))
         for lease in state.leases.values()
     )
     return [{"job": job, "type": type, "leases": n} for (job, type), n in counts.most_common()]
@@ -103,7 +128,7 @@ def leases(state: NamespaceState) -> Rows:
         rows.append(
             {
                 "id": id,
-                "job": _job_name(group[0]),
+                "job": group[0].job_name,
                 "leases": names,
                 "phases": sorted({lease.phase or PENDING for lease in group}),
                 "vcpus": sum(grant.vcpus * len(grant.pools) for grant in grants),

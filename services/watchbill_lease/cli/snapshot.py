@@ -9,6 +9,7 @@ import click
 
 from k8score import ApiError, Client, Cluster, Object, async_command, cluster_options
 from watchbill_lease.api import GATED, Lease, Network, Pool
+from watchbill_lease.api.share import Share
 from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.decisions.inventory import Inventory
 from watchbill_lease.decisions.options import Options
@@ -55,7 +56,10 @@ async def snapshot(client: Client, namespace: str) -> NamespaceState:
         if (condition.type, condition.status) == (GATED, "True")
     }
     vcenters = await list_if_there(client, VCenter, namespace)
-    state = NamespaceState(Inventory(pools, networks, gated, (), vcenters), Options.noted_on(pools))
+    shares = await list_if_there(client, Share, namespace)
+    state = NamespaceState(
+        Inventory(pools, networks, gated, (), vcenters, shares), Options.noted_on(pools)
+    )
     state.load(leases + unreadable, datetime.now(UTC))
     for _ in state.find_deadlocks():
         pass

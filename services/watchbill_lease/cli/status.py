@@ -9,8 +9,15 @@ import click
 from k8score import Client, Cluster, format_duration, now, output_option, print_json, print_table
 from watchbill_lease.api import NETWORK_TYPES, Pool
 from watchbill_lease.api.vcenter import VCenter
-from watchbill_lease.cli.listings import Rows, format_option
+from watchbill_lease.cli.listings import (
+    ACCOUNT_HEADERS,
+    Rows,
+    account_cells,
+    account_rows,
+    format_option,
+)
 from watchbill_lease.cli.snapshot import cluster_verb, list_if_there, namespace_of, snapshot
+from watchbill_lease.decisions.maintenance import closed_by_a_window, spoken
 from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.reasons import why_waiting
 from watchbill_lease.decisions.state import NamespaceState
@@ -32,6 +39,8 @@ async def report(client: Client, namespace: str) -> Overview:
             "pools": _pools(state),
             "types": _types(state),
             "waiting": _waiting(state),
+            "accounts": account_rows(state),
+            "maintenance": _maintenance(state),
             "realUse": _real_use(state, vcenters),
             "strays": _strays(state, vcenters),
             "quarantined": _quarantined(state),
@@ -57,7 +66,7 @@ def _pools(state: NamespaceState) -> Rows:
             "leases": usage.leases,
             "cordoned": offer.pool.spec.no_schedule,
             "excluded": offer.pool.spec.exclude,
-            "closed": offer.closed,
+            "closed": offer.closed or closed_by_a_window(offer.pool, state.at),
         }
         for offer, usage in usages.items()
     ]
@@ -86,6 +95,15 @@ def _waiting(state: NamespaceState) -> Rows:
     return [
         {"position": position, "lease": it.name, "why": why_waiting(state, it.name).message}
         for position, it in enumerate(state.queue.in_order(0, FRONT), 1)
+    ]
+
+
+def _maintenance(state: NamespaceState) -> Rows:
+    return [
+        {"pool": pool.metadata.name, "start": it.start, "end": it.end, "reason": it.reason}
+        for pool in state.inventory.with_windows
+        for it in pool.spec.maintenance
+        if it.end > state.at
     ]
 
 
@@ -130,6 +148,13 @@ def _held(row: dict[str, Any]) -> str:
 
 # Each has its part of the report, the key that names a row, its headers and its other cells.
 _FURTHER_TABLES: list[tuple[str, str, list[str], Callable[[dict[str, Any]], list[object]]]] = [
+    ("accounts", "account", ACCOUNT_HEADERS, account_cells),
+    (
+        "maintenance",
+        "pool",
+        ["Maintenance of", "From", "Until", "Reason"],
+        lambda row: [spoken(row["start"]), spoken(row["end"]), row["reason"]],
+    ),
     (
         "realUse",
         "pool",

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from k8score import Controller, Key, Manager, Object
 from watchbill_lease import api
 from watchbill_lease.api import FULFILLED, Lease, Network, Pool
+from watchbill_lease.api.share import Share
 from watchbill_lease.api.vcenter import VCenter
+from watchbill_lease.controllers.accounting import Accounting
 from watchbill_lease.controllers.cleaning import Cleaning
 from watchbill_lease.controllers.lease import LeaseController
 from watchbill_lease.controllers.pacing import Pacing
@@ -17,7 +19,12 @@ from watchbill_lease.decisions.inventory import changes_inventory, cooldown_unti
 from watchbill_lease.decisions.manifests import lease_patch
 from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.state import NamespaceState
-from watchbill_lease.decisions.status import is_double_booked, shows_problems
+from watchbill_lease.decisions.status import (
+    accounts_in,
+    is_double_booked,
+    share_status,
+    shows_problems,
+)
 from watchbill_lease.decisions.usage import usage_of
 from watchbill_lease.decisions.uses import use_of
 
@@ -35,11 +42,13 @@ class Changes:
         leases: LeaseController,
         pools: Controller,
         networks: Controller,
+        shares: Controller,
         cleaning: Cleaning,
+        accounting: Accounting,
     ) -> None:
         self._cluster, self._statuses, self._pacing = cluster, statuses, pacing
         self._leases, self._pools, self._networks = leases, pools, networks
-        self._cleaning = cleaning
+        self._shares, self._cleaning, self._accounting = shares, cleaning, accounting
         self._in_front = cluster.leases.index(_namespace_if_in_front)
         self._new_inventory: set[str] = set()
         self._busy: set[str] = set()
@@ -61,7 +70,9 @@ class Changes:
         cluster.networks.subscribe(self._on_cooldown)
         cluster.networks.subscribe(self._on_used)
         cluster.vcenters.subscribe(self._on_vcenter)
+        cluster.shares.subscribe(self._on_share)
         for namespace in cluster.namespaces:
+            self._accounting.catch_up(namespace)
             self._turns.enqueue(Key(namespace, ""))
 
     def _changed(self, namespace: str, after: float = 0) -> None:
@@ -88,6 +99,10 @@ class Changes:
 
     def _on_lease(self, old: Lease | None, new: Lease | None) -> None:
         self._notice_a_restore(old, new)
+        if old and not new:
+            holdings = self._cluster.last_known(old.metadata.namespace).holdings
+            if grant := holdings.grants.get(old.metadata.name):
+                self._accounting.released(old, grant)
         if lease := new or old:
             self._observe(lease.key, new)
 
@@ -145,6 +160,13 @@ class Changes:
         if a != b and (vcenter := new or old):
             self._inventory_changed(vcenter.metadata.namespace)
 
+    def _on_share(self, old: Share | None, new: Share | None) -> None:
+        if share := new or old:
+            if (old and old.spec) != (new and new.spec):
+                self._inventory_changed(share.metadata.namespace)
+            else:  # the status that we wrote may be outdated by now
+                self._summarize_soon(Key(share.metadata.namespace, ""), _SUMMARY_SECONDS)
+
     async def _review_gates(self, key: Key) -> float | None:
         if not (pool := self._cluster.pools.get(key)):
             return None
@@ -177,6 +199,11 @@ class Changes:
         if namespace in self._new_inventory:
             self._new_inventory.remove(namespace)
             self._wake_for_the_inventory(namespace, state)
+        state.number_the_queue()
+        accounts = accounts_in(state)
+        for share in self._cluster.shares_in[namespace]:
+            if share.status != share_status(share, accounts):
+                self._shares.enqueue(share.key)
         for waiter in state.queue.in_order(0, FRONT):
             self._leases.enqueue(Key(namespace, waiter.name))
         for lease in self._in_front[namespace]:  # a higher priority may have pushed them back

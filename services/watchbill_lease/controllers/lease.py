@@ -4,6 +4,8 @@ import logging
 import time
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from k8score import (
     ApiError,
     Conflict,
@@ -17,6 +19,8 @@ from k8score import (
     remove_finalizer,
 )
 from watchbill_lease.api import FAILED, FULFILLED, LEASE_FINALIZER, PENDING, USED_BY, Lease
+from watchbill_lease.controllers.accounting import Accounting
+from watchbill_lease.controllers.endings import Endings
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.sessions import Sessions
 from watchbill_lease.controllers.state import ClusterState
@@ -48,6 +52,7 @@ class LeaseController:
         statuses: Statuses,
         pacing: Pacing,
         sessions: Sessions,
+        accounting: Accounting,
     ) -> None:
         self._client = manager.client
         self._events = manager.events
@@ -55,11 +60,13 @@ class LeaseController:
         self._statuses = statuses
         self._pacing = pacing
         self._sessions = sessions
+        self._accounting = accounting
+        self._endings = Endings(manager)
         self.enqueue = manager.controller(
             "lease",
             cluster.leases,
             self._reconcile,
-            gone=statuses.forget,
+            gone=self._forget,
             unreadable=self._release,
             workers=32,
         ).enqueue
@@ -88,6 +95,10 @@ class LeaseController:
                     self.enqueue(Key(namespace, name))
         return state
 
+    async def _forget(self, key: Key) -> None:
+        self._statuses.forget(key)
+        self._endings.forget(key)
+
     async def _reconcile(self, lease: Lease) -> float | None:
         namespace, name = lease.key
         if lease.deleting:
@@ -113,9 +124,12 @@ class LeaseController:
                 self.decide(namespace)
             raise
         state = self._cluster.of(namespace)
-        if state.leases.get(name) == lease and (grant := state.holdings.grants.get(name)):
+        if not (state.leases.get(name) == lease and (grant := state.holdings.grants.get(name))):
+            return None
+        # The end comes first, so that it also comes for a lease that cannot be patched.
+        if (again := await self._endings.review(lease, grant, state)) != 0:
             await self._hold(lease, grant, state)
-        return None
+        return again or None
 
     async def _try_writing(self, lease: Lease) -> None:
         """Raises unless admission lets a write through. Meanwhile nothing is reserved for it."""
@@ -162,9 +176,11 @@ class LeaseController:
         # A restored lease gets its owners after its status, since their absence is what marks it.
         if not restored and (patch := manifests.lease_patch(lease, grant, state)):
             lease = await self._client.patch(lease, patch)
+        if grant.ends_at or grant.account:
+            status = replace(status, ends_at=grant.ends_at, account=grant.account or None)
         await self._statuses.publish(lease, with_rivals(status, rivals, now()))
         if status.phase != lease.phase:
-            log.info("granted %s with %s", ", ".join(grant.pools), ", ".join(grant.networks))
+            self._accounting.granted(lease, grant)
         if rivals:
             self._events.warning(lease, DOUBLE_BOOKED, rivalry(rivals))
         await self._mark_as_used(lease, grant, state)  # in case cleaning was turned on meanwhile
@@ -196,6 +212,8 @@ class LeaseController:
         if grant and self._cluster.options.network_cooldown:
             for network in grant.networks:
                 await self._note_cooldown(lease, Key(namespace, network))
+        if grant and isinstance(lease, Lease):
+            await self._accounting.releasing(lease, grant)
         await remove_finalizer(self._client, lease, LEASE_FINALIZER)
 
     async def _note_cooldown(self, lease: Object, key: Key) -> None:

@@ -1,26 +1,36 @@
 """The original's metrics under their names, and ours under `watchbill_lease_`."""
 
+import math
 from collections import Counter as Tally
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from prometheus_client import Counter, Histogram, Metric
 
-from k8score import Gauges, find_condition
+from k8score import Gauges, find_condition, now
 from watchbill_lease.api import FULFILLED, PENDING, Lease
 from watchbill_lease.api.vcenter import REACHABLE, VCenter
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.gates import GateStatus
 from watchbill_lease.decisions.inventory import Offer
+from watchbill_lease.decisions.maintenance import window_in_the_way
 from watchbill_lease.decisions.reasons import DELAYED, NO_POOL, UNSCHEDULABLE
 from watchbill_lease.decisions.state import NamespaceState
+from watchbill_lease.decisions.status import accounts_in
 from watchbill_lease.decisions.usage import usage_of, used_share
 
 _BY_TYPE = ["namespace", "networkType"]
 _TRANSITIONS = Counter("lease_transitions", "Phase changes", [*_BY_TYPE, "phase"], registry=None)
 _DELAYS = Counter("lease_delays", "Leases held back for those ahead", _BY_TYPE, registry=None)
 EXPIRED = Counter("watchbill_lease_expired", "Leases past their ttl", ["namespace"], registry=None)
+ENDED = Counter("watchbill_lease_ended", "Leases past their duration", ["namespace"], registry=None)
+BACKFILLED = Counter(
+    "watchbill_lease_backfilled",
+    "Grants of room that is kept for another",
+    ["namespace"],
+    registry=None,
+)
 _WAITS = Histogram(
     "watchbill_lease_wait_seconds",
     "Time from creation to the grant",
@@ -67,6 +77,11 @@ _GAUGES = {
     "watchbill_lease_stray_machines": "Machines on networks that nobody holds",
     "watchbill_lease_vcenter_reachable": "1 if the last try to read the vCenter worked",
     "watchbill_lease_vcenter_drift": "Differences between the Pools and their vCenter",
+    "watchbill_lease_account_used": "What the account holds of a resource",
+    "watchbill_lease_account_limit": "The most that the account may hold of a resource",
+    "watchbill_lease_account_waiting": "The account's leases in the queue",
+    "watchbill_lease_account_share": "Its largest fraction of any resource, over its weight",
+    "watchbill_lease_pool_in_maintenance": "1 during a maintenance window",
     "watchbill_lease_pool_gated": "1 if a health gate keeps the pool closed",
     "watchbill_lease_pool_gate_unknown": "1 if a health gate is missing, stale or unreadable",
     "watchbill_lease_pool_overdrawn": "1 if the pool's leases exceed its capacity",
@@ -92,11 +107,34 @@ def collect(cluster: ClusterState) -> Iterator[Metric]:
         for offer in state.inventory.offers.values():
             _add_pool(gauges, offer, free, cluster.gates.status(offer.pool))
         _add_leases(gauges, namespace, state)
+        _add_accounts(gauges, namespace, state)
     for vcenter in cluster.vcenters:
         _add_vcenter(gauges, vcenter)
     yield from gauges
-    for metric in (_TRANSITIONS, _DELAYS, EXPIRED, _WAITS, LEFTOVERS, DESTROYED, CLEANING):
+    for metric in (
+        _TRANSITIONS,
+        _DELAYS,
+        EXPIRED,
+        ENDED,
+        BACKFILLED,
+        _WAITS,
+        LEFTOVERS,
+        DESTROYED,
+        CLEANING,
+    ):
         yield from metric.collect()
+
+
+def _add_accounts(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
+    for it in accounts_in(state):
+        labels = {"namespace": namespace, "account": it.name or "(none)"}
+        share = state.accounts.dominant_share(it.name, state.inventory.total)
+        gauges.set("watchbill_lease_account_share", share, **labels)
+        gauges.set("watchbill_lease_account_waiting", it.waiting, **labels)
+        for name, limit in state.accounts.terms(it.name).limits._asdict().items():
+            gauges.set("watchbill_lease_account_used", getattr(it, name), **labels, resource=name)
+            if limit < math.inf:
+                gauges.set("watchbill_lease_account_limit", limit, **labels, resource=name)
 
 
 def _add_vcenter(gauges: Gauges, vcenter: VCenter) -> None:
@@ -129,6 +167,7 @@ def _add_pool(gauges: Gauges, offer: Offer, free: FreeCapacity, gates: GateStatu
         "pool_excluded": spec.exclude,
         "leases_in_use": usage.leases,
         "watchbill_lease_pool_overdrawn": usage.overdrawn,
+        "watchbill_lease_pool_in_maintenance": bool(window_in_the_way(offer.pool, now())),
         "watchbill_lease_pool_gated": bool(gates.closed),
         "watchbill_lease_pool_gate_unknown": gates.condition.reason == "GateUnknown",
     }.items():

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from k8score import Key, Manager
 from watchbill_lease.api import Lease, Network, Pool
+from watchbill_lease.api.share import Share
 from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.controllers.gates import Gates
 from watchbill_lease.decisions.inventory import Inventory, cooldown_until
@@ -28,6 +29,8 @@ class ClusterState:
         self.networks = manager.cache(Network)
         self.vcenters = manager.cache(VCenter, optional=True)
         self.vcenters_in = self.vcenters.index(lambda vcenter: [vcenter.metadata.namespace])
+        self.shares = manager.cache(Share, optional=True)
+        self.shares_in = self.shares.index(lambda share: [share.metadata.namespace])
         self.namespaces: dict[str, NamespaceState] = {}
         self.outdated: set[str] = set()
         """The namespaces whose inventory must be built again before anything is decided."""
@@ -57,7 +60,7 @@ class ClusterState:
         """Like `of`, but the inventory may be outdated, and so may the reservations."""
         if not (state := self.namespaces.get(namespace)):
             state = NamespaceState(self._inventory(namespace), self.options)
-            self.namespaces[namespace] = state
+            self.namespaces[namespace], state.at = state, datetime.now(UTC)
             self.outdated.discard(namespace)
             for network in self._networks_in[namespace]:
                 state.set_cooldown(network.metadata.name, cooldown_until(network))
@@ -92,7 +95,8 @@ class ClusterState:
         ]
         unreadable = {key.name for key in self.pools.unreadable if key.namespace == namespace}
         gated = {pool.metadata.name: self.gates.status(pool).closed for pool in pools}
-        inventory = Inventory(pools, networks, gated, unreadable, self.vcenters_in[namespace])
+        vcenters, shares = self.vcenters_in[namespace], self.shares_in[namespace]
+        inventory = Inventory(pools, networks, gated, unreadable, vcenters, shares)
         rest = (time.monotonic() - started) * _REST_PER_BUILD
         self.rested_at = min(max(self.rested_at, started) + rest, started + _LONGEST_REST)
         return inventory

@@ -12,7 +12,14 @@ from watchbill_lease.controllers.expiry import Expiry
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.decisions import manifests
 from watchbill_lease.decisions.queue import FRONT
-from watchbill_lease.decisions.reasons import DELAYED, RESTORING, UNSCHEDULABLE, Wait, why_waiting
+from watchbill_lease.decisions.reasons import (
+    AT_LIMIT,
+    DELAYED,
+    RESTORING,
+    UNSCHEDULABLE,
+    Wait,
+    why_waiting,
+)
 from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.status import waiting_status
 
@@ -37,7 +44,7 @@ class Statuses:
         self._pacing = pacing
         self._shown: dict[Key, _Shown] = {}
 
-    async def forget(self, key: Key) -> None:
+    def forget(self, key: Key) -> None:
         self._shown.pop(key, None)
 
     async def publish(self, lease: Lease, status: LeaseStatus) -> None:
@@ -88,7 +95,7 @@ class Statuses:
             self._shown[lease.key] = shown
             if lease.fulfillment.reason != wait.reason:
                 metrics.count_wait(lease, wait.reason)
-                routine = wait.reason in (DELAYED, RESTORING)
+                routine = wait.reason in (AT_LIMIT, DELAYED, RESTORING)
                 record = self._events.normal if routine else self._events.warning
                 record(lease, wait.reason, wait.message)
         # Behind the front a place changes only in `renumber`, or each release would rewrite all.

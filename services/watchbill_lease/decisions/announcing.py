@@ -5,6 +5,7 @@ catches a copy of a granted Lease, and a write of a former leader that landed la
 """
 
 from watchbill_lease.api import Lease
+from watchbill_lease.decisions.amounts import UNITS, amounts_of
 from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.records import is_as_asked, is_restored_holder, is_whole
 from watchbill_lease.decisions.state import NamespaceState
@@ -36,4 +37,8 @@ def objection(lease: Lease, grant: Grant, state: NamespaceState) -> str:
         vcpus, memory = left_of(inventory.offers[pool], state.holdings)
         if (grant.vcpus and vcpus < 0) or (grant.memory and memory < 0):
             return f"it overdraws the pool {pool}"
+    left, taken = state.accounts.headroom(grant.account), amounts_of([grant])
+    taken = taken._replace(networks=taken.networks - grant.shared)
+    if resource := taken.exceeding(left.plus(taken)):
+        return f"it exceeds the account's limit of {UNITS[resource]}"
     return ""

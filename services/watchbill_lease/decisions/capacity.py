@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from copy import copy
+from datetime import datetime
 
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.grants import Grant, Holdings
 from watchbill_lease.decisions.inventory import Inventory, Net, Offer
+from watchbill_lease.decisions.maintenance import closed_by_a_window
 from watchbill_lease.decisions.matches import Matches, of_types
 
 
@@ -29,6 +31,8 @@ class FreeCapacity:
         self.holdings = holdings or Holdings()
         self._withheld = withheld
         self._all_open = all_open
+        self._at: datetime | None = None
+        self._returned: Set[str] = frozenset()
         self._kept_vcpus: Counter[str] = Counter()
         self._kept_memory: Counter[str] = Counter()
         self._ceilings: dict[Demand, list[tuple[int, int]]] = {}
@@ -46,11 +50,31 @@ class FreeCapacity:
                 rest._kept_memory[pool] += grant.memory
         return rest
 
-    def closed(self, offer: Offer) -> str:
+    def without(self, leases: Set[str]) -> "FreeCapacity":
+        """What would be free if these holders had gone."""
+        if not leases:
+            return self
+        holdings = self.holdings
+        grants = [holdings.grants[name] for name in leases]
+        more = self.less(
+            Grant(pools=it.pools, networks=(), vcpus=-it.vcpus, memory=-it.memory) for it in grants
+        )
+        more._returned = {id for it in grants for id in it.claims if holdings.holders[id] <= leases}
+        return more
+
+    def as_of(self, at: datetime) -> "FreeCapacity":
+        """The same, but it heeds the Pools' maintenance windows."""
+        timed = copy(self)
+        timed._at = at
+        return timed
+
+    def closed(self, offer: Offer, duration: int = 0) -> str:
+        """Why the Pool takes no lease of this duration now; empty if it does."""
         if self._all_open:
             return ""
-        restored = offer.pool.metadata.uid in self._withheld
-        return offer.closed or ("being restored" if restored else "")
+        if not self._may_open(offer):
+            return offer.closed or "being restored"
+        return closed_by_a_window(offer.pool, self._at, duration) if self._at else ""
 
     def vcpus(self, offer: Offer) -> int:
         return max(offer.vcpus - used(offer, self.holdings.vcpus, self._kept_vcpus), 0)
@@ -60,8 +84,10 @@ class FreeCapacity:
 
     def is_free(self, net: Net) -> bool:
         held, withheld = self.holdings.holders, self._withheld
-        if net.port_group in held or net.port_group in withheld or net.name in held:
+        if net.port_group in withheld:
             return False
+        if net.port_group in held or net.name in held:
+            return net.port_group in self._returned
         return not (net.twins and any(twin in held or twin in withheld for twin in net.twins))
 
     def among(self, nets: Iterable[Net]) -> Iterator[Net]:
@@ -94,9 +120,13 @@ class FreeCapacity:
             self._ceilings[shape] = _largest(self._sizes(shape))
         return any(demand.vcpus <= v and demand.memory <= m for v, m in self._ceilings[shape])
 
+    def _may_open(self, offer: Offer) -> bool:
+        """It ignores the time, which `as_of` changes while it keeps the ceilings."""
+        return self._all_open or not (offer.closed or offer.pool.metadata.uid in self._withheld)
+
     def _sizes(self, shape: Demand) -> Iterator[tuple[int, int]]:
         """No lease of this shape fits unless one of these (vCPUs, GB) covers it."""
-        offers = [offer for offer in self.matches.offers(shape) if not self.closed(offer)]
+        offers = [offer for offer in self.matches.offers(shape) if self._may_open(offer)]
         if shape.pools == 1:
             for offer in offers:
                 if any(self.among(of_types(offer, shape))):

@@ -1,7 +1,10 @@
 """What a lease asks for, and which pools could ever match that."""
 
+import math
+from functools import lru_cache
 from typing import NamedTuple
 
+from k8score import parse_duration
 from watchbill_lease.api import JOB_SIZE, MULTI_TENANT, SINGLE_TENANT, Lease, Taint, Toleration
 from watchbill_lease.decisions.inventory import Offer
 
@@ -13,6 +16,15 @@ UNKNOWN_SIZE, _INVALID_SIZE = 0, -1
 def job_key(id: str, namespace: str) -> str:
     """Boskos reuses its ids, so it takes the job's namespace too to tell jobs apart."""
     return f"{namespace}/{id}" if namespace else id
+
+
+@lru_cache(1024)
+def seconds_in(duration: str) -> int:
+    """Whole seconds, or 0 for no end. What admission lets through can only be too long to read."""
+    try:
+        return max(math.ceil(parse_duration(duration)), 0)
+    except ValueError:
+        return 0
 
 
 class Demand(NamedTuple):
@@ -31,6 +43,8 @@ class Demand(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     job_size: int = 1
     """How many Leases its job has, or UNKNOWN_SIZE."""
+    duration: int = 0
+    """In seconds, where 0 is no end."""
 
     @classmethod
     def of(cls, lease: Lease, *, fallback: bool = False) -> "Demand":
@@ -47,6 +61,7 @@ class Demand(NamedTuple):
             selector=tuple(sorted(spec.pool_selector.items())),
             tolerations=spec.tolerations,
             job_size=_job_size(lease),
+            duration=seconds_in(spec.duration),
         )
 
     @property
@@ -55,8 +70,8 @@ class Demand(NamedTuple):
 
     @property
     def shape(self) -> "Demand":
-        """All but the size. Waiters of one shape can use the same Pools, if those have room."""
-        return self._replace(vcpus=0, memory=0, job_size=1)
+        """All but the sizes. Waiters of one shape can use the same Pools, if those have room."""
+        return Demand(0, 0, *self[2:-2])
 
     def problem(self) -> str:
         """What is wrong with a request that was stored before admission checked it."""

@@ -2,10 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
 
 from k8score import Model
 from watchbill_lease.decisions.demand import job_key
 from watchbill_lease.decisions.inventory import Inventory
+
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Grant(Model):
@@ -21,6 +27,15 @@ class Grant(Model):
     job_namespace: str = ""
     lease: str = ""
     """The name of its lease, which tells a copy of that lease from a restored one."""
+    at: _Time | None = None
+    ends_at: _Time | None = None
+    backfilled: bool = False
+    """It borrows room that is kept for another job, so it cannot be extended."""
+    account: str = ""
+    follows: bool = False
+    """It is not the first grant of its job."""
+    shared: int = 0
+    """How many of its networks the job had already."""
 
     @property
     def job_key(self) -> str:
@@ -46,11 +61,16 @@ class Holdings:
         self.of_job: dict[str, set[str]] = {}
         self.holders: dict[str, set[str]] = {}
         """Leases by the name of a Network, and by the id of a port group."""
+        self.timed: dict[str, tuple[datetime, Grant]] = {}
+        """The grants that have an end, with that."""
+        self.backfilled: set[str] = set()
 
     def record(self, lease: str, grant: Grant | None) -> None:
         """Replaces whatever the lease held."""
         if old := self.grants.pop(lease, None):
             self._count(old, -1)
+            self.timed.pop(lease, None)
+            self.backfilled.discard(lease)
             for index, key in self._entries(old):
                 index[key].discard(lease)
                 if not index[key]:
@@ -58,6 +78,10 @@ class Holdings:
         if grant:
             self.grants[lease] = grant
             self._count(grant, 1)
+            if grant.ends_at:
+                self.timed[lease] = grant.ends_at, grant
+            if grant.backfilled:
+                self.backfilled.add(lease)
             for index, key in self._entries(grant):
                 index.setdefault(key, set()).add(lease)
 

@@ -12,6 +12,7 @@ a lease that comes arbitrarily late. So there are three rules, each timed by the
 
 from collections.abc import Collection, Iterable
 
+from watchbill_lease.decisions.amounts import Amounts, amounts_of, least_for
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.feasibility import Feasibility
 from watchbill_lease.decisions.grants import Grant, Holdings
@@ -95,6 +96,24 @@ def leaves_room_to_grow(
                 return False
     except SearchTooLong:
         pass
+    return True
+
+
+def leaves_headroom_to_grow(
+    limits: Amounts, job: CiJob, grants: list[Grant], others: list[tuple[Grant, ...]]
+) -> bool:
+    """Rule 3 again, with the limits of the job's account in place of the inventory."""
+    own = [*job.request.held, *grants]
+    others = [held for held in others if held[0].account == job.account]
+    largest = max(job.request.demands, key=lambda demand: demand.vcpus)
+    alone = limits.less(amounts_of(own))
+    beside_others = alone.less(amounts_of([grant for held in others for grant in held]))
+    for count in range(_USUAL_SIZE - max(map(len, [own, *others])), 0, -1):
+        more = least_for(list(_further_leases(largest, count)))
+        if not more.exceeding(beside_others):
+            return True
+        if not more.exceeding(alone):
+            return False
     return True
 
 

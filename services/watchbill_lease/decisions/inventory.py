@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from watchbill_lease.api import (
     COOLDOWN_UNTIL,
+    CORDON_REASON,
     NETWORK_FINALIZER,
     POOL_FINALIZER,
     FailureDomain,
     Network,
     Pool,
 )
+from watchbill_lease.api.share import Share
 from watchbill_lease.api.vcenter import Drift, Mode, VCenter
 from watchbill_lease.decisions.wires import twins_of
 
@@ -86,9 +88,9 @@ def cooldown_until(network: Network) -> datetime | None:
 
 
 def changes_inventory(old: Pool | Network, new: Pool | Network) -> bool:
-    """Leaves out status and annotations, which we write ourselves and placement does not read."""
+    """Leaves out the status and the annotations that we write, which placement does not read."""
     a, b = ((o.spec, o.metadata.labels, o.metadata.finalizers, o.deleting) for o in (old, new))
-    return a != b
+    return a != b or _cordon_reason(old) != _cordon_reason(new)
 
 
 class Inventory:
@@ -101,7 +103,9 @@ class Inventory:
         gated: Mapping[str, str] | None = None,
         unreadable_pools: Container[str] = (),
         vcenters: Collection[VCenter] = (),
+        shares: Collection[Share] = (),
     ) -> None:
+        self.shares = shares
         self.cleaning = [it for it in vcenters if it.spec.cleanup.mode != "Off"]
         """The VCenters that have a cleanup mode. Only their specs are current."""
         self.drift: dict[str, list[Drift]] = {}
@@ -124,6 +128,22 @@ class Inventory:
             pool.metadata.name: self._offer(pool, self.gated.get(pool.metadata.name, ""))
             for pool in pools
         }
+
+    @cached_property
+    def total(self) -> tuple[int, int, int]:
+        """The vCPUs, the GB and the networks of all Pools. None is 0, so that each can divide."""
+        offers = self.offers.values()
+        networks = len(self.reached_by.keys() & self.by_port_group.keys())
+        vcpus, memory = sum(it.vcpus for it in offers), sum(it.memory for it in offers)
+        return vcpus or 1, memory or 1, networks or 1
+
+    @cached_property
+    def with_windows(self) -> list[Pool]:
+        return [it.pool for it in self.offers.values() if it.pool.spec.maintenance]
+
+    @cached_property
+    def is_always_open(self) -> bool:
+        return not (self.with_windows or any(it.closed for it in self.offers.values()))
 
     @cached_property
     def reached_by(self) -> Mapping[str, list[Offer]]:
@@ -219,5 +239,9 @@ def _closed(pool: Pool) -> str:
     if pool.deleting:
         return "being deleted"
     if pool.spec.no_schedule:
-        return "cordoned"
+        return f"cordoned ({reason})" if (reason := _cordon_reason(pool)) else "cordoned"
     return "" if POOL_FINALIZER in pool.metadata.finalizers else "not yet initialized"
+
+
+def _cordon_reason(obj: Pool | Network) -> str:
+    return obj.metadata.annotations.get(CORDON_REASON, "")[:200]

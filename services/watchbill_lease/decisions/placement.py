@@ -161,7 +161,7 @@ class _Placing:
             for offer in free.matches.offers(demand)
             if free.vcpus(offer) >= demand.vcpus
             and free.memory(offer) >= demand.memory
-            and not free.closed(offer)
+            and not free.closed(offer, demand.duration)
             and held <= offer.port_groups
         ]
         if near := self._near:

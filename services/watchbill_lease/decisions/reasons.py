@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from watchbill_lease.api import JOB_SIZE
+from watchbill_lease.decisions.amounts import UNITS, Amounts, amounts_of
 from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.deadlocks import never_within
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.inventory import Offer
 from watchbill_lease.decisions.placement import Request
@@ -15,6 +17,7 @@ from watchbill_lease.decisions.state import NamespaceState
 
 DELAYED, NO_POOL, UNSCHEDULABLE = "LeaseDelayed", "NoAvailablePool", "Unschedulable"
 DEADLOCKED, RESTORING = "Deadlocked", "Restoring"
+AT_LIMIT, OVER_LIMIT = "AtLimit", "OverLimit"
 _SHOWN_CAUSES, _SHOWN_JOBS = 5, 20
 _GAVE_UP = f"found no set of pools in {MOST_STEPS} steps"
 
@@ -27,7 +30,7 @@ class Wait(NamedTuple):
 
 def why_waiting(state: NamespaceState, name: str) -> Wait:
     """Past the front of the queue the answer ignores usage, so that a release rewrites few."""
-    demand, job = state.queue.by_name[name].demand, state.queue.job_of(name)
+    demand, job = state.queue.demand_of(name), state.queue.job_of(name)
     position, needs = state.queue.position(name), f"needs {demand.describe()}"
     if any(waiter.restored for waiter in job.waiters):
         return Wait(RESTORING, "came from a backup, and waits for the rest of it", position)
@@ -35,12 +38,12 @@ def why_waiting(state: NamespaceState, name: str) -> Wait:
         return Wait(*never, position)
     if any(it.key == job.key for it in state.deadlocked):
         return Wait(DEADLOCKED, f"{needs}; {describe_deadlock(state.deadlocked)}", position)
-    if cause := _cause_in_the_job(state, job):
+    if cause := _cause_in_the_job(state, job) or _cause_in_the_account(state, job):
         return Wait(cause[0], f"{needs}; {cause[1]}", position)
     if position > FRONT:
         return Wait(*_behind_the_front(state, demand), position)
-    if (case := (demand, job.request)) not in state.reasons_in_front:
-        state.reasons_in_front[case] = _in_front(state, demand, job.request)
+    if (case := (demand, job.request, job.account)) not in state.reasons_in_front:
+        state.reasons_in_front[case] = _in_front(state, demand, job)
     reason, text = state.reasons_in_front[case]
     if reason == DELAYED and job.may_grow and state.growth.is_gathering(job, state.now):
         text = f"waits a moment for more leases of its job, which {JOB_SIZE} would spare it"
@@ -63,7 +66,7 @@ def obstacle(free: FreeCapacity, demand: Demand, shared: Sequence[str], offer: O
 
 
 def _lack(free: FreeCapacity, demand: Demand, shared: Sequence[str], offer: Offer) -> str:
-    if cause := _too_small(demand, offer) or free.closed(offer):
+    if cause := _too_small(demand, offer) or free.closed(offer, demand.duration):
         return cause
     if len(offer.networks) < demand.networks or not any(map(offer.grantable.get, demand.types)):
         return f"without enough {demand.types[0]} networks"
@@ -129,10 +132,31 @@ def _cause_in_the_job(state: NamespaceState, job: CiJob) -> tuple[str, str] | No
     return None
 
 
+def _cause_in_the_account(state: NamespaceState, job: CiJob) -> tuple[str, str] | None:
+    """It leaves out what the account holds, so that a grant rewrites none of its waiters."""
+    if not job.account:
+        return None
+    if resource := never_within(job, state.accounts):
+        return OVER_LIMIT, f"its job alone is more than {_limit(state, job, resource)}"
+    return _at_limit(state, job, job.least)
+
+
+def _at_limit(state: NamespaceState, job: CiJob, amounts: Amounts) -> tuple[str, str] | None:
+    resource = amounts.exceeding(state.accounts.headroom(job.account))
+    return (AT_LIMIT, f"it would exceed {_limit(state, job, resource)}") if resource else None
+
+
+def _limit(state: NamespaceState, job: CiJob, resource: str) -> str:
+    most = getattr(state.accounts.terms(job.account).limits, resource)
+    unit = UNITS[resource].removesuffix("s" * (most == 1))
+    return f"the {most} {unit} that the account {job.account} may hold"
+
+
 def _behind_the_front(state: NamespaceState, demand: Demand) -> tuple[str, str]:
     if not (known := state.lasting_reasons.get((demand, FRONT))):
         offers = state.feasibility.matches.offers(demand)
-        causes = [_too_small(demand, offer) or offer.closed for offer in offers]
+        empty = state.feasibility.empty.as_of(state.at)
+        causes = [_too_small(demand, it) or empty.closed(it, demand.duration) for it in offers]
         known = DELAYED, f"at least {FRONT} leases are ahead"
         if causes.count("") < demand.pools:
             known = NO_POOL, _tally(causes)
@@ -140,12 +164,15 @@ def _behind_the_front(state: NamespaceState, demand: Demand) -> tuple[str, str]:
     return known[0], f"needs {demand.describe()}; {known[1]}"
 
 
-def _in_front(state: NamespaceState, demand: Demand, request: Request) -> tuple[str, str]:
-    free, feasibility = state.free(), state.feasibility
+def _in_front(state: NamespaceState, demand: Demand, job: CiJob) -> tuple[str, str]:
+    free, feasibility, request = state.free(), state.feasibility, job.request
     try:
-        if feasibility.place(free, request):
+        if grants := feasibility.place(free, request):
+            if cause := _at_limit(state, job, amounts_of(grants, request.held)):
+                return cause
             first = state.queue.in_order(0, 1)[0].name
-            return DELAYED, f"what is free is kept for those ahead, from {first}"
+            ahead = "other jobs" if state.accounts.shares else f"those ahead, from {first}"
+            return DELAYED, f"what is free is kept for {ahead}"
     except SearchTooLong:
         return NO_POOL, _GAVE_UP
     shared = free.shareable(request.held)

@@ -1,6 +1,7 @@
 """Reads what a Lease holds, whatever has been done to it and to its Pools and Networks."""
 
 from contextlib import suppress
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -37,6 +38,11 @@ def annotated_grant(lease: Lease) -> Grant | None:
             if grant.vcpus >= 0 and grant.memory >= 0:
                 return grant
     return None
+
+
+def granted_at(lease: Lease, grant: Grant) -> datetime | None:
+    """The original and our earlier releases did not record it with the grant."""
+    return grant.at or lease.fulfillment.last_transition_time or lease.metadata.creation_timestamp
 
 
 def is_restored_holder(lease: Lease, inventory: Inventory) -> bool:

@@ -7,28 +7,33 @@ that one either records the grant or never will.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
 from k8score import Object
 from watchbill_lease.api import ARRIVAL, FAILED, FULFILLED, UID, Lease
+from watchbill_lease.decisions.accounts import Accounts
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.deadlocks import deadlocked
-from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand, job_key
+from watchbill_lease.decisions.demand import UNKNOWN_SIZE, Demand, job_key, seconds_in
+from watchbill_lease.decisions.extensions import end_of
+from watchbill_lease.decisions.fairness import expected_order
 from watchbill_lease.decisions.feasibility import Feasibility
 from watchbill_lease.decisions.grants import Grant, Holdings
 from watchbill_lease.decisions.growth import Growth
 from watchbill_lease.decisions.inventory import Inventory, cooldown_until
+from watchbill_lease.decisions.maintenance import next_change
 from watchbill_lease.decisions.options import Options
 from watchbill_lease.decisions.queue import CiJob, Queue, Waiter
 from watchbill_lease.decisions.records import (
+    granted_at,
     is_described,
     is_renamed,
     is_restored_holder,
     recorded_grant,
 )
-from watchbill_lease.decisions.turns import Round
+from watchbill_lease.decisions.turns import Round, Situation, Turn
 from watchbill_lease.decisions.uses import Use, use_of
 from watchbill_lease.decisions.validation import Problems
 
@@ -51,10 +56,14 @@ class NamespaceState:
         self.feasibility = Feasibility(inventory)
         self.problems = Problems(inventory)
         self.holdings = Holdings()
-        self.queue = Queue(self.holdings)
+        self.accounts = Accounts()
+        self.accounts.set_shares(inventory.shares)
+        self.queue = Queue(self.holdings, self.accounts)
         self.growth = Growth(self.options.job_window)
         self.now = 0.0
         """Seconds on a clock that does not jump. The caller keeps it current."""
+        self.at = datetime.fromtimestamp(0, UTC)
+        """The time of day, as of the last decision."""
         self.reservations: dict[str, Reservation] = {}
         self.leases: dict[str, Lease] = {}
         self.arrivals: dict[str, tuple[int, int]] = {}
@@ -74,6 +83,7 @@ class NamespaceState:
         """Wait reasons that ignore usage. A change of a Pool or Network clears them."""
         self._set_aside: set[str] = set()
         self._restore_ends = self._restore_limit = self._review_at = 0.0
+        self._window_changes_at: datetime | None = None
         self._free: FreeCapacity | None = None
         self._stale = False
         self._work: Iterator[list[str]] | None = None
@@ -89,7 +99,7 @@ class NamespaceState:
                 names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
             withheld = self.restored | {nets[name].port_group for name in names}
             self._free = FreeCapacity(self.feasibility.matches, self.holdings, withheld)
-        return self._free
+        return self._free.as_of(self.at) if self.inventory.with_windows else self._free
 
     def rivals(self, name: str) -> list[str]:
         return self.holdings.rivals(name, self.inventory)
@@ -101,7 +111,7 @@ class NamespaceState:
             # Timestamps are whole seconds, and a future one comes from a clock that is off.
             return max((at - since).total_seconds() - 1, 0) if at and since else 0
 
-        leases = list(leases)
+        leases, self.at = list(leases), at or self.at
         for name, network in self.inventory.networks.items():
             self.set_used(name, use_of(network))
             if at and (until := cooldown_until(network)) and until > at:
@@ -117,6 +127,20 @@ class NamespaceState:
                     lease.fulfillment.last_transition_time or lease.metadata.creation_timestamp
                 )
                 self.growth.note_grant(_job_of(lease), self.now - age(granted))
+        self.number_the_queue()
+        self._changed()
+
+    def number_the_queue(self) -> None:
+        """With Shares, any grant may change every position, so they are set only on demand."""
+        accounts = self.accounts
+        order = (
+            expected_order(self.queue, accounts, self.inventory.total) if accounts.shares else None
+        )
+        self.queue.show_in_order(order)
+
+    def end_of(self, lease: Lease, grant: Grant) -> tuple[datetime | None, str]:
+        asked, terms = seconds_in(lease.spec.duration), self.accounts.terms(grant.account)
+        return end_of(grant, granted_at(lease, grant) or self.at, asked, terms, self.inventory)
 
     def has_another_uid(self, obj: Object) -> bool:
         """Whether we have written to this object when it was another, as before a restore."""
@@ -157,6 +181,8 @@ class NamespaceState:
                     self.growth.note_arrival(_job_of(lease), self.now - age)
             known = held if old and old.metadata.uid == lease.metadata.uid else None
             grant = recorded_grant(lease, self.inventory, known)
+            if grant and (lease.spec.duration or self.accounts.shares):
+                grant = self._brought_up_to_date(lease, grant, known)
             waiter = None if grant else self._waiter(lease)
         else:
             self.arrivals.pop(name, None)
@@ -171,13 +197,24 @@ class NamespaceState:
         self.inventory, self.feasibility = inventory, Feasibility(inventory)
         self.problems = Problems(inventory)
         self.lasting_reasons.clear()
+        old_shares = [(it.metadata.name, it.spec) for it in self.accounts.shares]
+        self.accounts.set_shares(inventory.shares)
+        new_shares = old_shares != [(it.metadata.name, it.spec) for it in self.accounts.shares]
+        if new_shares:
+            self.accounts.recount(self.holdings.grants.values())
         self._changed()
         for name, grant in list(self.holdings.grants.items()):
             if reservation := self.reservations.get(name):
                 if not reservation.unconfirmed:
                     self._cancel(name)
-            elif not is_described(grant, inventory):  # what it names may have a successor now
+            # What it names may have a successor now, or it may have another account or end.
+            elif new_shares or grant.ends_at or not is_described(grant, inventory):
                 self.observe(name, self.leases[name])
+        if new_shares:
+            for name, waiter in list(self.queue.by_name.items()):
+                self.observe(name, self.leases[name])
+                self.queue.refresh(waiter.job)
+            self.number_the_queue()
 
     def set_cooldown(self, network: str, until: datetime | None) -> None:
         if until:
@@ -244,10 +281,11 @@ class NamespaceState:
         waits = [(until - at).total_seconds() for until in self.cooling.values()]
         waits += [self._restore_ends - self.now] if self.restored else []
         waits += [self._review_at - self.now] if self.deferred else []
+        waits += [(it - at).total_seconds() for it in [self._window_changes_at] if it]
         return min(waits, default=None)
 
     def find_deadlocks(self) -> Iterator[None]:
-        self.deadlocked = yield from deadlocked(self.queue, self.feasibility)
+        self.deadlocked = yield from deadlocked(self.queue, self.feasibility, self.accounts)
 
     def set_aside(self, name: str) -> None:
         """Keeps a lease that cannot be written in its place, but gives and keeps it nothing."""
@@ -262,7 +300,11 @@ class NamespaceState:
             self.observe(name, self.leases[name])
 
     def _pass_time(self, at: datetime) -> list[str]:
-        restored = []
+        restored, self.at = [], at
+        if self._window_changes_at and at >= self._window_changes_at:
+            self._window_changes_at = None
+            self.lasting_reasons.clear()
+            self._changed()
         for network in [name for name, until in self.cooling.items() if until <= at]:
             self.set_cooldown(network, None)
         if self.restored and self.now >= self._restore_ends:
@@ -276,15 +318,16 @@ class NamespaceState:
         return restored
 
     def _decide(self) -> Iterator[list[str]]:
-        again = True
-        while again:
-            again = False
-            round = Round(self.queue, self.free(), self.feasibility, self.growth, self.now)
+        while True:
+            round = Round(self._situation())
             for turn in round.turns():
-                yield self._reserve(*turn) if turn else []
+                yield self._reserve(turn) if turn else []
                 # What is kept for whom depends on which jobs are partly served.
-                if again := bool(turn and (turn[0].request.held or turn[0].key in self.queue.jobs)):
+                if turn and (turn.job.request.held or turn.job.key in self.queue.jobs):
                     break
+            if round.is_over:
+                break
+        self._note_the_next_window()
         before = [job.key for job in self.deadlocked]
         yield from ([] for _ in self.find_deadlocks())
         after = [job.key for job in self.deadlocked]
@@ -296,11 +339,37 @@ class NamespaceState:
         jobs = filter(None, map(self.queue.jobs.get, changed))
         yield [waiter.name for job in jobs for waiter in job.waiters]
 
-    def _reserve(self, job: CiJob, grants: list[Grant]) -> list[str]:
-        names = [waiter.name for waiter in job.waiters[: len(grants)]]
-        for name, placed in zip(names, grants, strict=True):
+    def _situation(self) -> Situation:
+        networks_rest = bool(self.options.network_cooldown or self.inventory.cleaning)
+        parts = self.queue, self.free(), self.feasibility, self.growth, self.accounts
+        return Situation(*parts, self.now, self.at, networks_rest)
+
+    def _note_the_next_window(self) -> None:
+        durations = (it.duration for _, request in self.queue.by_request for it in request.demands)
+        wait = next_change(self.inventory.with_windows, self.at, durations)
+        self._window_changes_at = self.at + timedelta(seconds=wait + 0.001) if wait else None
+
+    def _reserve(self, turn: Turn) -> list[str]:
+        job, at = turn.job, self.at.replace(microsecond=0)
+        names = [waiter.name for waiter in job.waiters[: len(turn.grants)]]
+        earlier = list(job.request.held)
+        for name, demand, placed in zip(names, job.request.demands, turn.grants, strict=True):
             lease = self.leases[name]
-            grant = replace(placed, job=lease.job, job_namespace=lease.job_namespace, lease=name)
+            grant = replace(
+                placed,
+                job=lease.job,
+                job_namespace=lease.job_namespace,
+                lease=name,
+                at=at,
+                ends_at=at + timedelta(seconds=demand.duration) if demand.duration else None,
+                backfilled=turn.backfilled,
+                account=job.account,
+                follows=bool(earlier),
+                shared=len(
+                    {id for it in earlier for id in it.port_groups if id in placed.port_groups}
+                ),
+            )
+            earlier.append(grant)
             self.reservations[name] = Reservation(grant, lease.metadata.resource_version)
             self._record(name, grant, None)
         if job.may_grow:
@@ -308,8 +377,21 @@ class NamespaceState:
         self._usage_changed()
         return names
 
+    def _brought_up_to_date(self, lease: Lease, grant: Grant, known: Grant | None) -> Grant:
+        """A holder that is older than its Share joins an account now, and then stays in that."""
+        accounts, account = self.accounts, grant.account
+        if not accounts.exists(account):
+            charged = (it.account for it in (known, *self.holdings.held_by(grant.job_key)) if it)
+            account = accounts.first_of(charged) or accounts.selecting(lease.metadata.labels)
+            grant = replace(grant, account=account or grant.account)
+        return replace(grant, ends_at=self.end_of(lease, grant)[0])
+
     def _record(self, name: str, grant: Grant | None, waiter: Waiter | None) -> None:
-        jobs = {it.job_key for it in (grant, self.holdings.grants.get(name)) if it and it.job}
+        old = self.holdings.grants.get(name)
+        jobs = {it.job_key for it in (grant, old) if it and it.job}
+        for counted, sign in ((old, -1), (grant, 1)):
+            if counted:
+                self.accounts.count(counted, sign)
         self.holdings.record(name, grant)
         self.queue.put(name, waiter)
         for job in jobs:
@@ -333,8 +415,9 @@ class NamespaceState:
             return None
         rank = (-lease.spec.priority, *self.arrivals[name])
         restored = lease.metadata.uid in self.restored
+        demand, account = self.demand(lease), self.accounts.selecting(lease.metadata.labels)
         return Waiter(
-            rank, name, self.demand(lease), _job_of(lease), restored, name in self._set_aside
+            rank, name, demand, _job_of(lease), restored, name in self._set_aside, account
         )
 
 

@@ -1,5 +1,6 @@
-"""The status of a Lease and of a Pool."""
+"""The status of a Lease, a Pool, a Network and a Share."""
 
+from collections import Counter
 from datetime import datetime
 
 from msgspec.structs import asdict, replace
@@ -7,29 +8,37 @@ from msgspec.structs import asdict, replace
 from k8score import Condition, Conditions, find_condition, set_conditions
 from watchbill_lease import api
 from watchbill_lease.api import FailureDomain, Lease, LeaseCondition, LeaseStatus, Topology
+from watchbill_lease.api.share import AccountStatus, Share, ShareStatus
+from watchbill_lease.decisions.accounts import share_of
 from watchbill_lease.decisions.exports import render_exports
 from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.inventory import Inventory, Offer, port_group_path
 from watchbill_lease.decisions.reasons import (
+    AT_LIMIT,
     DEADLOCKED,
     DELAYED,
     NO_POOL,
+    OVER_LIMIT,
     RESTORING,
     UNSCHEDULABLE,
     Wait,
 )
 from watchbill_lease.decisions.records import granted_nets
+from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.usage import Usage
 from watchbill_lease.decisions.uses import use_of
 from watchbill_lease.decisions.validation import Problem, misconfigured
 
 DOUBLE_BOOKED = "DoubleBooked"
+_SHOWN_ACCOUNTS = 500
 _SEVERITY = {
     DELAYED: "Info",
     NO_POOL: "Warning",
     UNSCHEDULABLE: "Error",
     DEADLOCKED: "Error",
     RESTORING: "Info",
+    AT_LIMIT: "Info",
+    OVER_LIMIT: "Error",
 }
 # The original's schema requires a whole failure domain in every status.
 _PLACEHOLDERS = LeaseStatus(
@@ -113,6 +122,26 @@ def pool_status(
         lease_count=usage.leases,
         initialized=True,
         conditions=set_conditions(old, *new, at=at, ours=[api.GATED, api.MISCONFIGURED]),
+    )
+
+
+def accounts_in(state: NamespaceState) -> list[AccountStatus]:
+    """Those that hold or wait for something, by name. The first may be that of no Share."""
+    accounts, waiting = state.accounts, Counter[str]()
+    for job in state.queue.jobs.values() if accounts.shares else ():
+        waiting[job.account] += len(job.waiters)
+    return [
+        AccountStatus(name=name, waiting=waiting[name], **accounts.held(name)._asdict())
+        for name in sorted({*accounts.holding(), *waiting})
+    ]
+
+
+def share_status(share: Share, accounts: list[AccountStatus]) -> ShareStatus:
+    own = [it for it in accounts if share_of(it.name) == share.metadata.name]
+    return ShareStatus(
+        accounts=tuple(own[:_SHOWN_ACCOUNTS]),
+        leases=sum(it.leases for it in own),
+        waiting=sum(it.waiting for it in own),
     )
 
 

@@ -1,72 +1,170 @@
 """The main decision: which jobs get their grants now, and in which order."""
 
-import heapq
 import math
 from collections.abc import Generator, Iterator
+from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from watchbill_lease.decisions.accounts import Accounts
+from watchbill_lease.decisions.amounts import Amounts, amounts_of
+from watchbill_lease.decisions.backfill import Timeline
 from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.fairness import PATIENCE, Lineup
 from watchbill_lease.decisions.feasibility import Feasibility
 from watchbill_lease.decisions.grants import Grant
-from watchbill_lease.decisions.growth import Growth, leaves_room_to_grow
+from watchbill_lease.decisions.growth import Growth, leaves_headroom_to_grow, leaves_room_to_grow
 from watchbill_lease.decisions.queue import FRONT, CiJob, Queue
 from watchbill_lease.decisions.search import SearchTooLong
 
-Turn = tuple[CiJob, list[Grant]]
+
+class Turn(NamedTuple):
+    job: CiJob
+    grants: list[Grant]
+    backfilled: bool = False
+
+
+class Situation(NamedTuple):
+    queue: Queue
+    free: FreeCapacity
+    feasibility: Feasibility
+    growth: Growth
+    accounts: Accounts
+    now: float
+    at: datetime
+    networks_rest: bool
+    """Whether a released Network may stay out of use for a while."""
 
 
 class Round:
     """One pass over the queue. Each None that it yields is a moment at which it may be paused."""
 
-    def __init__(
-        self, queue: Queue, free: FreeCapacity, feasibility: Feasibility, growth: Growth, now: float
-    ) -> None:
+    def __init__(self, situation: Situation) -> None:
         self.deferred: set[str] = set()
         """The jobs that wait only for time to pass."""
-        self._queue, self._feasibility, self._growth, self._now = queue, feasibility, growth, now
-        self._holdings = free.holdings
-        self._for_holders = self._for_newcomers = free
+        self.is_over = False
+        """If `turns` ends without this, the order has changed and another Round must follow."""
+        self._queue, self._free, self._feasibility, self._growth, self._accounts = situation[:5]
+        self._now, self._at, self._networks_rest = situation[5:]
+        self._holdings = self._free.holdings
+        self._for_holders = self._for_newcomers = self._free
         self._passed: list[CiJob] = []
-        self._considered = self._kept = 0
+        self._considered = 0
+        self._kept: list[tuple[CiJob, list[Grant]]] = []
+        self._kept_headroom: dict[str, Amounts] = {}
         self._holders_go_first = False
-        self._no_room_to_grow: set[bool] = set()
-        """For whom that has been found: all jobs (False), or those with no main lease (True)."""
+        self._no_room_to_grow: set[bool | str] = set()
+        """For whom that has been found: all (False), jobs with no main lease (True), accounts."""
 
     def turns(self) -> Iterator[Turn | None]:
         """The jobs to serve. Record each one's grants and take it off the queue before the next."""
         queue = self._queue
-        # 1. Go by priority, then by age. Of equal requests, only the first can be next.
-        heap = [equals[0] for equals in queue.by_request.values()]
-        heapq.heapify(heap)
-        while heap:
-            job = heapq.heappop(heap)
-            # 2. Keep room for the jobs ahead that did not fit, so that none of them starves.
-            free = yield from self._left_for(job)
-            # 3. Place all the job's waiting leases in the rest, or none.
-            try:
-                grants = free and self._feasibility.place(free, job.request, offset=hash(job.rank))
-            except SearchTooLong:
-                yield None
-                continue
-            # 4. Wait if leases that are yet to come could turn these grants into a deadlock.
-            if grants and job.may_grow and self._is_too_early(job, grants):
-                self.deferred.add(job.key)
-                grants = None
-            if not grants:
-                self._passed.append(job)
-                yield None
-                continue
-            # 5. Serve it, and let the next job with the same request take its place.
-            yield job, grants
-            if equals := queue.by_request.get(job.request):
-                heapq.heappush(heap, equals[0])
+        # 1. Go by priority, share and age. Of equal requests, only the first can be next.
+        firsts = [equals[0] for equals in queue.by_request.values()]
+        if queue.overtakes >= PATIENCE and (oldest := self._oldest()):
+            if turn := (yield from self._try(oldest)):
+                queue.overtakes = 0
+                yield turn
+                return
+            firsts.remove(oldest)
+        lineup = Lineup(firsts, self._accounts, self._free.inventory.total)
+        while job := lineup.next():
+            turn = yield from self._try(job)
+            overdue = turn and self._note_overtaking(job)
+            yield turn
+            if overdue:
+                return
+            # 6. Let the next job with the same request take the place of one that was served.
+            if turn and (equals := queue.by_request.get((job.account, job.request))):
+                lineup.add(equals[0])
+            lineup.resume(job.account)
+        self.is_over = True
+
+    def _try(self, job: CiJob) -> Generator[None, None, Turn | None]:
+        # 2. An account at its limit holds back only its own later jobs.
+        headroom = self._headroom(job)
+        if job.least.exceeding(headroom):
+            self._keep_headroom_for(job, job.least)
+            return None
+        # 3. Keep room for the jobs ahead that did not fit, so that none of them starves.
+        free = yield from self._left_for(job)
+        # 4. Place all the job's waiting leases in the rest, or in room that it would soon return.
+        try:
+            grants = free and self._place(free, job)
+            if backfilled := bool(free and not grants and self._may_backfill(job)):
+                grants = self._place(self._left_to_backfill(job), job)
+        except SearchTooLong:
+            return None
+        if (
+            grants
+            and job.account
+            and (more := amounts_of(grants, job.request.held)).exceeding(headroom)
+        ):
+            self._keep_headroom_for(job, more)
+            return None
+        # 5. Wait if leases that are yet to come could turn these grants into a deadlock.
+        if grants and job.may_grow and self._is_too_early(job, grants):
+            self.deferred.add(job.key)
+            grants = None
+        if not grants:
+            self._passed.append(job)
+            self._keep_headroom_for(job, job.least)
+            return None
+        return Turn(job, grants, backfilled)
+
+    def _place(self, free: FreeCapacity, job: CiJob) -> list[Grant] | None:
+        return self._feasibility.place(free, job.request, offset=hash(job.rank))
+
+    def _headroom(self, job: CiJob) -> Amounts:
+        """A holder may use what its account keeps for others, since they may be waiting for it."""
+        headroom, kept = self._accounts.headroom(job.account), self._kept_headroom.get(job.account)
+        return headroom.less(kept) if kept and not job.request.held else headroom
+
+    def _keep_headroom_for(self, job: CiJob, amounts: Amounts) -> None:
+        """Otherwise the small jobs of its own account could keep it at the limit for ever."""
+        if job.account and self._could_ever_run(job, amounts):
+            kept = self._kept_headroom.get(job.account, Amounts())
+            self._kept_headroom[job.account] = kept.plus(amounts)
+
+    def _could_ever_run(self, job: CiJob, amounts: Amounts) -> bool:
+        whole = amounts.plus(amounts_of(job.request.held))
+        return not whole.exceeding(self._accounts.terms(job.account).limits) and self._fits(job)
+
+    def _fits(self, job: CiJob) -> bool:
+        """Whether it would fit into the Pools that are open to it, if they were empty."""
+        feasibility, request = self._feasibility, job.request
+        if self._free.inventory.is_always_open:
+            return bool(feasibility.fits(request))
+        return bool(feasibility.try_place(self._empty.less(request.held), request))
+
+    def _oldest(self) -> CiJob | None:
+        """Of the highest priority, among the jobs that lack only hardware."""
+        at_limit = set()
+        for job in sorted(equals[0] for equals in self._queue.by_request.values()):
+            if job.account not in at_limit and self._could_ever_run(job, job.least):
+                if not job.least.exceeding(self._accounts.headroom(job.account)):
+                    return job
+                at_limit.add(job.account)
+        return None
+
+    def _note_overtaking(self, job: CiJob) -> bool:
+        """Says whether the oldest job has just become overdue."""
+        queue = self._queue
+        oldest = self._oldest() if self._accounts.shares else None
+        if not oldest or oldest is job:
+            queue.overtakes = 0
+        elif oldest.account != job.account:
+            queue.overtakes += 1
+            return queue.overtakes == PATIENCE
+        return False
 
     def _left_for(self, job: CiJob) -> Generator[None, None, FreeCapacity | None]:
         # Room is kept only when it matters, because in a full system nobody is about to overtake.
-        while self._considered < len(self._passed) and self._kept < FRONT:
-            if not (
-                job.request.held or all(map(self._for_holders.could_hold, job.request.demands))
-            ):
+        while self._considered < len(self._passed) and len(self._kept) < FRONT:
+            most = self._free if self._may_backfill(job) else self._for_holders
+            if not (job.request.held or all(map(most.could_hold, job.request.demands))):
                 return None
             self._keep_room_for(self._passed[self._considered])
             self._considered += 1
@@ -77,21 +175,38 @@ class Round:
         """Keeps what the job needs where it is nearest to fitting, if it ever can fit.
 
         Later jobs get only what is left over there. So its shortfall never grows, it is served once
-        today's holders have gone, and other pools work on meanwhile.
+        today's holders have gone, and other pools work on meanwhile. Backfilled holders do not
+        count, or they would drive it away from the room that they have borrowed.
         """
-        feasibility, request, near = self._feasibility, job.request, self._for_newcomers
+        feasibility, request = self._feasibility, job.request
+        near = self._for_newcomers.without(self._holdings.backfilled)
         grants = feasibility.try_place(self._certain, request, near=near)
         # Holders overtake only a job that waits for them to finish, and those that wait behind it.
         if not grants and self._unfinished:
-            grants = feasibility.try_place(feasibility.empty.less(request.held), request, near=near)
+            grants = feasibility.try_place(self._empty.less(request.held), request, near=near)
             self._holders_go_first |= bool(grants)
         elif job.key in self.deferred and (request.held or self._to_finish_first(job)):
             self._holders_go_first = True
         elif grants and (request.held or not self._holders_go_first):
             self._for_holders = self._for_holders.less(grants)
         if grants:
-            self._for_newcomers = near.less(grants)
-            self._kept += 1
+            self._for_newcomers = self._for_newcomers.less(grants)
+            self._kept.append((job, grants))
+
+    def _may_backfill(self, job: CiJob) -> bool:
+        """Only a whole job that is sure to end."""
+        request = job.request
+        ends = self._passed and self._holdings.timed and all(it.duration for it in request.demands)
+        return bool(ends) and not (request.held or job.may_grow)
+
+    def _left_to_backfill(self, job: CiJob) -> FreeCapacity:
+        duration, untouchable = max(it.duration for it in job.request.demands), []
+        for waiter, grants in self._kept:
+            if duration > self._timeline.seconds_until(waiter.request):
+                untouchable += grants
+            elif self._networks_rest:
+                untouchable += [replace(it, pools=()) for it in grants]
+        return self._free.less(untouchable)
 
     def _is_too_early(self, job: CiJob, grants: list[Grant]) -> bool:
         growth, holdings, now = self._growth, self._holdings, self._now
@@ -102,14 +217,19 @@ class Round:
             return True
         for no_main_lease in (False,) if job.request.has_main_lease else (False, True):
             # If later jobs could go ahead, those served lately would never run out.
-            if no_main_lease in self._no_room_to_grow and not job.request.held:
+            if self._no_room_to_grow & {no_main_lease, job.account} and not job.request.held:
                 return True
             growing = growth.lately_served(holdings, now, no_main_lease=no_main_lease) - {job.key}
-            if growing or self._to_finish_first(job):
-                others = [holdings.held_by(key) for key in {*growing, *partly_served} - {job.key}]
-                if not leaves_room_to_grow(self._feasibility, job, grants, others):
-                    self._no_room_to_grow.add(no_main_lease)
-                    return True
+            others = [holdings.held_by(key) for key in {*growing, *partly_served} - {job.key}]
+            if (growing or self._to_finish_first(job)) and not leaves_room_to_grow(
+                self._feasibility, job, grants, others
+            ):
+                self._no_room_to_grow.add(no_main_lease)
+                return True
+            limits = self._accounts.terms(job.account).limits
+            if job.account and not leaves_headroom_to_grow(limits, job, grants, others):
+                self._no_room_to_grow.add(job.account)
+                return True
         return False
 
     def _to_finish_first(self, job: CiJob) -> bool:
@@ -117,19 +237,28 @@ class Round:
         return not job.request.held and self._best_unfinished <= job.rank[0]
 
     @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self._holdings, self._feasibility, self._at)
+
+    @cached_property
     def _unfinished(self) -> list[CiJob]:
         return sorted(self._queue.jobs[key] for key in self._queue.partly_served)
+
+    @cached_property
+    def _empty(self) -> FreeCapacity:
+        return self._feasibility.empty.as_of(self._at)
 
     @cached_property
     def _certain(self) -> FreeCapacity:
         """What is sure to become free: all but what partly served jobs hold."""
         held = [grant for job in self._unfinished for grant in job.request.held]
-        return self._feasibility.empty.less(held) if held else self._feasibility.empty
+        return self._empty.less(held) if held else self._empty
 
     @cached_property
     def _best_unfinished(self) -> float:
         """The negated priority of the first partly served job that can go on, as in a rank."""
         for job in self._unfinished[:FRONT]:
-            if job.ready and self._feasibility.try_place(self._certain, job.request):
+            may = job.ready and not job.least.exceeding(self._accounts.headroom(job.account))
+            if may and self._feasibility.try_place(self._certain, job.request):
                 return job.rank[0]
         return math.inf

@@ -13,6 +13,8 @@ from tests.lease.objects import LEASE, NETWORK, POOL
 
 JOB, NUMBER = "test.watchbill.dev/job", "test.watchbill.dev/number"
 VCPUS, VLANS = 96, range(6)
+LIMITS = {"vcpus": 144, "networks": 3, "leases": 3}
+"""For each of two teams. The largest job just fits."""
 
 
 async def replace_the_holders(arena, leader, standby):
@@ -89,6 +91,19 @@ def told(obj):
     return pools, frozenset(f"net-{path.rpartition('-')[2]}" for path in paths)
 
 
+def over_a_limit(grants):
+    for team in ("red", "blue"):
+        own = [(obj, it) for obj, it in grants if obj["metadata"]["labels"]["team"] == team]
+        held = {
+            "vcpus": sum(obj["spec"].get("vcpus", 0) * len(pools) for obj, (pools, _) in own),
+            "networks": len({network for _, (_, networks) in own for network in networks}),
+            "leases": len(own),
+        }
+        if any(held[it] > LIMITS[it] for it in LIMITS):
+            return f"the team {team} holds {held}, which is over its limits"
+    return ""
+
+
 class Lease(Workload):
     group = "vspherecapacitymanager.splat.io"
     spoilable = LEASE, "memory"
@@ -99,7 +114,9 @@ class Lease(Workload):
 
     async def setup(self):
         pools = [lease.pool(name, VLANS, VCPUS, server=name) for name in "ab"]
-        await lease.Lab(self.kube).add(*pools, *map(lease.network, VLANS))
+        await lease.Lab(self.kube).add(
+            lease.share(limits=LIMITS), *pools, *map(lease.network, VLANS)
+        )
         self.to_create = {}
         self.numbers, self.pause = count(), asyncio.Lock()
 
@@ -143,6 +160,7 @@ class Lease(Workload):
         pick, leases = self.rng.choice, []
         size = pick([1, 1, 1, 2, 3])
         grouping = {"job": job, "of": pick([size, None])} if size > 1 else {}
+        grouping["team"] = pick(["red", "red", "blue"])
         for number in range(size):
             fields = {"pools": pick([1, 1, 1, 2]), "priority": pick([0, 0, 1, 2]), **grouping}
             vcpus = pick([24, 24, 48] if size == 1 else [0, 24])
@@ -182,7 +200,9 @@ class Lease(Workload):
             for network in networks:
                 if jobs.setdefault(network, job) != job:
                     return f"two jobs hold {network}"
-        return f"a pool is overdrawn: {used}" if max(used.values(), default=0) > VCPUS else ""
+        if max(used.values(), default=0) > VCPUS:
+            return f"a pool is overdrawn: {used}"
+        return over_a_limit(grants)
 
     async def check_converged(self):
         if self.collision_on_record:
@@ -212,6 +232,7 @@ class Lease(Workload):
             if (
                 obj["status"].get("queuePosition") == 1
                 and "boskos-lease-id" not in obj["metadata"]["labels"]
+                and lease.condition(obj)["reason"] != "AtLimit"
             ):
                 spec = obj["spec"]
                 assert not free or sum(left >= spec["vcpus"] for left in room) < spec["pools"]

@@ -5,6 +5,7 @@ import os
 import signal
 from asyncio.subprocess import PIPE
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import psutil
 import pytest
@@ -176,3 +177,15 @@ async def test_the_command_gets_the_variables_of_every_pool(lab, acquire):
     await lab.stock(pool("a", [1], server="east"), pool("b", [1], server="west"))
     process = await acquire("echo $WATCHBILL_POOLS $GOVC_URL_1 $GOVC_URL_2 $GOVC_URL", "--pools=2")
     assert await process.stdout.read() == b"a b east west west\n"
+
+
+async def test_the_command_is_stopped_before_the_duration_is_over(lab, acquire):
+    await lab.stock(pool("p", [1]))
+    process = await acquire(
+        "trap 'echo stopped; read -t 5; exit' TERM; read -t 60", "--duration=5s"
+    )
+    assert await process.stdout.readline() == b"stopped\n"
+    [lease] = await lab.kube.list(LEASE)
+    assert datetime.fromisoformat(lease["status"]["endsAt"]) > datetime.now(UTC)
+    assert await process.wait() == 1
+    assert b"the duration of" in await process.stderr.read()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.lease.objects import PREFIX, lease, network
 from watchbill_lease.api import GRANT, Lease, Network, Pool
+from watchbill_lease.api.share import Share
 from watchbill_lease.decisions.inventory import Inventory
 from watchbill_lease.decisions.reasons import why_waiting
 from watchbill_lease.decisions.state import NamespaceState
@@ -22,19 +23,21 @@ def typed(kind, body, **metadata):
     return msgspec.convert(body, kind)
 
 
-def inventory(pools, networks=None):
+def inventory(pools, networks=None, shares=()):
     """With no `networks`, there is one for each port group that the pools list."""
     if networks is None:
         paths = {path for it in pools for path in it["spec"]["topology"]["networks"]}
         networks = [network(path.rpartition("-")[2]) for path in sorted(paths)]
-    return Inventory([typed(Pool, p) for p in pools], [typed(Network, n) for n in networks])
+    pools, networks = [typed(Pool, p) for p in pools], [typed(Network, n) for n in networks]
+    return Inventory(pools, networks, shares=[typed(Share, it) for it in shares])
 
 
 class World:
     """Every grant is recorded at once, as if the server never failed."""
 
-    def __init__(self, *pools, networks=None, options=None):
-        self.state = NamespaceState(inventory(pools, networks), options)
+    def __init__(self, *pools, networks=None, options=None, shares=()):
+        self.state = NamespaceState(inventory(pools, networks, shares), options)
+        self.state.at = NOW
         self._versions = count(1)
 
     @property
@@ -45,6 +48,12 @@ class World:
         created = NOW + timedelta(seconds=int(self.state.now))
         metadata = {"resourceVersion": str(next(self._versions)), "creationTimestamp": created}
         self.state.observe(name, typed(Lease, lease(name, *size, **fields), **metadata))
+
+    def edit(self, name, labels=None, **spec):
+        old = self.state.leases[name]
+        version, labels = str(next(self._versions)), labels or old.metadata.labels
+        metadata = replace(old.metadata, labels=labels, resource_version=version)
+        self.state.observe(name, replace(old, metadata=metadata, spec=replace(old.spec, **spec)))
 
     def remove(self, *names):
         for name in names:

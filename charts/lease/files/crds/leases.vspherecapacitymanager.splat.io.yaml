@@ -139,6 +139,12 @@ spec:
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 description: Deletes the lease when the annotation watchbill.dev/heartbeat
                   stays unchanged this long.
+              duration:
+                type: string
+                maxLength: 64
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                description: Deletes the lease this long after its grant. Raise it
+                  to extend the lease.
             required:
             - networks
             x-kubernetes-validations:
@@ -317,6 +323,14 @@ spec:
                 type: string
                 format: date-time
                 description: When the lease will be deleted unless a heartbeat comes.
+              endsAt:
+                type: string
+                format: date-time
+                description: When the lease will be deleted because its duration is
+                  over.
+              account:
+                type: string
+                description: The account of a Share that it is charged to.
               conditions:
                 type: array
                 items:

@@ -192,6 +192,30 @@ spec:
                   - name
                 maxItems: 32
                 description: While one of these fails, the Pool takes no new leases.
+              maintenance:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    start:
+                      type: string
+                      format: date-time
+                    end:
+                      type: string
+                      format: date-time
+                    reason:
+                      type: string
+                      maxLength: 200
+                  required:
+                  - start
+                  - end
+                  x-kubernetes-validations:
+                  - rule: self.start < self.end
+                    message: must be after start
+                    fieldPath: .end
+                maxItems: 32
+                description: It takes no lease during a window, nor one whose duration
+                  would reach into it.
             required:
             - name
             - server

@@ -1,0 +1,190 @@
+"""`watchbill lease simulate`: what other hardware or other Shares would change."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, BinaryIO
+
+import click
+
+from k8score import (
+    Cluster,
+    Error,
+    format_duration,
+    now,
+    output_option,
+    print_json,
+    print_table,
+    read_manifests,
+)
+from watchbill_lease.api import API_VERSION, Lease, Network, Pool
+from watchbill_lease.api.share import Share
+from watchbill_lease.api.vcenter import VCenter
+from watchbill_lease.cli.loads import read_load, read_logs
+from watchbill_lease.cli.snapshot import cluster_verb, read
+from watchbill_lease.decisions import simulation
+from watchbill_lease.decisions.loads import Asked
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.simulation import RESOURCES, Described, Outcome
+from watchbill_lease.decisions.totals import NONE
+from watchbill_lease.decisions.what_if import overlaid, with_more_capacity, with_more_vlans
+
+_OURS = (API_VERSION, Share.resource.api_version)
+
+
+@click.command()
+@click.option(
+    "--log", "logs", type=click.File("rb"), multiple=True, help="The service's log, to replay."
+)
+@click.option("--load", type=click.File("rb"), help="YAML that describes a made-up load.")
+@click.option("--seed", default=1, show_default=True, help="Varies the made-up load.")
+@click.option(
+    "--inventory",
+    multiple=True,
+    metavar="FILE",
+    help="Today's Pools, Networks and Shares. [default: the cluster's]",
+)
+@click.option(
+    "--with",
+    "overlays",
+    multiple=True,
+    metavar="FILE",
+    help="Compare with these objects added or replaced.",
+)
+@click.option("--instead", multiple=True, metavar="FILE", help="Compare with only these objects.")
+@click.option(
+    "--more-vlans",
+    type=click.IntRange(1, 4096),
+    multiple=True,
+    help="Compare with this many more at each site.",
+)
+@click.option(
+    "--more-capacity",
+    multiple=True,
+    metavar="POOL=VCPUS,GB",
+    help="Compare with more hosts in a Pool.",
+)
+@click.option("--by", metavar="LABEL", help="Also show the waits for each value of this label.")
+@click.option("--plot", type=click.Path(dir_okay=False), help="Draw into this .png, .svg or .pdf.")
+@output_option
+@cluster_verb
+async def simulate(
+    cluster: Cluster,
+    logs: tuple[BinaryIO, ...],
+    load: BinaryIO | None,
+    seed: int,
+    inventory: tuple[str, ...],
+    by: str | None,
+    plot: str | None,
+    output: str,
+    **changes: Any,
+) -> None:
+    """Compare other hardware or other Shares.
+
+    It replays a log, or a made-up load, through the service's own scheduler, and changes nothing.
+    Each comparison is a column.
+    """
+    if bool(logs) == bool(load):
+        raise click.UsageError("give either --log or --load")
+    if plot:
+        try:
+            from watchbill_lease.cli.plot import draw
+        except ModuleNotFoundError:
+            raise Error("--plot needs matplotlib: pip install 'watchbill[plot]'") from None
+    asked = read_load(load, now(), seed) if load else read_logs(logs, cluster.namespace)
+    today = _objects_in(inventory) if inventory else await _objects_of(cluster)
+    if not (pools := [it for it in today if isinstance(it, Pool)]):
+        raise Error("the inventory has no Pool")
+    options = Options.noted_on(pools)
+    outcomes = {
+        name: simulation.simulate(objects, asked, options)
+        for name, objects in _scenarios(today, **changes).items()
+    }
+    report = [{"scenario": name, **_summary(it, asked, by)} for name, it in outcomes.items()]
+    (print_json if output == "json" else _show)(report)
+    if plot:
+        draw(outcomes, plot)
+
+
+def _scenarios(
+    today: list[Described],
+    overlays: Sequence[str],
+    instead: Sequence[str],
+    more_vlans: Sequence[int],
+    more_capacity: Sequence[str],
+) -> dict[str, list[Described]]:
+    return {
+        "today": today,
+        **{f"with {file}": overlaid(today, _objects_in([file])) for file in overlays},
+        **{f"only {file}": _objects_in([file]) for file in instead},
+        **{f"+{count} VLANs": with_more_vlans(today, count) for count in more_vlans},
+        **{f"+{text}": with_more_capacity(today, text) for text in more_capacity},
+    }
+
+
+def _objects_in(files: Sequence[str]) -> list[Described]:
+    objects: list[Described] = []
+    for manifest in (it for file in files for it in read_manifests(file)):
+        if manifest.is_a(Share):
+            objects.append(manifest.admit(Share))
+        elif manifest.is_a(Network):
+            objects.append(manifest.admit(Network))
+        elif manifest.body["apiVersion"] in _OURS and not (
+            manifest.is_a(Lease) or manifest.is_a(VCenter)
+        ):
+            objects.append(manifest.admit(Pool))
+    if not objects:
+        raise Error(f"there is no Pool, Network or Share in {', '.join(files)}")
+    return overlaid([], objects)
+
+
+async def _objects_of(cluster: Cluster) -> list[Described]:
+    inventory = (await read(cluster)).inventory
+    pools = [it.pool for it in inventory.offers.values()]
+    return [*pools, *inventory.networks.values(), *inventory.shares]
+
+
+def _summary(outcome: Outcome, asked: list[Asked], by: str | None) -> dict[str, Any]:
+    groups: defaultdict[str, list[float]] = defaultdict(list)
+    for metadata in (it.lease.metadata for it in asked if by):
+        if metadata.name in outcome.waits:
+            groups[metadata.labels.get(by or "") or NONE].append(outcome.waits[metadata.name])
+    most = max(outcome.lacking.values(), default=0)
+    return {
+        "served": len(outcome.waits),
+        "neverServed": len(asked) - len(outcome.waits),
+        "backfilled": outcome.backfilled,
+        "waitSeconds": _waits(outcome.waits.values()),
+        "waitSecondsBy": {name: _waits(groups[name]) for name in sorted(groups)},
+        "used": {name: round(it, 4) for name, it in zip(RESOURCES, outcome.used, strict=True)},
+        "scarce": sorted(name for name, count in outcome.lacking.items() if count == most),
+    }
+
+
+def _waits(seconds: Iterable[float]) -> dict[str, int]:
+    rising = sorted(seconds) or [0]
+    fractions = {"median": 0.5, "p95": 0.95, "longest": 1}
+    return {name: round(rising[math.ceil(it * len(rising)) - 1]) for name, it in fractions.items()}
+
+
+def _show(report: list[dict[str, Any]]) -> None:
+    columns = [_column(it) for it in report]
+    titles = dict.fromkeys(title for column in columns for title in column)
+    rows = [[title, *(column.get(title, "") for column in columns)] for title in titles]
+    print_table(["", *(it["scenario"] for it in report)], rows)
+
+
+def _column(summary: dict[str, Any]) -> dict[str, object]:
+    waits = {"Wait": summary["waitSeconds"]}
+    waits |= {f"Wait of {name}": it for name, it in summary["waitSecondsBy"].items()}
+    return {
+        "Leases served": summary["served"],
+        "Never served": summary["neverServed"],
+        **{
+            f"{whose}, {title}": format_duration(it[key])
+            for whose, it in waits.items()
+            for key, title in (("median", "median"), ("p95", "95%"), ("longest", "longest"))
+        },
+        **{f"Use of {name}": f"{it:.0%}" for name, it in summary["used"].items()},
+        "Scarce": " and ".join(summary["scarce"]) or "nothing",
+    }

@@ -1,0 +1,85 @@
+"""`watchbill lease usage`: who has used how much in a month."""
+
+import csv
+import sys
+from contextlib import suppress
+
+import click
+
+from k8score import Cluster, format_duration, now, print_json, print_table
+from watchbill_lease.api import FULFILLED
+from watchbill_lease.cli.listings import Rows
+from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.controllers.ledger import HistoryGone, released_since, stored_ledger
+from watchbill_lease.decisions.ledger import MONTH, Ledger
+from watchbill_lease.decisions.stays import stay_of
+from watchbill_lease.decisions.totals import Totals
+
+_COLUMNS = {
+    "vcpuHours": "vCPU-hours",
+    "memoryHours": "GB-hours",
+    "networkHours": "Network-hours",
+    "jobs": "Jobs",
+    "medianWaitSeconds": "Median wait",
+    "p95WaitSeconds": "95% wait",
+}
+
+
+@click.command()
+@click.option("--month", metavar="YYYY-MM", help="In UTC. [default: this one]")
+@click.option("--by", default="pool", show_default=True, help="A label of the Leases, or pool.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "csv"]),
+    default="table",
+    help="The format.",
+)
+@cluster_verb
+async def usage(cluster: Cluster, month: str | None, by: str, output: str) -> None:
+    """Show who has used how much in a month, with what is held now."""
+    if not MONTH.fullmatch(month := month or f"{now():%Y-%m}"):
+        raise click.BadParameter("expected a month such as 2027-01", param_hint="--month")
+    totals = (await _up_to_now(cluster)).month(month).by(by)
+    ranked = sorted(totals, key=lambda name: (-totals[name].vcpu_seconds, name))
+    rows: Rows = [{"name": name, **_figures(totals[name])} for name in ranked]
+    if output == "json":
+        print_json(rows)
+    elif output == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows([[by, *_COLUMNS], *(row.values() for row in rows)])
+    elif rows:
+        cells = [[_shown(*cell) for cell in row.items()] for row in rows]
+        print_table([by, *_COLUMNS.values()], cells)
+    else:
+        click.echo(f"No use is recorded for {month}.", err=True)
+
+
+async def _up_to_now(cluster: Cluster) -> Ledger:
+    """In this order, a lease that is released meanwhile is in at least one of the three."""
+    async with cluster.connect() as client:
+        namespace = namespace_of(cluster, client)
+        stored = await stored_ledger(client, namespace)
+        ledger, state = Ledger(stored.data if stored else {}), await snapshot(client, namespace)
+        with suppress(HistoryGone):  # then the service has long recorded them
+            for stay in await released_since(client, namespace, ledger.version, state.inventory):
+                ledger.add(stay)
+    for name, grant in state.holdings.grants.items():
+        if state.leases[name].phase == FULFILLED:
+            ledger.add(stay_of(state.leases[name], grant, now()))
+    return ledger
+
+
+def _figures(totals: Totals) -> dict[str, float | None]:
+    seconds = totals.vcpu_seconds, totals.memory_seconds, totals.network_seconds
+    hours = (round(it / 3600, 4) for it in seconds)
+    figures = (*hours, totals.jobs, totals.wait(0.5), totals.wait(0.95))
+    return dict(zip(_COLUMNS, figures, strict=True))
+
+
+def _shown(column: str, value: float | None) -> object:
+    if value is None:
+        return ""
+    if column.endswith("Seconds"):
+        return format_duration(value)
+    return f"{value:.1f}" if column.endswith("Hours") else value
