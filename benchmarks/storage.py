@@ -126,7 +126,7 @@ async def measure(bench):
         await settled(service)
         before = service.cpu_seconds()
         await service.fetch(service.metrics_port, "/metrics")
-        bench.figure("CPU for a scrape", "s", service.cpu_seconds() - before)
+        bench.figure("CPU for a scrape", "s", service.cpu_seconds() - before, at_most=1.5)
         bench.figure(
             "Memory, with a Pod for every probe", "MiB", service.resident_mib(), at_most=100
         )

@@ -1,6 +1,7 @@
 """Puts the storage service together."""
 
 from k8score import Controller, Key, Manager, Watch, generation_changed
+from watchbill_storage.controllers import exposition
 from watchbill_storage.controllers.finalizers import add_finalizer_controllers
 from watchbill_storage.controllers.lifecycle import LifecycleController
 from watchbill_storage.controllers.metrics import Metrics
@@ -71,4 +72,4 @@ def setup(manager: Manager, options: Options) -> None:
             timeout=LONGEST_LIFECYCLE_PROBE + 60,
         )
     manager.serve("receiver", Receiver(manager, state, recorder).app, options.receiver_bind_address)
-    manager.export(metrics.collect)
+    manager.export(metrics.collect, text=lambda: exposition.text(metrics.collect()))
