@@ -6,11 +6,10 @@ catches a copy of a granted Lease, and a write of a former leader that landed la
 
 from watchbill_lease.api import Lease
 from watchbill_lease.decisions.amounts import UNITS, amounts_of
-from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.grants import Grant, left_of
 from watchbill_lease.decisions.records import is_as_asked, is_restored_holder, is_whole
 from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.status import rivalry
-from watchbill_lease.decisions.usage import left_of
 
 
 def objection(lease: Lease, grant: Grant, state: NamespaceState) -> str:

@@ -1,15 +1,17 @@
 """What is free, now or after some jobs have finished."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from copy import copy
 from datetime import datetime
 
 from watchbill_lease.decisions.demand import Demand
-from watchbill_lease.decisions.grants import Grant, Holdings
+from watchbill_lease.decisions.grants import Grant, Holdings, used
 from watchbill_lease.decisions.inventory import Inventory, Net, Offer
 from watchbill_lease.decisions.maintenance import closed_by_a_window
 from watchbill_lease.decisions.matches import Matches, of_types
+from watchbill_lease.decisions.vacancies import Vacancies, Vacancy, covered, largest
 
 
 class FreeCapacity:
@@ -25,10 +27,13 @@ class FreeCapacity:
         withheld: Set[str] = frozenset(),
         *,
         all_open: bool = False,
+        vacancies: Vacancies | None = None,
     ) -> None:
         self.matches = matches
         self.inventory: Inventory = matches.inventory
         self.holdings = holdings or Holdings()
+        self.vacancies = vacancies
+        """An index of the same `holdings`, which spares a look at every Pool."""
         self._withheld = withheld
         self._all_open = all_open
         self._at: datetime | None = None
@@ -59,6 +64,7 @@ class FreeCapacity:
         more = self.less(
             Grant(pools=it.pools, networks=(), vcpus=-it.vcpus, memory=-it.memory) for it in grants
         )
+        more.vacancies = None
         more._returned = {id for it in grants for id in it.claims if holdings.holders[id] <= leases}
         return more
 
@@ -117,8 +123,29 @@ class FreeCapacity:
     def could_hold(self, demand: Demand) -> bool:
         """A quick test that is never wrong when it says no, for a lease that shares nothing."""
         if (shape := demand.shape) not in self._ceilings:
-            self._ceilings[shape] = _largest(self._sizes(shape))
-        return any(demand.vcpus <= v and demand.memory <= m for v, m in self._ceilings[shape])
+            if self.vacancies and demand.pools == 1:
+                if not self.vacancies.ranking(demand).covers(demand):
+                    return False
+                offers = self.best_first(self.vacancies, demand)
+                if any(any(self.among(of_types(it, demand))) for it in offers):
+                    return True
+            self._ceilings[shape] = largest(self._sizes(shape))
+        return covered(demand, self._ceilings[shape])
+
+    def vacancy(self, demand: Demand, offer: Offer) -> Vacancy:
+        return Vacancy.of(demand, offer, self.vcpus(offer), self.memory(offer))
+
+    def best_first(self, vacancies: Vacancies, demand: Demand) -> Iterator[Offer]:
+        """The open Pools with room for it, less some that have no free Network."""
+        ranking, offers = vacancies.ranking(demand), self.inventory.offers
+        found: Iterable[Vacancy] = ranking.best_first
+        if kept := self._kept_vcpus and self.inventory.charged_for(self._kept_vcpus):
+            anew = sorted(self.vacancy(demand, offers[it]) for it in kept if it in ranking.by_name)
+            found = heapq.merge((it for it in found if it.name not in kept), anew)
+        for _, name, vcpus, memory in found:
+            fits = demand.vcpus <= vcpus and demand.memory <= memory
+            if fits and not self.closed(offers[name], demand.duration):
+                yield offers[name]
 
     def _may_open(self, offer: Offer) -> bool:
         """It ignores the time, which `as_of` changes while it keeps the ceilings."""
@@ -143,21 +170,3 @@ class FreeCapacity:
                     sorted(column)[-shape.pools] for column in zip(*sizes, strict=True)
                 )
                 yield vcpus, memory
-
-
-def used(offer: Offer, *totals: Counter[str]) -> int:
-    amount = 0
-    for total in totals:
-        amount += total.get(offer.name, 0)
-        for pool in offer.predecessors:
-            amount += total.get(pool, 0)
-    return amount
-
-
-def _largest(sizes: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Leaves out each size that another covers."""
-    kept: list[tuple[int, int]] = []
-    for vcpus, memory in sorted(set(sizes), reverse=True):
-        if not kept or memory > kept[-1][1]:
-            kept.append((vcpus, memory))
-    return kept

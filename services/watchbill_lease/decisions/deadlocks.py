@@ -19,7 +19,7 @@ def deadlocked(
     It lets partly served jobs finish, one after the other, until none of the rest can.
     """
     stuck = {key: queue.jobs[key] for key in queue.partly_served}
-    while True:
+    while stuck:
         before = len(stuck)
         free = feasibility.all_open.less(it for job in stuck.values() for it in job.request.held)
         of_account: dict[str, list[Grant]] = {}

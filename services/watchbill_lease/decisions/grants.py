@@ -9,7 +9,7 @@ import msgspec
 
 from k8score import Model
 from watchbill_lease.decisions.demand import job_key
-from watchbill_lease.decisions.inventory import Inventory
+from watchbill_lease.decisions.inventory import Inventory, Offer
 
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -110,3 +110,17 @@ class Holdings:
             *((self.holders, claim) for claim in set(grant.claims)),
             *([(self.of_job, grant.job_key)] if grant.job else []),
         ]
+
+
+def used(offer: Offer, *totals: Counter[str]) -> int:
+    amount = 0
+    for total in totals:
+        amount += total.get(offer.name, 0)
+        for pool in offer.predecessors:
+            amount += total.get(pool, 0)
+    return amount
+
+
+def left_of(offer: Offer, holdings: Holdings) -> tuple[int, int]:
+    """The vCPUs and the GB, which are negative if the pool is overdrawn."""
+    return offer.vcpus - used(offer, holdings.vcpus), offer.memory - used(offer, holdings.memory)

@@ -159,6 +159,15 @@ class Inventory:
         """The port groups that any Pool lists, including those that its vCenter has lost."""
         return {id for offer in self.offers.values() for id in listed_by(offer.pool)}
 
+    def charged_for(self, pools: Iterable[str]) -> set[str]:
+        """These Pools, and those that succeed any of them."""
+        names = set(pools)
+        return names | {it.name for it in self._successors if not names.isdisjoint(it.predecessors)}
+
+    @cached_property
+    def _successors(self) -> list[Offer]:
+        return [it for it in self.offers.values() if it.predecessors]
+
     def cleaned_by(self, port_group: str) -> list[VCenter]:
         servers = self._servers.get(port_group, ()) if self.cleaning else ()
         return [it for it in self.cleaning if it.spec.server in servers]

@@ -6,7 +6,7 @@ machines can then use all of its networks, wherever they run.
 
 from collections.abc import Iterable, Sequence, Set
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from watchbill_lease.decisions.capacity import FreeCapacity
@@ -49,7 +49,7 @@ def place(
     # The quick test knows nothing of sharing, which only the Networks of a holder can offer it.
     if not (request.held or all(map(free.could_hold, request.demands))):
         return None
-    found = _Placing(free, request, together, near, offset).extend({})
+    found = _Placing(free, request, together, near, offset).find()
     if found is None:
         return None
     return [
@@ -82,16 +82,27 @@ class _Placing:
         self._together = together
         self._steps = Steps()
         self._shared = free.shareable(request.held)
+
+    def find(self) -> list[Placement] | None:
+        free, demand = self._free, self._demands[0]
+        alone = len(self._demands) == demand.pools == 1 and not (self._held or self._near)
+        if alone and free.vacancies:  # the usual case, in which the first Pool mostly does
+            usable = partial(self._usable, demand, (), frozenset(), None)
+            found = search(demand, free.best_first(free.vacancies, demand), usable, self._steps)
+            return list(islice(found, 1)) or None
         self._offers = [self._ranked(demand) for demand in self._demands]
-        self._ranks = [{offer: n for n, offer in enumerate(it)} for it in self._offers if together]
+        self._ranks = [
+            {offer: n for n, offer in enumerate(it)} for it in self._offers if self._together
+        ]
         # Those with the fewest Pools to choose from go first, and then the largest.
         self._order = sorted(
             range(len(self._demands)),
             key=lambda n: (len(self._offers[n]) - self._demands[n].pools, -self._demands[n].vcpus),
         )
         self._mains = [n for n in self._order if not self._demands[n].network_only]
+        return self._extend({})
 
-    def extend(self, chosen: _Chosen) -> list[Placement] | None:
+    def _extend(self, chosen: _Chosen) -> list[Placement] | None:
         if not all(self._offers):
             return None
         reach = self._reach(chosen)
@@ -105,7 +116,7 @@ class _Placing:
         offers = [it for it in self._within(index, reach) if self._has_room(it, demand, chosen)]
         usable = partial(self._usable, demand, self._shared, frozenset(), reach)
         for placement in search(demand, offers, usable, self._steps):
-            if found := self.extend({**chosen, index: placement.offers}):
+            if found := self._extend({**chosen, index: placement.offers}):
                 return found
         return None
 
@@ -166,17 +177,7 @@ class _Placing:
         ]
         if near := self._near:
             return sorted(offers, key=lambda offer: self._shortfall(near, demand, offer))
-        return sorted(offers, key=lambda offer: self._preference(demand, offer))
-
-    def _preference(self, demand: Demand, offer: Offer) -> tuple[int, bool, float]:
-        free, spec = self._free, offer.pool.spec
-        # The divisors leave the overcommit ratio out, as the original's do.
-        score = free.vcpus(offer) / max(spec.vcpus, 1) + free.memory(offer) / max(spec.memory, 1)
-        if demand.job_size != UNKNOWN_SIZE:
-            return demand.untolerated(offer), False, -score
-        # More leases may follow. They would need another Network here, or room for their machines.
-        cramped = len(offer.networks) <= demand.networks
-        return demand.untolerated(offer), cramped, -offer.vcpus if demand.network_only else -score
+        return sorted(offers, key=lambda offer: free.vacancy(demand, offer))
 
     def _shortfall(self, near: FreeCapacity, demand: Demand, offer: Offer) -> float:
         shared = 0 if demand.network_only else len(offer.port_groups.intersection(self._shared))

@@ -43,12 +43,12 @@ class Steps:
 
 
 def search(
-    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs], steps: Steps
+    demand: Demand, offers: Iterable[Offer], usable: Callable[[Offer], Costs], steps: Steps
 ) -> Iterator[Placement]:
     """One placement for each set of pools that has any, those with the earliest `offers` first."""
     if demand.pools == 1:
         return _on_one_pool(demand, offers, usable, steps)
-    return _Search(demand, usable, steps).begin(offers)
+    return _Search(demand, usable, steps).begin(list(offers))
 
 
 def can_span(demand: Demand, chosen: Sequence[Offer], others: Iterable[Offer]) -> bool:
@@ -66,7 +66,7 @@ def can_span(demand: Demand, chosen: Sequence[Offer], others: Iterable[Offer]) -
 
 
 def _on_one_pool(
-    demand: Demand, offers: Sequence[Offer], usable: Callable[[Offer], Costs], steps: Steps
+    demand: Demand, offers: Iterable[Offer], usable: Callable[[Offer], Costs], steps: Steps
 ) -> Iterator[Placement]:
     for offer in offers if demand.min_vcenters <= 1 else ():
         steps.take()

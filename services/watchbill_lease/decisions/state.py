@@ -35,6 +35,7 @@ from watchbill_lease.decisions.records import (
 )
 from watchbill_lease.decisions.turns import Round, Situation, Turn
 from watchbill_lease.decisions.uses import Use, use_of
+from watchbill_lease.decisions.vacancies import Vacancies
 from watchbill_lease.decisions.validation import Problems
 
 _REVIEWS_A_WINDOW = 40
@@ -56,6 +57,7 @@ class NamespaceState:
         self.feasibility = Feasibility(inventory)
         self.problems = Problems(inventory)
         self.holdings = Holdings()
+        self._vacancies = Vacancies(self.feasibility.matches, self.holdings)
         self.accounts = Accounts()
         self.accounts.set_shares(inventory.shares)
         self.queue = Queue(self.holdings, self.accounts)
@@ -98,7 +100,9 @@ class NamespaceState:
             if self.restored:
                 names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
             withheld = self.restored | {nets[name].port_group for name in names}
-            self._free = FreeCapacity(self.feasibility.matches, self.holdings, withheld)
+            self._free = FreeCapacity(
+                self.feasibility.matches, self.holdings, withheld, vacancies=self._vacancies
+            )
         return self._free.as_of(self.at) if self.inventory.with_windows else self._free
 
     def rivals(self, name: str) -> list[str]:
@@ -196,6 +200,7 @@ class NamespaceState:
     def set_inventory(self, inventory: Inventory) -> None:
         self.inventory, self.feasibility = inventory, Feasibility(inventory)
         self.problems = Problems(inventory)
+        self._vacancies = Vacancies(self.feasibility.matches, self.holdings)
         self.lasting_reasons.clear()
         old_shares = [(it.metadata.name, it.spec) for it in self.accounts.shares]
         self.accounts.set_shares(inventory.shares)
@@ -392,6 +397,7 @@ class NamespaceState:
         for counted, sign in ((old, -1), (grant, 1)):
             if counted:
                 self.accounts.count(counted, sign)
+                self._vacancies.note(counted)
         self.holdings.record(name, grant)
         self.queue.put(name, waiter)
         for job in jobs:

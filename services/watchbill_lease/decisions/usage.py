@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from watchbill_lease.api import Pool, PoolStatus
-from watchbill_lease.decisions.capacity import FreeCapacity, used
-from watchbill_lease.decisions.grants import Holdings
+from watchbill_lease.decisions.capacity import FreeCapacity
+from watchbill_lease.decisions.grants import left_of
 from watchbill_lease.decisions.inventory import Offer
 
 
@@ -24,11 +24,6 @@ class Usage(NamedTuple):
         it = pool.status or PoolStatus()
         shown = (it.vcpus_available, it.memory_available, it.network_available, it.lease_count)
         return shown == (self.vcpus, self.memory, self.networks, self.leases)
-
-
-def left_of(offer: Offer, holdings: Holdings) -> tuple[int, int]:
-    """The vCPUs and the GB, which are negative if the pool is overdrawn."""
-    return offer.vcpus - used(offer, holdings.vcpus), offer.memory - used(offer, holdings.memory)
 
 
 def usage_of(offer: Offer, free: FreeCapacity, network_type: str | None = None) -> Usage:

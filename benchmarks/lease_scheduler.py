@@ -1,10 +1,10 @@
-"""How quickly `simulate` runs, and what it finds that backfill and a Share gain."""
+"""The scheduler with no server: how quick it is, and what backfill and a Share gain."""
 
 import statistics
 import time
 
 from benchmarks.report import main
-from tests.lease.decisions.world import NOW, typed
+from tests.lease.decisions.world import NOW, World, typed
 from tests.lease.objects import network, pool, share
 from watchbill_lease.api import LeaseSpec, Network, Pool
 from watchbill_lease.api.share import Share
@@ -66,7 +66,26 @@ def flood(bench):
         bench.figure(f"A small team's median wait in a flood, {name} a Share", "min", waits)
 
 
+def choosing(bench, pools):
+    """Half of every Pool is held. Each step releases a lease, and grants another."""
+    world = World(*(pool(f"p{n}", range(4 * n, 4 * n + 4), 96, 384) for n in range(pools)))
+    for number in range(2 * pools):
+        world.add(str(number))
+    world.decide()
+    taken = []
+    for number in range(2 * pools):
+        world.remove(str(number))
+        world.add(f"next{number}")
+        started = time.process_time()
+        granted = world.state.decide(NOW)
+        taken.append((time.process_time() - started) * 1000)
+        assert granted == world.decide() == [f"next{number}"]
+    bench.figure(f"Choosing among {pools} Pools", "ms", taken, 1)
+
+
 async def measure(bench):
+    choosing(bench, 100)
+    choosing(bench, 1000)
     month(bench)
     backfill(bench)
     flood(bench)
