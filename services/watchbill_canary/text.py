@@ -15,6 +15,8 @@ def decoded(data: bytes, charset: str | None = None, errors: str = "replace") ->
 
 def shortened(text: str, limit: int) -> str:
     """At most `limit` bytes of valid UTF-8."""
+    if len(text) <= limit and text.isascii():
+        return text
     encoded = text.encode(errors="replace")
     if len(encoded) <= limit:
         return encoded.decode()

@@ -88,6 +88,10 @@ class Http(Connected):
     def limit(self) -> int:
         return units.size(self.max_response_size) if self.max_response_size else MAX_BODY_BYTES
 
+    @property
+    def has_login_scheme(self) -> bool:
+        return bool(self.oauth2 or self.aws_sig_v4 or self.digest or self.ntlm or self.ntlmv2)
+
     def templates(self) -> list[str]:
         return [self.url, self.endpoint, self.proxy, self.body if self.template_body else ""]
 
@@ -122,8 +126,12 @@ class Http(Connected):
 
 async def probe(spec: Http, context: Context, result: Result) -> None:
     env = await context.values(spec.env) if spec.env else {}
-    text, username, password = await context.connection(spec, spec.endpoint, env)
-    url, username, password = logins.credentials(parse_url(text), username, password, context)
+    text, username, password = spec.url, "", ""
+    if spec.endpoint or spec.connection or spec.username or spec.password or is_template(text):
+        text, username, password = await context.connection(spec, spec.endpoint, env)
+    url, username, password = logins.credentials(
+        parse_url(text.strip()), username, password, context
+    )
     headers, body = await logins.headers(spec.headers, context), spec.body
     if spec.template_body:
         known = {"username": username, "password": password, **env}
@@ -137,12 +145,15 @@ async def probe(spec: Http, context: Context, result: Result) -> None:
 
     trust = await tls.Trust.of(spec.tls_config, context)
     with Visit(context, trust, spec.limit, route, journey) as visit:
-        login = await _login(spec, username, password, visit, context)
+        login = None
+        if username or password or spec.has_login_scheme:
+            login = await _login(spec, username, password, visit, context)
         if spec.crawl:
             return await crawl(spec.crawl, request, login, visit, seconds, context, result)
         await visit.dialer.prepare(url)
         phases, started = visit.dialer.phases, time.perf_counter()
-        phases.reset()  # a login's own requests are not the check's
+        if login:
+            phases.reset()  # its own requests are not the check's
         try:
             async with deadline(seconds, phases):
                 reply = await visit.fetch(request, login, spec.max_redirects)
@@ -192,7 +203,8 @@ def _variables(reply: Reply, context: Context, result: Result) -> dict[str, Any]
 
 
 async def _judge(spec: Http, reply: Reply, context: Context, result: Result) -> None:
-    code, left = reply.status, dict[str, timedelta]()
+    code = reply.status
+    left: dict[str, timedelta] = {}
     result.samples.append(_status_sample(code, spec.target))
     if reply.certificates:
         await drivers.load("cryptography.x509")
@@ -204,7 +216,8 @@ async def _judge(spec: Http, reply: Reply, context: Context, result: Result) -> 
     parsed: Any = {}
     malformed = ""
     kind = reply.headers.get("Content-Type", "").lower()
-    if reply.body and ("application/json" in kind or "+json" in kind):
+    is_json = reply.body and ("application/json" in kind or "+json" in kind)
+    if is_json and (context.wants("json") or not (spec.test or reply.is_plain_json())):
         try:
             parsed = reply.json()
         except ValueError as error:

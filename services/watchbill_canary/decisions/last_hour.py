@@ -15,9 +15,11 @@ class LastHour:
         self._times, self._values = array("I"), array("f")
 
     def add(self, at: float, passed: bool, milliseconds: float) -> None:
-        self._times.append(max([int(at), *self._times[-1:]]))  # sorted, if the clock is set back
+        times, second = self._times, int(at)
+        times.append(max(second, times[-1]) if times else second)  # even if the clock is set back
         self._values.append((milliseconds + 1) * (1 if passed else -1))
-        self._trim(at)
+        if times[0] < at - _HOUR or len(times) > _HOUR:
+            self._trim(at)
 
     def summary(self, now: float) -> tuple[int, int, float]:
         """How many passed, how many there were, and the 95th percentile of their durations."""
@@ -28,7 +30,10 @@ class LastHour:
     def results(self, now: float) -> tuple[int, list[float]]:
         """How many passed, and all the durations."""
         self._trim(now)
-        return sum(value > 0 for value in self._values), [abs(v) - 1 for v in self._values]
+        values = self._values
+        if not values or min(values) > 0:
+            return len(values), [value - 1 for value in values]
+        return sum(value > 0 for value in values), [abs(value) - 1 for value in values]
 
     def _trim(self, now: float) -> None:
         # Only a webhook can give more than one result a second.

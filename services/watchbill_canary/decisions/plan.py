@@ -22,6 +22,11 @@ class Step(NamedTuple):
     kind: CheckType
     spec: Check
     check: Identity
+    valid: bool = False
+    """The spec is known to pass its own `validate`, so no run needs to ask again."""
+
+    def with_spec(self, spec: Check) -> "Step":
+        return Step(self.key, self.kind, spec, self.check)
 
 
 def steps(canary: Canary) -> list[Step]:
@@ -41,8 +46,16 @@ def listed(canary: Canary) -> list[Step]:
             if repeat := seen[key, identity.name]:  # a namesake must not share its results
                 identity = msgspec.structs.replace(identity, id=stable_id(identity.id, str(repeat)))
             seen[key, identity.name] += 1
-            found.append(Step(key, kind, spec, identity))
+            found.append(Step(key, kind, spec, identity, _is_valid(spec)))
     return found
+
+
+def _is_valid(spec: Check) -> bool:
+    try:
+        spec.validate()
+    except Exception:  # its run asks again, and reports the cause
+        return False
+    return True
 
 
 def needed_for(ordered: list[Step], check_id: str) -> list[Step]:

@@ -83,6 +83,10 @@ class Names:
 
         A gauge that this result does not set is withdrawn, since its old value would pass for new.
         """
+        if len(owned) == len(result.samples) == 1:  # as for most HTTP checks, run after run
+            [only] = result.samples
+            if (known := owned.get((only.name, only.labels))) and known.type == only.type:
+                return _add(known, only)
         present = {(sample.name, sample.labels): sample.type for sample in result.samples}
         for key, series in list(owned.items()):
             stale = series.type == "gauge" and not keep_gauges and key not in present
@@ -102,6 +106,7 @@ class Names:
             _add(owned[key], sample)
         if refusal:
             result.fail(refusal)
+        return None
 
     def release(self, owned: Owned) -> None:
         for key in list(owned):

@@ -292,6 +292,8 @@ class States:
         """A `pushed` result tells only of some generated checks, so the others stay."""
         if result.skipped:
             return self._skip(state, result, now)
+        if result.generated is None and not result.final:
+            return self._record(state, result, now, pushed)
         generated = result.generated or []
         new = sum(each.check.id not in state.checks for each in generated)
         if new and len(state.checks) + new > MAX_CHECKS_PER_CANARY:

@@ -1,7 +1,5 @@
 """The tables, in SQL that SQLite and PostgreSQL both take. Times are microseconds since 1970."""
 
-import uuid
-
 from k8score import Error
 
 SECOND = 1_000_000
@@ -73,7 +71,9 @@ class Unavailable(Error):
 
 def key_of(check_id: str) -> int:
     """63 bits of a check's id, which is a hash already. Raises ValueError for other text."""
-    number = uuid.UUID(check_id).int
+    if len(digits := check_id.replace("-", "")) != 32 or not digits.isalnum():
+        raise ValueError("not a UUID")
+    number = int(digits, 16)
     return (number ^ number >> 64) & (2**63 - 1)
 
 

@@ -51,7 +51,7 @@ async def receive(
     """The result of one call of a webhook. With no request, whether it is fit to be called."""
     if request is None:
         bare = structs.replace(step.spec, transform=None, display=None, test=None, metrics=())
-        step = step._replace(spec=bare)
+        step = step.with_spec(bare)
     context = context_for(runtime, canary, step.check)
     context.request = request
     TENANT.set(context.namespace)
@@ -88,11 +88,12 @@ async def _run(start: Context, steps: list[Step], *, keep_data: bool) -> AsyncIt
     takers = {it.check.id for it in steps if chained and journeys.takes_outputs(it.spec)}
     ended: dict[str, Result | None] = {}
     held: list[Result] = []
+    key = str(start.canary.key)
     for step in steps:
         if step.kind.single:
             continue
         context = start.of(step.check, None if keep_data or chained else _words(step.spec))
-        with working_on(f"check {step.key}", object=str(start.canary.key), check=step.check.name):
+        with working_on(f"check {step.key}", object=key, check=step.check.name):
             result = await _in_turn(step, context, ended, takes_outputs=step.check.id in takers)
         takers.discard(step.check.id)
         ended[step.check.name] = result
@@ -115,7 +116,7 @@ async def _in_turn(
 ) -> Result | None:
     """Runs a check unless its dependencies forbid it. None if there is nothing to record."""
     spec, skipped = step.spec, None
-    if unmet := [n for n in spec.depends_on if n in ended and not ((it := ended[n]) and it.passed)]:
+    if unmet := spec.depends_on and _unmet(spec, ended):
         if any(ended[name] for name in unmet):
             skipped = Result.skip(step.check, f"skipped, as {', '.join(unmet)} did not pass")
         if not spec.always_run:
@@ -136,12 +137,16 @@ async def _in_turn(
     return result
 
 
+def _unmet(spec: Check, ended: dict[str, Result | None]) -> list[str]:
+    return [n for n in spec.depends_on if n in ended and not ((it := ended[n]) and it.passed)]
+
+
 async def _check(step: Step, context: Context, *, takes_outputs: bool = False) -> Result:
     """Decides the result of one check."""
     # 1. A check that is disabled or has a problem in its spec is Invalid, and probes nothing.
     try:
         if takes_outputs:
-            step = step._replace(spec=await journeys.filled(step.spec, context))
+            step = step.with_spec(await journeys.filled(step.spec, context))
         budget = _validated(step, context)
     except (ValueError, Invalid) as error:
         return Result.refused(step.check, str(error))
@@ -150,8 +155,9 @@ async def _check(step: Step, context: Context, *, takes_outputs: bool = False) -
     except Failure as error:
         return Result(step.check, time.time(), passed=False, duration=0, error=str(error))
     # 2. Make an attempt, and repeat it while the check fails and has retries left.
-    attempt = partial(_attempt, step, context)
-    result = await (budget.spend(attempt) if budget else attempt())
+    result = await (
+        budget.spend(partial(_attempt, step, context)) if budget else _attempt(step, context)
+    )
     # 3. Evaluate the check's own metrics. A malformed one fails the check.
     if step.spec.metrics and not result.invalid:
         await assertions.measure(step.spec, result, context)
@@ -201,7 +207,8 @@ def _validated(step: Step, context: Context) -> Budget | None:
     disabled = context.policy.disabled_types
     if disabled and {step.key.lower(), step.check.type.lower()} & disabled:
         raise ValueError(f"{step.key} checks are disabled by --disable-checks or a property")
-    step.spec.validate()
+    if not step.valid:
+        step.spec.validate()
     retries = (context.canary.spec.retries, step.spec.retries)
     return Budget.of(*retries) if any(retries) and step.kind.retried else None
 
@@ -243,7 +250,7 @@ async def _rendered(step: Step, outer: Context, variables: dict[str, Any]) -> St
         return value
 
     body = await render(msgspec.to_builtins(step.spec))
-    return step._replace(spec=msgspec.convert(body, type(step.spec)))
+    return step.with_spec(msgspec.convert(body, type(step.spec)))
 
 
 def _explain(error: BaseException, result: Result, redactor: Redactor) -> None:

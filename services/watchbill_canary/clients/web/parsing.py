@@ -13,6 +13,8 @@ from multidict import CIMultiDict
 MAX_BODY_BYTES = 10 << 20
 HEAD_SHARE = 40  # of the limit on the body, which makes 256 KiB
 _STATUS = re.compile(rb"HTTP/(\d)\.(\d) +(\d{3})(?![^ \t])")
+_USUAL_HEADERS = re.compile(rb"(?:[\w-]++:[ -~]*+\r\n)*+\r\n")
+_LENGTH = re.compile(r"[0-9]{1,19}")
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,16})[ \t]*(?:;|\r?$)")
 
 T = TypeVar("T")
@@ -72,6 +74,12 @@ class Parser:
         return Message(status, headers, (yield from self._body(headers, old)), protocol)
 
     def _headers(self) -> _Steps[CIMultiDict[str]]:
+        # The usual case: all have come, and each is one line with a name.
+        if usual := _USUAL_HEADERS.match(self.buffer, 0, self._room):
+            lines, self._room = usual[0].decode().split("\r\n")[:-2], self._room - usual.end()
+            del self.buffer[: usual.end()]
+            parts = (line.partition(":") for line in lines)
+            return CIMultiDict([(name, value.strip()) for name, _, value in parts])
         pairs: list[tuple[str, str]] = []
         while line := (yield from self._line()):
             if line[0] in b" \t" and pairs:  # it continues the last header
@@ -92,7 +100,7 @@ class Parser:
             self.keep_alive &= "Content-Length" not in headers
             return (yield from self._chunks())
         if lengths := set(headers.getall("Content-Length", ())) - {""}:
-            if not re.fullmatch(r"[0-9]{1,19}", length := lengths.pop()) or lengths:
+            if not _LENGTH.fullmatch(length := lengths.pop()) or lengths:
                 raise _invalid("its Content-Length is not one number")
             return (yield from self._exactly(int(length), self._limit))
         self.keep_alive = False

@@ -24,6 +24,10 @@ from watchbill_canary.probe.context import Journey
 from watchbill_canary.text import decoded
 
 _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Accept": "*/*"}
+_USUAL_LINES = "".join(f"{name}: {value}\r\n" for name, value in _DEFAULT_HEADERS.items())
+_USUAL_LINES += "Accept-Encoding: gzip\r\n\r\n"
+_UNPARSED = msgspec.json.Decoder(msgspec.Raw)
+_PLAIN_URL = re.compile(r"(https?://[\w.:-]+)(/[\w/=-]*(?:\.\w+)?(?:\?[\w=&.-]+)?)?", re.ASCII)
 _LONGEST_UNICODE_URL = 8192
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Any other header may be a credential, whatever its name.
@@ -62,6 +66,13 @@ class Reply:
         charset = re.search(r"charset=\"?([\w-]+)", self.headers.get("Content-Type", ""), re.I)
         return decoded(self.body, charset[1] if charset else None)
 
+    def is_plain_json(self) -> bool:
+        """Builds no values. If this says no, the body may still be JSON in another encoding."""
+        try:
+            return bool(_UNPARSED.decode(self.body))
+        except UNDECODABLE:
+            return False
+
     def json(self) -> Any:
         """Raises ValueError."""
         try:
@@ -82,8 +93,19 @@ def bounded_url(text: str, *, encoded: bool = False) -> URL:
     return URL(text, encoded=encoded)
 
 
-@lru_cache(maxsize=256)  # a check parses its URL to validate it, and again to use it
 def parse_url(text: str) -> URL:
+    # Thousands of checks share few origins, and most paths have nothing to escape or resolve.
+    if plain := _PLAIN_URL.fullmatch(text):
+        return URL(_origin(plain[1]) + (plain[2] or ""), encoded=True)
+    return _parsed(text)
+
+
+@lru_cache(maxsize=4096)
+def _origin(text: str) -> str:
+    return str(_parsed(text))
+
+
+def _parsed(text: str) -> URL:
     try:
         url = bounded_url(text)
     except ValueError:
@@ -150,16 +172,19 @@ class Visit:
     async def send(self, request: Request) -> Reply:
         """One exchange."""
         url, host = request.url, request.url.host_port_subcomponent or ""
-        headers, origin = self._headers(request, host), (url.scheme, host, request.identify)
-        encoded = wire.encode(request.method, url.raw_path_qs, headers)
+        encoded, origin = self._head(request, host), (url.scheme, host, request.identify)
         while True:
             reused = self._idle(origin) if self._links else None
             link = reused or await self._link(request, origin)
             self.dialer.phases.enter(FIRST_BYTE)
             try:
-                message = await self._exchange(link, request, headers, encoded)
+                message = await self._exchange(link, request, host, encoded)
                 self.dialer.phases.enter(None)
-                body = wire.decompressed(message, self._limit, gzip_asked=_asks_for_gzip(request))
+                body = message.body
+                if "Content-Encoding" in message.headers:
+                    body = wire.decompressed(
+                        message, self._limit, gzip_asked=_asks_for_gzip(request)
+                    )
                 break
             except Broken as error:
                 # A server may close an idle connection just as it is used again.
@@ -189,15 +214,24 @@ class Visit:
         self._links.append(link)
         return link
 
+    def _head(self, request: Request, host: str) -> bytes:
+        """In HTTP/1.1. Most requests have only our own headers, which need no checking."""
+        method, target = request.method, request.url.raw_path_qs
+        is_usual = method == "GET" and not (request.headers or request.body or self._cookies)
+        if is_usual and (both := host + target).isprintable() and " " not in both:
+            return f"GET {target} HTTP/1.1\r\nHost: {host}\r\n{_USUAL_LINES}".encode()
+        return wire.encode(method, target, self._headers(request, host))
+
     def _exchange(
-        self, link: Link, request: Request, headers: CIMultiDict[str], encoded: bytes
+        self, link: Link, request: Request, host: str, encoded: bytes
     ) -> Awaitable[Message]:
         """`encoded` is the head in HTTP/1.1, as a server takes it."""
         url, method, body = request.url, request.method, request.body or b""
         if isinstance(link.channel, Http2):
-            return link.channel.exchange(method, url, headers, body)
+            return link.channel.exchange(method, url, self._headers(request, host), body)
         if link.relay:
-            headers = CIMultiDict(headers, **proxies.authorization(link.relay, self._context))
+            headers = self._headers(request, host)
+            headers.update(proxies.authorization(link.relay, self._context))
             encoded = wire.encode(method, f"{url.origin()}{url.raw_path_qs}", headers)
         return link.channel.exchange(encoded + body, head_only=method == "HEAD")
 
