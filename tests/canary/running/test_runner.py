@@ -195,12 +195,11 @@ async def test_junit_mode_folds_the_results(check, site):
 async def test_types_that_do_not_run_say_so_and_stop_no_other(check, site):
     named = [{"name": "x", "anything": 1}]
     results = await check.under(disabled_types={"tcp"}).run(
-        pod=named, catalog=named, jmeter=named, tcp=[{"name": "t"}], http=[{"url": site.url}]
+        pod=named, catalog=named, tcp=[{"name": "t"}], http=[{"url": site.url}]
     )
     by_type = {result.check.type: result for result in results}
     failed(by_type["pod"], "removed; use kubernetesResource or exec")
     invalid(by_type["catalog"], "Mission Control")
-    invalid(by_type["jmeter"], "does not run jmeter")
     invalid(by_type["tcp"], "disabled")
     passed(by_type["http"])
 
