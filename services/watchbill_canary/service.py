@@ -26,6 +26,7 @@ from watchbill_canary.decisions.incidents import Incidents
 from watchbill_canary.decisions.state import States
 from watchbill_canary.expressions.pool import Evaluator
 from watchbill_canary.history.database import Database
+from watchbill_canary.history.following import Follower
 from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.retention import Retention, keep_retiring, keep_sweeping
 from watchbill_canary.history.writer import Writer
@@ -35,6 +36,7 @@ from watchbill_canary.scheduling.metrics import Exporter
 from watchbill_canary.scheduling.scheduler import Scheduler
 from watchbill_canary.server.access import Access
 from watchbill_canary.server.app import LOCAL_PATHS, application
+from watchbill_canary.server.listing import Listing
 from watchbill_canary.server.oidc import Oidc, Provider
 from watchbill_canary.server.public import Public
 from watchbill_canary.server.pushes import Pushes
@@ -70,12 +72,12 @@ class Options:
 def setup(manager: Manager, options: Options) -> None:
     policy, database, retention = options.policy, options.database, options.retention
     paths = options.paths
-    shards = Shards(manager) if options.sharded else None
+    writer, resources = Writer(database), Resources()
+    shards = Shards(manager, writer.is_failing) if options.sharded else None
     selection = replace(options.selection, mine=shards.mine) if shards else options.selection
     sweeps = partial(selection.mine, "upkeep")  # only one replica does
 
     # What is known, and who hears of it.
-    writer, resources = Writer(database), Resources()
     calendar = Calendar(resources, writer)
     outbox = Outbox(writer, calendar, shared=options.sharded)
     incidents, objectives = Incidents(outbox.put), Objectives(writer, calendar)
@@ -133,15 +135,17 @@ def setup(manager: Manager, options: Options) -> None:
 
     oidc = Oidc(options.provider, options.external_url) if options.provider else None
     access = Access(lookups.client if options.login else None, oidc)
-    app = application(scheduler, runtime, shards, hooked)
+    app = application(scheduler, runtime, shards, hooked, database)
+    is_stale = shards.any_cannot_store if shards else writer.is_failing
     app.add_routes(access.routes())
-    app.add_routes(Reads(runtime, writer, retention, options.name, access).routes())
+    app.add_routes(Reads(runtime, writer, retention, options.name, access, is_stale).routes())
+    app.add_routes(Listing(database, Follower(database), calendar, access, is_stale).routes())
     app.add_routes(Reliability(database, calendar, access).routes())
     app.add_routes(
         Triggers(scheduler, writer, pushes, source, shards, options.api_token_file).routes()
     )
     manager.serve("api", app, options.api_bind_address, local=LOCAL_PATHS)
-    public = Public(resources, writer, calendar).application()
+    public = Public(resources, writer, calendar, is_stale).application()
     manager.serve("status-page", public, options.status_page_bind_address)
     for metrics in (writer.metrics, dispatcher.metrics, objectives.metrics):
         manager.export(metrics)

@@ -19,6 +19,7 @@ from tests.canary.controllers.test_topology import (
 )
 from tests.canary.history.test_history import (
     store,
+    test_a_followed_board_equals_one_that_is_read_afresh,
     test_any_text_and_detail_come_back,
     test_replicas_migrate_together_and_refuse_a_newer_schema,
     test_roll_ups_keep_the_graph_while_retention_trims,
@@ -34,6 +35,7 @@ __all__ = [
     "start",
     "store",
     "target",
+    "test_a_followed_board_equals_one_that_is_read_afresh",
     "test_a_topology_from_creation_to_deletion",
     "test_any_text_and_detail_come_back",
     "test_replicas_migrate_together_and_refuse_a_newer_schema",
@@ -94,6 +96,40 @@ async def test_results_wait_out_an_outage(server, db, store, kube, start, target
     results = await service.metric("canary_check_count_total")
     assert await service.stop() == 0
     assert results <= len(await queries.recent(store, id, 100)) <= target.hits("/")
+
+
+async def test_each_replica_knows_of_the_others(server, db, kube, start, target):
+    await administer(
+        db, f"CREATE ROLE {(role := f'r{next(NUMBERS)}')} SUPERUSER LOGIN PASSWORD 'p'"
+    )
+    other = f"postgres://{role}:p@{db.rpartition('@')[2]}"
+    replicas = [await start("--sharded", f"--db={url}", *TIMING) for url in (db, other)]
+    apis = [Api(replica.metrics_port) for replica in replicas]
+
+    async def joined():
+        return [await r.metric("watchbill_canary_shard_members") for r in replicas] == [2, 2]
+
+    await until(joined)
+    target.routes["/"] = [{"name": "child", "spec": {"webhook": {"name": "inner"}}}]
+    await kube.create(own(schedule="@weekly", http=[http(target, transform={"expr": "content"})]))
+    await apis[0].lists("/", "inner")
+    for api in apis:
+        calls = ("inner", f"{kube.namespace}/inner", "elsewhere/inner", "none")
+        assert [await post(api.port, path) for path in calls] == [200, 200, 404, 404]
+
+    async def is_stale(wanted):
+        return [(await apis[0].get(f"/api/{it}"))["stale"] for it in ("summary", "checks")] == [
+            wanted
+        ] * 2
+
+    for number in range(20):  # so that each replica has results to store
+        await kube.create(own(f"c{number}", schedule="@every 1s", http=[http(target, "/often")]))
+    ending = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{role}'"
+    await administer(server, f"ALTER ROLE {role} NOLOGIN", ending)
+    await until(lambda: is_stale(True))
+    assert await replicas[0].metric("watchbill_canary_history_up") == 1
+    await administer(server, f"ALTER ROLE {role} LOGIN")
+    await until(lambda: is_stale(False))
 
 
 async def test_replicas_share_the_work(db, kube, start, target, tmp_path):

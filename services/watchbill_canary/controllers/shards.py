@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 GROUP = "canary.watchbill.dev/shards"
 _ADDRESS = "canary.watchbill.dev/address"
 _YIELDED_TO = "canary.watchbill.dev/yielded-to"
+_STALE = "canary.watchbill.dev/history-unavailable"
 
 
 def winner(members: Iterable[str], uid: str) -> str | None:
@@ -32,8 +33,8 @@ def winner(members: Iterable[str], uid: str) -> str | None:
 
 
 class Shards:
-    def __init__(self, manager: Manager) -> None:
-        settings = manager.settings
+    def __init__(self, manager: Manager, cannot_store: Callable[[], bool]) -> None:
+        settings, self._cannot_store = manager.settings, cannot_store
         self._manager, self._timing = manager, settings.election_timing
         namespace = settings.leader_election_namespace or k8score.pod_namespace() or "default"
         group = settings.leader_election_id or settings.name
@@ -55,6 +56,11 @@ class Shards:
     def address_of(self, uid: str) -> str | None:
         lease = self._leases.get(Key(self._key.namespace, winner(self._members, uid) or ""))
         return lease.metadata.annotations.get(_ADDRESS) or None if lease else None
+
+    def any_cannot_store(self) -> bool:
+        """Whether some member's results are not being stored. Each says so on its Lease."""
+        others = (it.metadata.annotations for it in self._leases if it.key != self._key)
+        return self._cannot_store() or any(it.get(_STALE) == "true" for it in others)
 
     def metrics(self) -> Iterator[Metric]:
         name = "watchbill_canary_shard_members"
@@ -95,6 +101,7 @@ class Shards:
     def _record(self, metadata: dict[str, Any], spec: dict[str, Any]) -> dict[str, Any]:
         annotations = {
             _ADDRESS: self._manager.addresses.get("api", ""),
+            _STALE: str(self._cannot_store()).lower(),
             _YIELDED_TO: " ".join(sorted(self._yielded_to)),
         }
         return {"metadata": {**metadata, "annotations": annotations}, "spec": spec}

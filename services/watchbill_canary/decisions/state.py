@@ -56,6 +56,8 @@ class CheckState:
     skipped: bool = False
     """The last run left it out. It then has no outcome, and `message` says why."""
     phases: Sequence[float] = ()
+    relisted: bool = False
+    """The last result gave it other labels, or changed how it is listed in another way."""
 
     @property
     def passed(self) -> bool:
@@ -362,6 +364,7 @@ class States:
         if (check.outcome, check.message, check.error) != (outcome, result.message, result.error):
             check.outcome, check.message, check.error = outcome, result.message, result.error
             state.changed = True
+        check.relisted = check.identity is not result.check and check.identity != result.check
         check.identity, check.checked, check.spec = result.check, now, state.spec
         check.skipped, check.phases = False, result.phases
         check.duration = duration = min(max(result.duration or 0, 0), 1e12)

@@ -53,9 +53,27 @@ class Standing(Struct, kw_only=True, omit_defaults=True):
             return "success" if self.status == "healthy" else None
         return "invalid" if self.invalid else "error" if self.internal else "failed"
 
-    def state_at(self, checked: float, now: float) -> State:
+    def expiry(self, checked: float) -> float:
         lifetime = UNSCHEDULED_SECONDS if self.valid_for is None else self.valid_for
-        return state_of(self.outcome, lifetime and checked + lifetime, self.paused, now)
+        return lifetime and checked + lifetime
+
+    def state_at(self, checked: float, now: float) -> State:
+        return state_of(self.outcome, self.expiry(checked), self.paused, now)
+
+
+class Listed(Standing, kw_only=True):
+    """The fields of an item by which it is found and ordered."""
+
+    id: str
+    canary_name: str
+    name: str
+    namespace: str
+    type: str
+    labels: dict[str, str]
+    owner: str
+    endpoint: str = ""
+    message: str = ""
+    error: str = ""
 
 
 class Item(Standing, kw_only=True, omit_defaults=True):

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from watchbill_canary.decisions.incidents import Seen
+from watchbill_canary.decisions.state import PUSHED
 from watchbill_canary.decisions.verdict import OUTCOMES, SHORTEST_SECONDS, State
 from watchbill_canary.history import rows, schema
 from watchbill_canary.history.database import Database
-from watchbill_canary.history.items import Item, Latency, Standing, Uptime
+from watchbill_canary.history.items import Item, Latency, Listed, Standing, Uptime
 from watchbill_canary.history.retention import Retention
 from watchbill_canary.history.schema import DAY, FAILED, HOUR, INVALID, PASSED, SECOND, key_of
 
@@ -29,6 +30,7 @@ _ITEMS = """SELECT key, item, checked, CASE WHEN checked < $1
     FROM watchbill_checks c WHERE {} ORDER BY key"""
 _LIVE = "retired IS NULL"
 _STANDING, _ITEM = msgspec.json.Decoder(Standing), msgspec.json.Decoder(Item)
+_LISTED = msgspec.json.Decoder(Listed)
 _RAW = msgspec.json.Decoder(msgspec.Raw)
 _MAX_OUTAGES = 10
 _OF_CHECK = "FROM watchbill_results WHERE key = $1"
@@ -61,16 +63,52 @@ async def items(
     now: float,
     *,
     ids: Sequence[str] = (),
+    keys: Sequence[int] | None = None,
     root: str = "",
     retired: bool = False,
 ) -> list[Item]:
-    """Each check, or those with these ids or of this root. Retired ones only if asked for."""
+    """Each check, or those with these ids or keys, or of this root. Retired ones if asked for."""
     conditions = ["true" if retired else _LIVE, *["root = $2"] * bool(root)]
-    conditions += [f"key IN ({','.join(str(key_of(id)) for id in ids)})"] * bool(ids)
+    if ids or keys is not None:
+        conditions.append(_among([*map(key_of, ids), *(keys or ())]))
     found = await _with_states(database, _ITEM, now, " AND ".join(conditions), *[root] * bool(root))
     for _, item, state, checked in found:
         item.state, item.last_runtime = state, _time(checked if item.outcome else 0)
     return [item for _, item, _, _ in found]
+
+
+def shown(item: Item) -> dict[str, Any]:
+    """One of `items`, as the summary has it."""
+    found: dict[str, Any] = msgspec.to_builtins(item)
+    if not item.outcome:
+        found["last_runtime"] = None
+    elif item.state == "unknown" and item.status == "healthy":
+        found["status"] = "unknown"
+    return found
+
+
+async def live_keys(database: Database) -> list[int]:
+    sql = f"SELECT key FROM watchbill_checks WHERE {_LIVE} ORDER BY key"
+    return [key for (key,) in await database.read(sql)]
+
+
+async def listed(database: Database, keys: Sequence[int], now: float) -> list[tuple[Listed, int]]:
+    """Those that are not retired, each with the time of its last result."""
+    found = await _with_states(database, _LISTED, now, f"{_LIVE} AND {_among(keys)}")
+    return [(it, checked) for _, it, _, checked in found]
+
+
+async def generated_webhooks(database: Database, name: str) -> list[tuple[str, Item]]:
+    """The webhooks of that name in generated Canaries, each after the uid of its root."""
+    sql = f"SELECT key, root, item FROM watchbill_checks WHERE {schema.GENERATED} AND root <> $1"
+    stored = await database.read(f"{sql} AND item LIKE $2", PUSHED, '%"type":"webhook"%')
+    found = ((root, rows.decoded(_ITEM, text, "checks", key)) for key, root, text in stored)
+    wanted = name, "webhook", ""
+    return [(root, it) for root, it in found if it and (it.name, it.type, it.parent_id) == wanted]
+
+
+def _among(keys: Sequence[int]) -> str:
+    return f"key IN ({','.join(map(str, keys)) or 'NULL'})"
 
 
 async def namespaces(database: Database) -> set[str]:

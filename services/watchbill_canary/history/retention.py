@@ -63,6 +63,9 @@ _OLD_DELIVERIES = """DELETE FROM watchbill_deliveries
     WHERE incident IN (SELECT id FROM watchbill_incidents WHERE closed < $1)"""
 _RETIRE = "UPDATE watchbill_checks SET retired = $1 WHERE retired IS NULL"
 _RETIRE_SILENT = f"{_RETIRE} AND root = $2 AND checked < $3"
+_TELL_OF_CANARY = schema.ADD_NEWS.format(
+    "SELECT key, CAST($1 AS BIGINT) FROM watchbill_checks WHERE canary = $2"
+)
 _EXPIRED = "EXISTS (SELECT 1 FROM watchbill_checks WHERE key = $1 AND retired < $2)"
 
 
@@ -93,6 +96,7 @@ async def sweep(database: Database, retention: Retention, now: int) -> None:
             )
     await database.write(
         Batch(_RETIRE_SILENT, [(now, PUSHED, expiry)]),
+        Batch("DELETE FROM watchbill_news WHERE written < $1", [(now - HOUR,)]),
         Batch(_OLD_DELIVERIES, [(now - 7 * DAY,)]),
         Batch("DELETE FROM watchbill_incidents WHERE closed < $1", [(days,)]),
         Batch("DELETE FROM watchbill_windows WHERE ended < $1", [(days,)]),
@@ -137,6 +141,7 @@ async def retire_orphans(database: Database, owners: Owners, suspects: set[str])
     if orphans := [uid for uid, root in found.items() if uid in suspects or owners.deleted(root)]:
         await database.write(
             Batch(f"{_RETIRE} AND canary = $2", [(now, uid) for uid in orphans]),
+            Batch(_TELL_OF_CANARY, [(now, uid) for uid in orphans]),
             Batch("DELETE FROM watchbill_trees WHERE id = $1", [(uid,) for uid in orphans]),
         )
     return set(found)

@@ -31,6 +31,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
+GENERATED = "canary <> root AND retired IS NULL"
+
 # These leave the version as it is. An earlier release refuses a higher one, and must be able to
 # share the database during an upgrade. Each row's last column says when it was written.
 ADDITIONS = (
@@ -55,9 +57,16 @@ ADDITIONS = (
     """CREATE TABLE IF NOT EXISTS watchbill_windows (
         id TEXT PRIMARY KEY, ended BIGINT NOT NULL, item TEXT NOT NULL, written BIGINT NOT NULL
     )""",
+    f"CREATE INDEX IF NOT EXISTS watchbill_generated ON watchbill_checks (root) WHERE {GENERATED}",
+    # The checks whose state, message or listing has changed lately.
+    "CREATE TABLE IF NOT EXISTS watchbill_news (key BIGINT PRIMARY KEY, written BIGINT NOT NULL)",
+    "CREATE INDEX IF NOT EXISTS watchbill_news_by_age ON watchbill_news (written)",
 )
 
-LAST_ADDITION = "watchbill_windows"
+LAST_ADDITION = "watchbill_news"
+ADD_NEWS = (
+    "INSERT INTO watchbill_news {} ON CONFLICT (key) DO UPDATE SET written = excluded.written"
+)
 
 # `outcome` is an index into OUTCOMES. Invalid results count neither way.
 PASSED, FAILED, INVALID = 0, 1, 2

@@ -18,7 +18,7 @@ from watchbill_canary.decisions.state import CanaryState, CheckState, Listener, 
 from watchbill_canary.decisions.verdict import OUTCOMES
 from watchbill_canary.history.database import Batch, Database
 from watchbill_canary.history.items import Item
-from watchbill_canary.history.schema import Unavailable, key_of, micro
+from watchbill_canary.history.schema import ADD_NEWS, Unavailable, key_of, micro
 from watchbill_canary.probe import Result
 from watchbill_canary.text import shortened
 
@@ -102,6 +102,9 @@ class Writer(Listener):
             except Unavailable as error:
                 self.failed(error)
 
+    def is_failing(self) -> bool:
+        return bool(self.failure)
+
     def failed(self, error: Exception) -> None:
         if not self.failure:
             log.warning("the history is unavailable, and checks go on without it: %s", error)
@@ -160,7 +163,8 @@ class Writer(Listener):
         while self._bytes > MAX_BACKLOG_BYTES:
             self._bytes -= _size(self._results.popleft())
             _DROPPED.inc()
-        self._note(id, _Change(state, check), urgent=state.changed or sum(check.counts) == 1)
+        is_news = state.changed or check.relisted or sum(check.counts) == 1
+        self._note(id, _Change(state, check), urgent=is_news)
 
     def turned(self, state: CanaryState, check: CheckState, now: float) -> None:
         self._note(check.identity.id, _Change(state, check), urgent=True)
@@ -180,6 +184,7 @@ class Writer(Listener):
         """Takes nothing off the queues until it is stored. To store it twice does no harm."""
         results, trees = list(islice(self._results, _RESULTS_AT_ONCE)), dict(self._trees)
         changes = dict(islice(self._news.items(), _NEWS_AT_ONCE))
+        news = list(map(key_of, changes))
         changes |= islice(self._refreshes.items(), _REFRESHES_AT_ONCE)
         if not (results or trees or changes or self._others or self.failure):
             return
@@ -193,6 +198,7 @@ class Writer(Listener):
         await self.database.write(
             Batch(ADD_RESULTS, results),
             Batch(_SET_CHECKS, [_check_row(change) for change in changes.values()]),
+            Batch(ADD_NEWS.format("VALUES (...)"), [(key, now) for key in news]),
             Batch(_SET_TREES, [(id, tree) for id, tree in trees.items() if tree]),
             Batch(_DROP_TREES, [(id,) for id, tree in trees.items() if not tree]),
             *(Batch(sql, by_sql[sql]) for sql in sorted(by_sql)),

@@ -15,6 +15,9 @@ from watchbill_canary.api import Canary
 from watchbill_canary.checks.webhook import Webhook
 from watchbill_canary.controllers.shards import Shards
 from watchbill_canary.decisions.plan import Step
+from watchbill_canary.history import queries
+from watchbill_canary.history.database import Database
+from watchbill_canary.history.schema import Unavailable
 from watchbill_canary.probe import Invalid, Runtime
 from watchbill_canary.probe.lookups import Throttled
 from watchbill_canary.running import runner
@@ -34,6 +37,7 @@ def application(
     runtime: Runtime,
     shards: Shards | None,
     hooked: Callable[[str], Iterable[Canary]],
+    database: Database,
 ) -> web.Application:
     """`hooked` gives the Canaries of all replicas that have a webhook of that name."""
 
@@ -54,6 +58,8 @@ def application(
                 raise _ambiguous(call)
             if (uid := called[0].metadata.uid) not in scheduler.entries:
                 return await forward(request, shards.address_of(uid))
+        elif shards and (root := await _generator_elsewhere(call, scheduler, database)):
+            return await forward(request, None if shards.mine(root) else shards.address_of(root))
         entry, step = _addressee(call, scheduler)
         if (request.method == "GET" or call.signal) and not entry.state.heartbeat:
             raise replies.error(
@@ -80,7 +86,7 @@ def application(
             )
         return web.json_response({"message": "ok"})
 
-    async def database(_: web.Request) -> web.Response:
+    async def mission_control(_: web.Request) -> web.Response:
         raise replies.error(
             web.HTTPNotFound, "/db is Mission Control's database, which Watchbill lacks"
         )
@@ -91,7 +97,7 @@ def application(
         app.add_routes(
             [web.route(method, f"/webhook/{path}", webhook) for method in ("GET", "POST")]
         )
-    app.add_routes([web.route("*", "/db/{rest:.*}", database)])
+    app.add_routes([web.route("*", "/db/{rest:.*}", mission_control)])
     return app
 
 
@@ -123,6 +129,29 @@ def _ambiguous(call: _Call) -> web.HTTPError:
     advice = "rename one" if call.namespace else "call /webhook/NAMESPACE/NAME"
     message = f"several Canaries have a webhook of this name; {advice}"
     return replies.error(web.HTTPBadRequest, message)
+
+
+async def _generator_elsewhere(call: _Call, scheduler: Scheduler, database: Database) -> str:
+    """The object whose generated Canary has this webhook, unless that Canary runs here.
+
+    A generated Canary is in no cache, so only the history knows of those of other replicas.
+    """
+    here = {
+        it.canary.metadata.uid
+        for it in scheduler.hooked.get(call.name, ())
+        if _is_called(call, it.canary)
+    }
+    try:
+        stored = await queries.generated_webhooks(database, call.name)
+    except Unavailable:
+        if not here:
+            raise
+        return ""
+    called = (pair for pair in stored if call.namespace in (None, pair[1].canary_namespace))
+    others = [root for root, it in called if it.canary_id not in here]
+    if len(others) + len(here) > 1:
+        raise _ambiguous(call)
+    return others[0] if others else ""
 
 
 def _addressee(call: _Call, scheduler: Scheduler) -> tuple[Entry, Step]:

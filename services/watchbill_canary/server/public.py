@@ -6,6 +6,7 @@ target, message or error can reach them.
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Public:
     resources: Resources
     writer: Writer
     calendar: Calendar
+    is_stale: Callable[[], bool]
     _cache: TTLCache[str, Published] = field(default_factory=lambda: TTLCache(256, CACHE_SECONDS))
     _building: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -100,7 +102,7 @@ class Public:
         )
         coming = [it for it in self.calendar.between(now, now + 7 * DAY) if it.announce]
         rows = {
-            entry: past.row(entry, each, coming, stale=bool(self.writer.failure))
+            entry: past.row(entry, each, coming, stale=self.is_stale())
             for entry, each in chosen.items()
         }
         planned = [

@@ -1,7 +1,7 @@
 """The routes that only read, and the status page that is built on them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
@@ -45,6 +45,7 @@ class Reads:
     retention: Retention
     name: str
     access: Access
+    is_stale: Callable[[], bool]
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -66,7 +67,7 @@ class Reads:
         items = msgspec.Raw(
             f"[{','.join(await queries.summary(self.writer.database, time.time(), visible))}]"
         )
-        return self._timed(started, checks_summary=items, stale=bool(self.writer.failure))
+        return self._timed(started, checks_summary=items, stale=self.is_stale())
 
     async def graph(self, request: web.Request) -> web.Response:
         started, now, query = time.monotonic(), round(time.time() * SECOND), request.query

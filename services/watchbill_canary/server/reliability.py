@@ -77,9 +77,8 @@ class Reliability:
             (it for it in windows if visible is None or it.namespace in visible),
             key=lambda it: it.start,
         )
-        items = (
-            await queries.items(self.database, now) if windows and windows[0].start <= now else []
-        )
+        covers = windows and windows[0].start <= now and request.query.get("checks") != "false"
+        items = await queries.items(self.database, now) if covers else []
         return replies.json(
             {
                 "maintenance": [

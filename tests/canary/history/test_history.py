@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import time
 from contextlib import aclosing
 from datetime import datetime
@@ -14,9 +15,11 @@ from tests.canary.api import TOKEN, Api, token_flag
 from tests.canary.bench import canary, cel
 from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
+from watchbill_canary.decisions.board import Filter
 from watchbill_canary.decisions.state import PUSHED, States
 from watchbill_canary.history import database, queries, retention, rows, schema
 from watchbill_canary.history.database import Batch
+from watchbill_canary.history.following import Follower
 from watchbill_canary.history.restore import Restorer
 from watchbill_canary.history.schema import DAY, HOUR, SECOND, Unavailable, key_of
 from watchbill_canary.history.writer import ADD_RESULTS, Writer
@@ -323,3 +326,41 @@ async def test_no_more_than_ten_thousand_checks_are_pushed(start, tmp_path):
         status, text = await push("one more")
         assert (status, "10,000 checks" in text) == (409, True)
         assert (await push(0))[0] == 201
+
+
+async def test_a_followed_board_equals_one_that_is_read_afresh(store):
+    chance, now, follower = random.Random(5), time.time(), Follower(store)
+    states = States(Policy(), [writer := Writer(store)])
+    filters = [Filter(), Filter(labels=["team"]), Filter("failing"), Filter(words=["SLOW", "c1"])]
+
+    def seen(board, at):
+        views = [board.view(it, homes, at) for it in filters for homes in (None, {"a"})]
+        return [(it.counts, it.keys()) for it in views], board.labels(None), board.homes()
+
+    for _ in range(60):
+        uid, home = f"c{(number := chance.randrange(12))}", "ab"[number % 2]
+        labels = chance.choice([{}, {"team": "x"}])
+        check = Identity(stable_id(uid), "http", uid, home, labels=labels)
+        spec = {"schedule": "@every 20s", "replicas": int(chance.random() > 0.2)}
+        state = states.follow(canary(spec, uid=uid, namespace=home), [check], now)
+        passed = chance.random() > 0.4
+        state.changed = False
+        states.record(state, Result(check, now, passed, error="slow" * (not passed)), now)
+        if chance.random() < 0.15:
+            states.drop(uid, now)
+        await writer.settle()
+        at = time.time()
+        assert seen(await follower.board(at), at) == seen(await Follower(store).board(at), at)
+    board = await follower.board(at)
+    names = {key_of(stable_id(f"c{n}")): n for n in range(12)}
+    order = [names[key] for key in board.view(Filter("passing"), {"a"}, at).keys()]  # noqa: SIM118
+    assert len(order) > 1 and order == sorted(order)
+
+    # A result that changes nothing is no news, and keeps its check current all the same.
+    later = now + 61
+    state = states.canaries[f"c{order[0]}"]
+    state.changed = False
+    states.record(state, Result(*state.listed.values(), later), later)
+    await writer.settle()
+    counts = (await follower.board(later)).view(Filter(), None, later).counts
+    assert (counts["passing"], counts["failing"]) == (1, 0) and counts["unknown"]

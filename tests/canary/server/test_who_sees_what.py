@@ -63,7 +63,7 @@ async def test_a_reader_sees_only_their_namespaces(kube, serve, release, target)
     async def shows(path, name):
         return name in str(await read(path, name))
 
-    lists = ("incidents", "summary", "topology", "maintenance", "objectives", "report")
+    lists = ("incidents", "checks", "summary", "topology", "maintenance", "objectives", "report")
     for path in lists:
         for name in tokens:
             await until(lambda: shows(path, name))  # noqa: B023
@@ -71,6 +71,9 @@ async def test_a_reader_sees_only_their_namespaces(kube, serve, release, target)
         assert "theirs-only" not in str(await read(path, namespace=theirs.namespace))
     [check] = (await read("summary", "theirs-only"))[1]["checks_summary"]
     named = {"check": check["id"], "key": check["id"], "time": check["last_runtime"]}
+    assert (await read("checks", open=check["id"]))[1]["open"] is None
+    mine = (await read("checks", "theirs-only", open=check["id"]))[1]
+    assert (mine["open"].keys(), sum(mine["counts"].values())) == (check.keys(), 1)
     single = ("graph", "outages", "details")
     assert [(await read(path, **named))[0] for path in single] == [404] * 3
     assert (await read("graph", "theirs-only", **named))[0] == 200

@@ -68,7 +68,7 @@ function graphs(graph, hours, incidents) {
   ];
 }
 
-/** Draws what the summary says of the check in the address. Gives that check, if it exists. */
+/** Draws what the listing says of the check in the address. Gives that check, if it exists. */
 export function drawFacts(checks) {
   const [dialog, at] = [$("detail"), place()];
   if (!at.has("check")) return dialog.close();

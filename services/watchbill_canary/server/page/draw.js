@@ -64,11 +64,11 @@ export function link(changes) {
 }
 
 export const STATES = {
-  failing: { name: "failing", tone: "unhealthy", text: "✕ Failing", rank: 0 },
-  invalid: { name: "invalid", tone: "warning", text: "! Invalid", rank: 1 },
-  unknown: { name: "unknown", tone: "unknown", text: "? Unknown", rank: 2 },
-  passing: { name: "passing", tone: "healthy", text: "✓ Passing", rank: 3 },
-  paused: { name: "paused", tone: "paused", text: "‖ Paused", rank: 4 },
+  failing: { name: "failing", tone: "unhealthy", text: "✕ Failing" },
+  invalid: { name: "invalid", tone: "warning", text: "! Invalid" },
+  unknown: { name: "unknown", tone: "unknown", text: "? Unknown" },
+  passing: { name: "passing", tone: "healthy", text: "✓ Passing" },
+  paused: { name: "paused", tone: "paused", text: "‖ Paused" },
 };
 /** While the page has no news, what it heard last is no pass. */
 export const news = { current: true };

@@ -9,14 +9,18 @@ import { drawIncidents, drawMaintenance } from "./incidents.js";
 import { drawTree, healthOf } from "./tree.js";
 
 const PAGE = 50;
+const MOST = 5000;
 const BARS = 50;
 const filters = $("filters");
 const recent = new Map();
-let checks = [];
+// The server filters, orders and counts the checks. `listing` is its answer for the address `listed`.
+let listing = { checks: [], total: 0, counts: {}, in_maintenance: [], with_incident: [], namespaces: [], labels: [] };
+let listed = "";
+let asked = 0;
+let shown = 0;
 let roots = [];
 let incidents = { incidents: [] };
 let maintenance = [];
-let silenced = new Set();
 let limit = PAGE;
 let heard = null;
 let pressed = false;
@@ -24,12 +28,11 @@ let typing = null;
 
 const OF_HEALTH = { healthy: "passing", unhealthy: "failing", warning: "failing", unknown: "unknown" };
 
-/** Whether the filters let a check or a component through. */
+/** Whether the filters let a component through. */
 function wanted(it) {
   const at = place();
   const labels = Object.entries(it.labels).map((pair) => pair.join("="));
-  const fields = [it.name, it.namespace, it.canary_namespace, it.canary_name, it.type, it.endpoint, it.owner];
-  const text = [...fields, ...labels, it.error, it.message].join(" ").toLowerCase();
+  const text = [it.name, it.namespace, it.type, it.owner, ...labels, it.error].join(" ").toLowerCase();
   const hasLabel = (term) => {
     const [key, value] = term.split(/=(.*)/);
     return Object.hasOwn(it.labels, key) && (value === undefined || it.labels[key] === value);
@@ -37,7 +40,7 @@ function wanted(it) {
   const terms = (name) => (at.get(name) ?? "").split(/[\s,]+/).filter(Boolean);
   return (
     [null, it.namespace].includes(at.get("namespace")) &&
-    [null, it.state ? stateOf(it).name : OF_HEALTH[healthOf(it)]].includes(at.get("state")) &&
+    [null, OF_HEALTH[healthOf(it)]].includes(at.get("state")) &&
     terms("label").every(hasLabel) &&
     terms("q").every((word) => text.includes(word.toLowerCase()))
   );
@@ -53,7 +56,7 @@ function row(check) {
   return html("li", { id: `li/${check.id}` }, html(
     "a",
     { id: check.id, class: `check ${state.tone}`, href: link({ check: check.id }) },
-    cell(badge(state), quiet(since(check)), silenced.has(check.id) && quiet("in maintenance")),
+    cell(badge(state), quiet(since(check)), listing.in_maintenance.includes(check.id) && quiet("in maintenance")),
     cell(html("strong", {}, check.name), quiet(`${check.namespace} / ${check.canary_name} · ${check.type}`)),
     cell(uptimeBar(slots), html("div", { class: "axis" }, quiet(`${percent(check.uptime)} in 1 h`), quiet(ran))),
     cell(latencyChart(slots), check.latency.p95 > 0 && quiet(`p95 ${milliseconds(check.latency.p95)}`)),
@@ -64,7 +67,8 @@ function row(check) {
 /** Of all checks, whatever the filters hide. */
 function drawVerdict(trouble) {
   news.current = !trouble;
-  const count = (name) => checks.filter((check) => stateOf(check).name === name).length;
+  const count = (name) => Object.entries(listing.counts)
+    .reduce((sum, [state, n]) => sum + n * (stateOf({ state }).name === name), 0);
   const [failing, invalid, unknown, passing, paused] = Object.keys(STATES).map(count);
   const of = (n) => `${n.toLocaleString()} ${n === 1 ? "check" : "checks"}`;
   const [tone, colour, text] =
@@ -91,9 +95,9 @@ function drawFilters() {
   const at = place();
   const options = (values) => [...new Set(values)].filter(Boolean).sort().slice(0, 1000)
     .map((value) => html("option", { value }, value));
-  const namespaces = [...checks, ...roots].map((it) => it.namespace).concat(at.get("namespace"));
+  const namespaces = [...listing.namespaces, ...roots.map((it) => it.namespace), at.get("namespace")];
   show(filters.elements.namespace, html("option", { value: "" }, "All namespaces"), options(namespaces));
-  show($("labels"), options(checks.flatMap((it) => Object.entries(it.labels).map((pair) => pair.join("=")))));
+  show($("labels"), options(listing.labels));
   for (const name of ["q", "state", "namespace", "label"]) {
     const [field, value] = [filters.elements[name], at.get(name) ?? ""];
     if (field.value !== value) field.value = value;
@@ -106,53 +110,61 @@ function drawFilters() {
 /** Draws from what has been fetched, and gives the checks that are listed. */
 function draw() {
   const isTree = place().get("view") === "topology";
-  const matching = isTree ? [] : checks.filter(wanted);
-  const listed = matching.slice(0, limit);
-  if (pressed) return listed; // a row that moved now would take the click away
+  const [checks, total] = isTree ? [[], 0] : [listing.checks, listing.total];
+  if (pressed) return checks; // a row that moved now would take the click away
   drawFilters();
-  const ids = new Set(matching.map((check) => check.id));
-  drawIncidents(incidents, (id) => ids.has(id));
+  drawIncidents(incidents, (id) => !isTree && listing.with_incident.includes(id));
   drawMaintenance(maintenance.filter((it) => [null, it.namespace].includes(place().get("namespace"))));
-  show($("checks"), listed.map(row));
+  show($("checks"), checks.map(row));
   $("tree").hidden = !isTree;
-  $("empty").hidden = Boolean(isTree ? drawTree(roots, wanted) : listed.length);
+  $("empty").hidden = Boolean(isTree ? drawTree(roots, wanted) : checks.length);
   const none = isTree ? "No Topology has been built." : "There are no checks. Create a Canary.";
-  show($("empty"), (isTree ? roots : checks).length ? "Nothing matches these filters." : none);
-  $("more").hidden = matching.length <= limit;
-  show($("more"), `Show more (${(matching.length - listed.length).toLocaleString()} left)`);
-  return listed;
+  const any = isTree ? roots.length : Object.values(listing.counts).some(Boolean);
+  show($("empty"), any ? "Nothing matches these filters." : none);
+  $("more").hidden = total <= checks.length;
+  $("more").disabled = checks.length >= MOST;
+  show($("more"), `${$("more").disabled ? "Filter to see" : "Show"} more (${(total - checks.length).toLocaleString()} left)`);
+  return checks;
 }
 
-async function refresh({ summary = true } = {}) {
+/** Draws the check in the address, unless only an answer still to come can tell of it. */
+function drawOpen() {
+  const known = [listing.open, ...listing.checks].filter(Boolean);
+  const id = place().get("check");
+  const waits = id && !known.some((it) => it.id === id) && new URLSearchParams(listed).get("check") !== id;
+  return heard && !waits && drawFacts(known);
+}
+
+async function refresh() {
+  const [at, turn] = [place(), ++asked];
   try {
-    if (summary) {
-      const asked = [get("summary"), get("incidents", { state: "open", limit: 1000 }), get("maintenance")];
-      const [reply, ...alerts] = await Promise.all(asked);
-      [incidents, { maintenance }] = alerts;
-      silenced = new Set(maintenance.flatMap((it) => it.checks));
-      const name = (it) => `${it.namespace} ${it.canary_name} ${it.name}`;
-      const { compare } = new Intl.Collator(undefined, { numeric: true });
-      checks = reply.checks_summary.sort(
-        (a, b) => STATES[a.state].rank - STATES[b.state].rank || compare(name(a), name(b)),
-      );
-      heard = Date.now();
-      drawVerdict(reply.stale ? "Results are not being stored, so this page is out of date." : "");
-    }
+    const query = [...at].filter(([name]) => ["q", "namespace", "label"].includes(name));
+    // The address may be anybody's typing, and a slip in it must not stop the page.
+    if (Object.hasOwn(STATES, at.get("state"))) query.push(["state", at.get("state")]);
+    if (/^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/.test(at.get("check"))) query.push(["open", at.get("check")]);
+    const replies = await Promise.all([
+      get("checks", [...query, ["limit", limit]]),
+      get("incidents", { state: "open", limit: 1000 }),
+      get("maintenance", { checks: false }),
+    ]);
+    if (turn < shown) return; // a later answer has overtaken it
+    [[listing, incidents, { maintenance }], listed, shown, heard] = [replies, `${at}`, turn, Date.now()];
+    drawVerdict(listing.stale ? "Results are not being stored, so this page is out of date." : "");
     if (document.hidden) return; // the tab's title and icon are all that shows
     if (place().get("view") === "topology") roots = (await get("topology", { depth: 100 })).components;
-    const listed = draw();
-    const open = heard && drawFacts(checks);
+    const checks = draw();
+    const open = drawOpen();
     if (open) await drawHistory(open);
-    for (let start = 0; start < listed.length; start += PAGE) {
-      const query = listed.slice(start, start + PAGE).map((check) => ["check", check.id]);
-      const found = await get("results", [...query, ["limit", BARS]]);
+    for (let start = 0; start < checks.length && turn === shown; start += PAGE) {
+      const ids = checks.slice(start, start + PAGE).map((check) => ["check", check.id]);
+      const found = await get("results", [...ids, ["limit", BARS]]);
       for (const [id, results] of Object.entries(found)) recent.set(id, results);
     }
     draw();
   } catch (error) {
     drawVerdict(`Cannot update: ${error.message}.${heard ? ` This is how it was at ${clock(heard)}.` : ""}`);
     draw();
-    if (heard) drawFacts(checks);
+    drawOpen();
   }
 }
 
@@ -162,7 +174,7 @@ function go(changes, field = null) {
   if (next !== `#${place()}`) history[field && field === typing ? "replaceState" : "pushState"](null, "", next);
   typing = field;
   draw();
-  refresh({ summary: false });
+  refresh();
 }
 
 filters.addEventListener("submit", (event) => event.preventDefault());
@@ -178,7 +190,7 @@ for (const name of ["pointerup", "pointercancel", "blur"]) {
   addEventListener(name, () => setTimeout(() => (pressed = false))); // the click comes first
 }
 $("more").addEventListener("click", () => {
-  limit += PAGE;
+  limit = Math.min(limit + PAGE, MOST);
   go({});
 });
 $("detail").addEventListener("close", () => {
@@ -200,8 +212,8 @@ document.addEventListener("keydown", (event) => {
 addEventListener("hashchange", () => {
   [pressed, typing] = [false, null];
   draw();
-  if (heard) drawFacts(checks);
-  refresh({ summary: false });
+  drawOpen();
+  refresh();
 });
 document.addEventListener("visibilitychange", () => refresh());
 
@@ -215,6 +227,5 @@ get("me").then(({ user }) => {
 
 for (;;) {
   await refresh();
-  // A large summary is asked for less often: every 10 s with 10,000 checks.
-  await new Promise((resolve) => setTimeout(resolve, Math.max(2000, checks.length)));
+  await new Promise((resolve) => setTimeout(resolve, 2000));
 }

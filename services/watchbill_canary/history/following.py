@@ -1,0 +1,103 @@
+"""Keeps a Board in step with the database, by reading only the checks that may have changed."""
+
+import asyncio
+import math
+import sys
+from collections import defaultdict
+from functools import lru_cache
+
+from watchbill_canary.decisions.board import Board, Row, rank_of
+from watchbill_canary.history import queries
+from watchbill_canary.history.database import Database
+from watchbill_canary.history.items import Listed
+from watchbill_canary.history.schema import SECOND, key_of, micro
+
+IDLE_SECONDS = 300
+_KEYS_AT_ONCE = 1000
+_OVERLAP_SECONDS = 60  # a write may land this long after its time, as the replicas' clocks differ
+_UNKNOWN_SECONDS = 10  # a result that only ends an outage of the database is no news
+_REREAD_SECONDS = 300  # an earlier release leaves no news, and may run beside us in an upgrade
+_NEWS = "SELECT key, written FROM watchbill_news WHERE written > $1"
+
+
+class Follower:
+    """It holds a Board only while somebody asks for one."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._turn = database, asyncio.Lock()
+        self._expiry: asyncio.TimerHandle | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._board: Board | None = None
+        self._file, self._read_at = self._database.replacements, 0.0
+        self._news = set[tuple[int, int]]()
+        # For each second, the checks to read again then. A check has one such time that counts.
+        self._agenda, self._due = defaultdict[int, list[int]](list), dict[int, int]()
+
+    async def board(self, now: float) -> Board:
+        """Raises Unavailable."""
+        # A reader who gives up must not take a first reading that is half done along.
+        return await asyncio.shield(self._caught_up(now))
+
+    async def _caught_up(self, now: float) -> Board:
+        async with self._turn:
+            if self._expiry:
+                self._expiry.cancel()
+            try:
+                return await self._catch_up(now)
+            finally:
+                self._expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._forget)
+
+    async def _catch_up(self, now: float) -> Board:
+        """It notes what it has read only at its end, so a failure leaves that to the next call."""
+        since = micro((self._read_at or now) - _OVERLAP_SECONDS)
+        news = set(map(tuple, await self._database.read(_NEWS, since)))
+        if self._file != self._database.replacements:
+            self._forget()
+        passed = [second for second in self._agenda if second <= now]
+        if board := self._board:
+            due = {key for at in passed for key in self._agenda[at] if self._due.get(key) == at}
+            keys = sorted(due | {key for key, _ in news - self._news})
+        else:
+            board, keys = Board(), await queries.live_keys(self._database)
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            await self._read(board, keys[start : start + _KEYS_AT_ONCE], now)
+        for second in passed:
+            del self._agenda[second]
+        self._board, self._news, self._read_at = board, news, now
+        return board
+
+    async def _read(self, board: Board, keys: list[int], now: float) -> None:
+        gone = set(keys)
+        for listed, checked in await queries.listed(self._database, keys, now):
+            board.put(row := _row(listed, checked / SECOND, now))
+            gone.discard(row.key)
+            at = now + _REREAD_SECONDS + row.key % _REREAD_SECONDS
+            if row.state == "unknown" and listed.outcome:
+                at = now + _UNKNOWN_SECONDS
+            self._due[row.key] = second = max(int(min(at, row.expires)), int(now) + 1)
+            self._agenda[second].append(row.key)
+        for key in gone:
+            board.remove(key)
+            self._due.pop(key, None)
+
+
+@lru_cache(maxsize=1024)  # so that the rows share them
+def _labels(pairs: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    return tuple(f"{name}={value}" for name, value in pairs)
+
+
+def _row(it: Listed, checked: float, now: float) -> Row:
+    key, labels, state = key_of(it.id), _labels(tuple(it.labels.items())), it.state_at(checked, now)
+    texts = it.name, it.namespace, it.canary_namespace, it.canary_name, it.type, it.endpoint
+    return Row(
+        key,
+        sys.intern(it.canary_namespace),
+        sys.intern(it.namespace),
+        labels,
+        " ".join((*texts, it.owner, *labels, it.error, it.message)).lower(),
+        rank_of(key, it.namespace, it.canary_name, it.name),
+        state,
+        math.inf if state in ("paused", "unknown") else it.expiry(checked),
+    )
