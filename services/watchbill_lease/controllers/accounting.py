@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from k8score import Conflict, Key, Manager, now
+from k8score import Conflict, Key, Manager, NotFound, now
 from k8score.builtin import ConfigMap
 from watchbill_lease.api import FULFILLED, Lease
 from watchbill_lease.controllers import metrics
@@ -113,7 +113,12 @@ class Accounting:
         stays = list(backlog.stays.values())
         if new := sum(map(ledger.add, stays)):
             ledger.version, ledger.counted = version, ledger.counted - gone
-            await self._write(namespace, stored, ledger)
+            try:
+                await self._write(namespace, stored, ledger)
+            except NotFound:
+                if stored:
+                    raise
+                log.info("the namespace has gone, and its record of use with it")
         for stay in stays:
             del backlog.stays[stay.uid]
         return bool(new)

@@ -89,6 +89,8 @@ class Holdings:
         """The leases of other jobs that hold one of this lease's networks, or a twin of one."""
         if not (grant := self.grants.get(lease)):
             return []
+        if not inventory.twins and all(len(self.holders[it]) == 1 for it in grant.claims):
+            return []
         nets = (net for id in grant.port_groups for net in inventory.by_port_group.get(id, ()))
         claims = [*grant.claims, *(twin for net in nets for twin in net.twins)]
         return sorted(self.holding(claims) - self.of_job.get(grant.job_key, {lease}))

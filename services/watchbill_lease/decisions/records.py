@@ -134,6 +134,8 @@ def _from_owners_and_status(lease: Lease, inventory: Inventory) -> Grant | None:
         job=lease.job,
         job_namespace=lease.job_namespace,
         lease=lease.metadata.name,
+        ends_at=lease.status.ends_at if lease.status else None,
+        account=(lease.status and lease.status.account) or "",
     )
 
 

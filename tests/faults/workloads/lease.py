@@ -93,7 +93,9 @@ def told(obj):
 
 def over_a_limit(grants):
     for team in ("red", "blue"):
-        own = [(obj, it) for obj, it in grants if obj["metadata"]["labels"]["team"] == team]
+        own = [
+            (obj, it) for obj, it in grants if it[0] and obj["metadata"]["labels"]["team"] == team
+        ]
         held = {
             "vcpus": sum(obj["spec"].get("vcpus", 0) * len(pools) for obj, (pools, _) in own),
             "networks": len({network for _, (_, networks) in own for network in networks}),
