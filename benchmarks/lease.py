@@ -80,7 +80,7 @@ async def burst(bench, count, rounds):
         async with site(bench) as here:
             await here.stock(6, count, count)
             async with bench.serving(f"--namespace={here.namespace}") as service:
-                await service.idle()
+                await settled(service)
                 starts.append(service.cpu_seconds() * 1000 / count)
                 before = await service.writes(), service.cpu_seconds()
                 creates = [here.create(Lease, lease(f"l{n}")) for n in range(count)]
@@ -130,7 +130,11 @@ async def long_queue(bench, pools, accounts=0):
             return here.create(Lease, lease(f"{prefix}{number}", team=team))
 
         async with bench.serving(f"--namespace={here.namespace}") as service:
-            await service.idle()
+            await settled(service)
+            start = service.cpu_seconds() * 1000 / count
+            bench.figure(
+                f"Starting with {pools} Pools and {count} Networks, CPU for each", "ms", start
+            )
             await here.timed([create("h", n) for n in range(count)])
             await asyncio.gather(*(create("w", n) for n in range(count)))
             await until(lambda: all_have_status(here), 1200)
@@ -188,6 +192,15 @@ async def gate(bench):
             await gated(Lab(kube), "p", *state)
             waits.append((time.perf_counter() - started) * 1000)
     bench.figure("A Canary's verdict to the Pool's condition", "ms", waits, 1000)
+
+
+async def settled(service):
+    """`idle` scrapes the metrics again and again, and those have a series for each Network."""
+    before = -1
+    while service.cpu_seconds() - before > 0.03:
+        before = service.cpu_seconds()
+        await asyncio.sleep(1)
+    await service.idle()
 
 
 async def all_have_status(here):

@@ -50,6 +50,7 @@ class Changes:
         self._leases, self._pools, self._networks = leases, pools, networks
         self._shares, self._cleaning, self._accounting = shares, cleaning, accounting
         self._in_front = cluster.leases.index(_namespace_if_in_front)
+        self._with_conditions = cluster.networks.index(_namespace_if_with_conditions)
         self._new_inventory: set[str] = set()
         self._busy: set[str] = set()
         """The namespaces whose leases have changed since their last summary."""
@@ -95,7 +96,7 @@ class Changes:
     def _inventory_changed(self, namespace: str) -> None:
         self._cluster.outdated.add(namespace)
         self._new_inventory.add(namespace)
-        self._changed(namespace, after=self._cluster.rested_at - time.monotonic())
+        self._changed(namespace, after=self._cluster.rest(namespace))
 
     def _on_lease(self, old: Lease | None, new: Lease | None) -> None:
         self._notice_a_restore(old, new)
@@ -178,6 +179,8 @@ class Changes:
         return gates.review_at and gates.review_at - time.time()
 
     async def _take_turns(self, key: Key) -> float | None:
+        if rest := self._cluster.rest(key.namespace):
+            return rest
         namespace, state = key.namespace, self._cluster.of(key.namespace)
         self._leases.decide(namespace)
         self._summarize_soon(key)  # time alone may have changed something
@@ -194,6 +197,8 @@ class Changes:
         namespace = key.namespace
         if namespace not in self._cluster.namespaces:
             return None
+        if rest := self._cluster.rest(namespace):
+            return rest
         state = self._cluster.of(namespace)
         self._summarized_at = time.monotonic()
         if namespace in self._new_inventory:
@@ -235,7 +240,9 @@ class Changes:
             pool = self._cluster.pools.get(offer.pool.key)
             if pool and not shows_problems(pool, state.problems.of_pool(offer)):
                 self._pools.enqueue(pool.key)
-        for net in state.inventory.nets.values():
+        inventory = state.inventory
+        showing = (it.metadata.name for it in self._with_conditions[namespace])
+        for net in filter(None, map(inventory.nets.get, {*state.problems.suspects(), *showing})):
             network = self._cluster.networks.get(Key(namespace, net.name))
             if network and not shows_problems(network, state.problems.of_network(net)):
                 self._networks.enqueue(network.key)
@@ -246,3 +253,7 @@ class Changes:
 def _namespace_if_in_front(lease: Lease) -> list[str]:
     position = lease.status.queue_position if lease.status else None
     return [lease.metadata.namespace] if position and position <= FRONT else []
+
+
+def _namespace_if_with_conditions(network: Network) -> list[str]:
+    return [network.metadata.namespace] if network.status and network.status.conditions else []

@@ -102,7 +102,7 @@ def count_wait(lease: Lease, reason: str) -> None:
 def collect(cluster: ClusterState) -> Iterator[Metric]:
     gauges = Gauges(_GAUGES)
     for namespace in cluster.namespaces:
-        state = cluster.of(namespace)
+        state = cluster.last_known(namespace)
         free = state.free()
         for offer in state.inventory.offers.values():
             _add_pool(gauges, offer, free, cluster.gates.status(offer.pool))

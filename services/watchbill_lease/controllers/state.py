@@ -56,6 +56,10 @@ class ClusterState:
             state.set_inventory(self._inventory(namespace))
         return state
 
+    def rest(self, namespace: str) -> float:
+        """The seconds for which whatever can wait should leave an outdated inventory alone."""
+        return max(self.rested_at - time.monotonic(), 0) if namespace in self.outdated else 0
+
     def last_known(self, namespace: str) -> NamespaceState:
         """Like `of`, but the inventory may be outdated, and so may the reservations."""
         if not (state := self.namespaces.get(namespace)):
@@ -89,14 +93,15 @@ class ClusterState:
         # The last version that decoded still tells us a Network's twins, but it is not lent.
         networks = [
             replace(it, metadata=replace(it.metadata, finalizers=()))
-            if it.key in self.networks.unreadable
+            if self.networks.unreadable and it.key in self.networks.unreadable
             else it
             for it in self._networks_in[namespace]
         ]
         unreadable = {key.name for key in self.pools.unreadable if key.namespace == namespace}
         gated = {pool.metadata.name: self.gates.status(pool).closed for pool in pools}
         vcenters, shares = self.vcenters_in[namespace], self.shares_in[namespace]
-        inventory = Inventory(pools, networks, gated, unreadable, vcenters, shares)
+        last = state.inventory if (state := self.namespaces.get(namespace)) else None
+        inventory = Inventory(pools, networks, gated, unreadable, vcenters, shares, last)
         rest = (time.monotonic() - started) * _REST_PER_BUILD
         self.rested_at = min(max(self.rested_at, started) + rest, started + _LONGEST_REST)
         return inventory

@@ -94,7 +94,10 @@ def changes_inventory(old: Pool | Network, new: Pool | Network) -> bool:
 
 
 class Inventory:
-    """`gated` gives the reason for each Pool that a health gate keeps closed."""
+    """`gated` gives the reason for each Pool that a health gate keeps closed.
+
+    What is unchanged since the `last` inventory is taken from that.
+    """
 
     def __init__(
         self,
@@ -104,6 +107,7 @@ class Inventory:
         unreadable_pools: Container[str] = (),
         vcenters: Collection[VCenter] = (),
         shares: Collection[Share] = (),
+        last: "Inventory | None" = None,
     ) -> None:
         self.shares = shares
         self.cleaning = [it for it in vcenters if it.spec.cleanup.mode != "Off"]
@@ -118,7 +122,10 @@ class Inventory:
         self.networks = {network.metadata.name: network for network in networks}
         self.twins = twins_of(self.networks.values())
         """For each Network that has any, the names of the others on its wire."""
-        self.nets = {name: self._net(self.networks[name]) for name in sorted(self.networks)}
+        same = last._unchanged_in(self) if last else {}
+        self.nets = {
+            it: same.get(it) or self._net(self.networks[it]) for it in sorted(self.networks)
+        }
         self.by_port_group: dict[str, list[Net]] = defaultdict(list)
         for net in self.nets.values():
             self.by_port_group[net.port_group].append(net)
@@ -189,6 +196,14 @@ class Inventory:
     def reach(self) -> Mapping[str, int]:
         """For each port group, the vCPUs of all the Pools that list it."""
         return {id: sum(offer.vcpus for offer in by) for id, by in self.reached_by.items()}
+
+    def _unchanged_in(self, new: "Inventory") -> dict[str, Net]:
+        networks = self.networks
+        return {
+            name: self.nets[name]
+            for name, network in new.networks.items()
+            if networks.get(name) is network and not (name in self.twins or name in new.twins)
+        }
 
     def _net(self, network: Network) -> Net:
         name, spec, own = network.metadata.name, network.spec, port_group_of(network)

@@ -33,6 +33,19 @@ class Problems:
         for net in self._inventory.nets.values():
             yield from self.of_network(net)
 
+    def suspects(self) -> list[str]:
+        """The Networks that have a problem. This is much quicker than to put each into words."""
+        inventory = self._inventory
+        listed, twins, namesakes = inventory.listed, inventory.twins, inventory.by_port_group
+        return [
+            name
+            for name, net in inventory.nets.items()
+            if net.type not in NETWORK_TYPES
+            or net.port_group not in listed
+            or name in twins
+            or len(namesakes[net.port_group]) > 1
+        ]
+
     def of_pool(self, offer: Offer) -> list[Problem]:
         return [Problem("Pool", offer.name, *found) for found in self._in_pool(offer)]
 

@@ -4,13 +4,16 @@ import random
 
 import pytest
 
-from tests.lease.decisions.world import World
+from tests.lease.decisions.world import World, typed
 from tests.lease.objects import network, pool
+from watchbill_lease.api import Network, Pool
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.demand import Demand
 from watchbill_lease.decisions.grants import Holdings
+from watchbill_lease.decisions.inventory import Inventory
 from watchbill_lease.decisions.matches import Matches
 from watchbill_lease.decisions.placement import Request, place
+from watchbill_lease.decisions.validation import Problems
 
 
 def random_pool(rng, number):
@@ -49,3 +52,21 @@ def test_the_index_of_vacancies_chooses_as_a_look_at_every_pool_does(seed):
             indexed, plain = indexed.less(grants or ()), plain.less(grants or ())
             placed += bool(grants)
     assert placed > 20
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_inventory_built_on_the_last_equals_a_new_one(seed):
+    rng, networks, last = random.Random(seed), {}, None
+    pools = [typed(Pool, random_pool(rng, n)) for n in range(3)]
+    for _ in range(80):
+        number = rng.randrange(20)
+        fields = {"vlanId": str(rng.randrange(25)), "portGroupName": f"ci-vlan-{rng.randrange(20)}"}
+        networks[number] = typed(
+            Network, network(number, rng.choice([None, None, "odd"]), **fields)
+        )
+        networks.pop(rng.randrange(40), None)
+        last, new = (Inventory(pools, networks.values(), last=it) for it in (last, None))
+        assert (last.nets, last.by_port_group) == (new.nets, new.by_port_group)
+        assert [vars(it) for it in last.offers.values()] == [vars(it) for it in new.offers.values()]
+        troubled = [name for name, net in new.nets.items() if Problems(new).of_network(net)]
+        assert Problems(last).suspects() == troubled
