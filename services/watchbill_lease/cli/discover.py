@@ -69,7 +69,8 @@ async def discover(
 
 
 def _read_subnets(file: BinaryIO) -> dict[str, Subnet]:
-    documents = load_yaml(file.read(), file.name)
+    if not (documents := load_yaml(file.read(), file.name)):
+        raise Error(f"{file.name}: it is empty")
     try:
         found = [msgspec.convert(it, dict[str, Subnet]) for it in documents]
         return {name: subnet for subnets in found for name, subnet in subnets.items()}

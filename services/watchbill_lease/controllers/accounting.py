@@ -31,7 +31,7 @@ from watchbill_lease.decisions.stays import Stay, stay_of
 
 log = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 10
+_PAUSE_SECONDS = 10
 _LONGEST_DELAY = 0.25
 _MOST_PENDING = 20_000
 
@@ -88,7 +88,7 @@ class Accounting:
         backlog = self._backlogs[key.namespace]
         if (pause := backlog.rested_at - time.monotonic()) > 0:
             return pause
-        backlog.rested_at = time.monotonic() + PAUSE_SECONDS
+        backlog.rested_at = time.monotonic() + _PAUSE_SECONDS
         try:
             wrote = await self._record(key.namespace, backlog)
         finally:
@@ -129,7 +129,9 @@ class Accounting:
             missed = await released_since(self._client, namespace, ledger.version, inventory)
         except HistoryGone:
             missed = []
-            log.info("releases in the last leader's final %d s would be lost", PAUSE_SECONDS)
+            log.info(
+                "the Leases' history is gone, so a release just before the takeover may be missed"
+            )
         backlog.stays = {it.uid: it for it in missed} | backlog.stays
         backlog.caught_up = True
 

@@ -58,10 +58,10 @@ def replayed(stays: Iterable[Stay]) -> list[Asked]:
         runs[stay.job] += not stay.follows  # a job's id may be used again
         members.append((stay, f"{stay.job} {runs[stay.job]}"))
     sizes = Counter((job, stay.granted_at) for stay, job in members)
-    wanted = []
+    firsts, wanted = {(job, stay.granted_at) for stay, job in members if not stay.follows}, []
     for stay, job in members:
-        size = min(sizes[job, stay.granted_at], LARGEST_JOB)
-        labels = stay.labels | {JOB_LABEL: job, JOB_SIZE: "1" if stay.follows else str(size)}
+        size = sizes[job, stay.granted_at] if (job, stay.granted_at) in firsts else 1
+        labels = stay.labels | {JOB_LABEL: job, JOB_SIZE: str(min(size, LARGEST_JOB))}
         at = stay.granted_at - timedelta(seconds=stay.wait_seconds)
         wanted.append((at, labels, stay.spec, stay.held_seconds))
     return list(_in_order(wanted))

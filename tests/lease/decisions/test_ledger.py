@@ -1,11 +1,16 @@
-"""The record of use."""
+"""The record of use, and the replay of a log."""
 
 from datetime import UTC, datetime
 
 import pytest
 
-from watchbill_lease.api import LeaseSpec
+from tests.lease.decisions.world import typed
+from tests.lease.objects import network, pool
+from watchbill_lease.api import LeaseSpec, Network, Pool
 from watchbill_lease.decisions.ledger import Ledger
+from watchbill_lease.decisions.loads import replayed
+from watchbill_lease.decisions.options import Options
+from watchbill_lease.decisions.simulation import simulate
 from watchbill_lease.decisions.stays import Stay
 
 
@@ -60,3 +65,12 @@ def test_it_stays_small_and_the_rows_that_it_keeps_are_exact():
     assert {name: it.jobs for name, it in last.by("team").items()} == {"a": 500, "b": 500}
     assert last.by("id")["(other)"].jobs > 1
     assert sum(it.jobs for it in last.by("id").values()) == 1000
+
+
+def test_leases_that_were_granted_together_are_replayed_together():
+    stays = [
+        stay(1, job="j", wait_seconds=5, held_seconds=1),
+        stay(2, job="j", wait_seconds=60, held_seconds=1, follows=True),
+    ]
+    objects = [typed(Pool, pool("p", [1, 2])), *(typed(Network, network(it)) for it in (1, 2))]
+    assert sorted(simulate(objects, replayed(stays), Options()).waits.values()) == [0, 55]
