@@ -29,6 +29,7 @@ from watchbill_lease.decisions.usage import usage_of
 from watchbill_lease.decisions.uses import use_of
 
 _SUMMARY_SECONDS = 1.0
+_REST_PER_SUMMARY = 20  # it looks at every Network and waiter, so a large one comes less often
 _FINALIZERS = {api.LEASE_FINALIZER, api.POOL_FINALIZER, api.NETWORK_FINALIZER}
 
 
@@ -54,7 +55,7 @@ class Changes:
         self._new_inventory: set[str] = set()
         self._busy: set[str] = set()
         """The namespaces whose leases have changed since their last summary."""
-        self._summarized_at = 0.0
+        self._next_summary_at = 0.0
         self._turns = manager.keyed_controller("queue", self._take_turns, workers=1)
         self._summaries = manager.keyed_controller("summary", self._summarize, workers=1)
         manager.keyed_controller("gate", self._review_gates, watches=cluster.gates.watches)
@@ -83,7 +84,7 @@ class Changes:
 
     def _summarize_soon(self, key: Key, after: float = 0) -> None:
         # Pool status and queue positions follow promptly when quiet, and once a second under load.
-        due = self._summarized_at + _SUMMARY_SECONDS - time.monotonic()
+        due = self._next_summary_at - time.monotonic()
         self._summaries.enqueue(key, after=max(due, after, 0.05))
 
     def _notice_a_restore(self, old: Object | None, new: Object | None) -> None:
@@ -193,14 +194,19 @@ class Changes:
         return None
 
     async def _summarize(self, key: Key) -> float | None:
-        """Wakes the objects whose status may no longer be true."""
         namespace = key.namespace
         if namespace not in self._cluster.namespaces:
             return None
         if rest := self._cluster.rest(namespace):
             return rest
-        state = self._cluster.of(namespace)
-        self._summarized_at = time.monotonic()
+        state, before = self._cluster.of(namespace), time.thread_time()
+        again = self._wake_the_outdated(namespace, state)
+        pause = max(_SUMMARY_SECONDS, (time.thread_time() - before) * _REST_PER_SUMMARY)
+        self._next_summary_at = time.monotonic() + pause
+        return pause if again else None
+
+    def _wake_the_outdated(self, namespace: str, state: NamespaceState) -> bool:
+        """Wakes the objects whose status may no longer be true, and says whether more are left."""
         if namespace in self._new_inventory:
             self._new_inventory.remove(namespace)
             self._wake_for_the_inventory(namespace, state)
@@ -220,11 +226,11 @@ class Changes:
                 self._pools.enqueue(pool.key)
         if namespace in self._busy:
             self._busy.remove(namespace)
-            return _SUMMARY_SECONDS if len(state.queue.by_name) > FRONT else None
+            return len(state.queue.by_name) > FRONT
         renumbered = self._statuses.renumber(namespace, state)
         for lease_key in renumbered:
             self._leases.enqueue(lease_key)
-        return _SUMMARY_SECONDS if renumbered else None
+        return bool(renumbered)
 
     def _wake_for_the_inventory(self, namespace: str, state: NamespaceState) -> None:
         for name, lease in state.leases.items():
