@@ -5,6 +5,7 @@ status writes, the database's threads and the workers that evaluate expressions.
 """
 
 import asyncio
+import json
 import math
 import os
 import socket
@@ -19,16 +20,17 @@ import aiohttp
 from benchmarks.report import main
 from dev.debian import install_missing
 from localkube.processes import free_port, running
+from tests.canary.servers import CA, tls_context
 from tests.harness import Service, peak_mib, until
 from watchbill_canary.api.canary import FINALIZER, Canary
 from watchbill_canary.scheduling.status_queue import REFRESH_SECONDS
 
 EXPORTER = "prometheus-blackbox-exporter"
-MODULES = "modules: {http: {prober: http, timeout: 10s, http: {preferred_ip_protocol: ip4}}}"
 REPLY = (
     b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 11\r\n\r\n{"up":true}'
 )
 CEL = {"test": {"expr": "code == 200 && json.up"}}
+TLS = {"tlsConfig": {"ca": {"value": CA}}}
 
 
 def period_of(bench):
@@ -55,12 +57,14 @@ class Target(asyncio.Protocol):
         self.transport.write(REPLY)
 
 
-async def target(bench):
+async def target(bench, *, secure=False):
     """Gives a URL, and the times of its requests by path."""
     arrivals, loop = defaultdict(list), asyncio.get_running_loop()
-    server = await loop.create_server(lambda: Target(arrivals), "127.0.0.1", 0, backlog=4096)
+    options = {"backlog": 4096, "ssl": tls_context() if secure else None}
+    server = await loop.create_server(lambda: Target(arrivals), "127.0.0.1", 0, **options)
     bench.stack.callback(server.close)
-    return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", arrivals
+    origin = "https://localhost" if secure else "http://127.0.0.1"
+    return f"{origin}:{server.sockets[0].getsockname()[1]}", arrivals
 
 
 def listening(port):
@@ -90,10 +94,14 @@ class Prober:
 
 
 @asynccontextmanager
-async def blackbox(bench, rate):
+async def blackbox(bench, rate, secure):
     """It is asked for `rate` probes a second, over kept-alive connections."""
-    url, arrivals = await target(bench)
-    (config := bench.folder / "blackbox.yaml").write_text(MODULES)
+    url, arrivals = await target(bench, secure=secure)
+    (authority := bench.folder / "ca.pem").write_text(CA)
+    http = {"preferred_ip_protocol": "ip4"}
+    http |= {"tls_config": {"ca_file": str(authority)}} if secure else {}
+    modules = {"http": {"prober": "http", "timeout": "10s", "http": http}}
+    (config := bench.folder / "blackbox.yaml").write_text(json.dumps({"modules": modules}))
     address, log = f"127.0.0.1:{(port := free_port())}", bench.folder / "blackbox.log"
     argv = [EXPORTER, f"--config.file={config}", f"--web.listen-address={address}"]
     async with (
@@ -131,7 +139,7 @@ class Fleet:
     @classmethod
     async def create(cls, bench, checks, each, fields=None):
         namespace = (await bench.kube.new_namespace()).namespace
-        url, arrivals = await target(bench)
+        url, arrivals = await target(bench, secure=fields is TLS)
 
         async def create(first):
             pages = range(first, first + each)
@@ -142,7 +150,8 @@ class Fleet:
             await bench.client.create(Canary, {"metadata": metadata, "spec": spec})
 
         await asyncio.gather(*map(create, range(0, checks, each)))
-        name = f"{checks // each:,} Canaries of {each}{', CEL' * bool(fields)}"
+        name = f"{checks // each:,} Canaries of {each}{', CEL' * (fields is CEL)}"
+        name += ", HTTPS" * (fields is TLS)
         return cls(name, namespace, checks, checks // each, arrivals)
 
     @asynccontextmanager
@@ -190,10 +199,10 @@ async def writes(service):
     return await total(service, b"rest_client_requests_total{", b'method="PATCH"')
 
 
-async def compare(bench, checks, seconds, targets):
+async def compare(bench, checks, seconds, targets, *, secure=False):
     """`targets` has pairs of a prober, and the share of the exporter's CPU that it may take."""
     visits = checks / period_of(bench)
-    async with blackbox(bench, visits) as theirs:
+    async with blackbox(bench, visits, secure) as theirs:
         written, started = [await writes(ours.service) for ours, _ in targets], time.monotonic()
         for pause in (0, seconds):
             await asyncio.sleep(pause)
@@ -244,7 +253,7 @@ async def measure(bench):
             singles = await Fleet.create(bench, checks, 1)  # while there is nothing to measure
             await plain.settled(bench, first)
             await tested.settled(bench, second)
-            await compare(bench, checks, refresh_period(bench), [(first, 0.7), (second, 1)])
+            await compare(bench, checks, refresh_period(bench), [(first, 0.5), (second, 0.7)])
             assert not await total(second.service, b"canary_check{"), "a check failed"
             memory = peak_mib(second.service.process.pid)
             bench.figure(f"{second.name}: peak memory, with its workers", "MiB", memory, 200)
@@ -253,6 +262,12 @@ async def measure(bench):
         await singles.settled(bench, third)
         await compare(bench, checks, period_of(bench), [(third, 1)])
         await scrapes(bench, third, checks)
+    # Handshakes on both ends, for both probers, would take more than two cores at the full rate.
+    secured = await Fleet.create(bench, checks // 5, 10, TLS)
+    async with secured.served(bench) as fourth:
+        await secured.settled(bench, fourth)
+        await compare(bench, secured.checks, period_of(bench), [(fourth, 1)], secure=True)
+        assert not await total(fourth.service, b"canary_check{"), "a check failed"
 
 
 if __name__ == "__main__":

@@ -58,11 +58,14 @@ async def timed(url, ready):
     return reply.status == 200 and ready(body) and (time.perf_counter() - started) * 1000
 
 
-async def scenario(bench, name, db, file, graphed, checks, arrivals):
-    address = f"127.0.0.1:{(port := free_port())}"
+def command(file, db, address):
     argv = [sys.executable, "-m", "watchbill", "canary", "serve", file, f"--db={db}"]
     argv += [f"--api-bind-address={address}", f"--metrics-bind-address={address}"]
-    argv += ["--health-probe-bind-address=0"]
+    return [*argv, "--health-probe-bind-address=0"]
+
+
+async def scenario(bench, name, db, file, graphed, checks, arrivals):
+    address = f"127.0.0.1:{(port := free_port())}"
 
     def summary():
         return timed(f"http://{address}/api/summary", lambda b: b.count(b'"uptime"') == checks)
@@ -72,7 +75,7 @@ async def scenario(bench, name, db, file, graphed, checks, arrivals):
         return timed(url, lambda body: body.count(b'"count"') >= 180)
 
     arrivals.clear()
-    async with running(argv, log=bench.folder / f"{name}.log") as process:
+    async with running(command(file, db, address), log=bench.folder / f"{name}.log") as process:
         service, summaries, graphs = Service(process, bench.folder, port, 0), [], []
 
         async def runs():
@@ -95,7 +98,8 @@ async def scenario(bench, name, db, file, graphed, checks, arrivals):
     bench.figure(f"{name}: runs over a second late meanwhile", "%", late, 1)
 
 
-async def measure(bench):
+async def sites(bench):
+    """A file of Canaries with ten checks each, and the times at which those visit."""
     (url, arrivals), file = await target(bench), bench.folder / "canaries.yaml"
     specs = [
         {
@@ -106,6 +110,11 @@ async def measure(bench):
     ]
     documents = [{"metadata": {"name": f"site-{n}"}, "spec": s} for n, s in enumerate(specs)]
     file.write_text("\n---\n".join(map(json.dumps, documents)))
+    return file, arrivals
+
+
+async def measure(bench):
+    file, arrivals = await sites(bench)
     canaries = [canary for _, canary in files.read([str(file)]).objects]
     ids = [step.check.id for canary in canaries for step in plan.steps(canary)]
 

@@ -1,7 +1,7 @@
 """What the status page needs of every check to count, filter and order them."""
 
 import re
-from collections import Counter
+from bisect import bisect_left, insort
 from collections.abc import Container, Iterable, Sequence
 from itertools import chain, islice
 from operator import attrgetter
@@ -12,10 +12,12 @@ from msgspec import Struct
 from watchbill_canary.decisions.verdict import State
 
 ORDER: tuple[State, ...] = ("failing", "invalid", "unknown", "passing", "paused")
+_RANK = attrgetter("rank")
+_FEW = 1000
 _NUMBER = re.compile(r"\d{1,15}")
 
 
-class Row(Struct, gc=False):
+class Row(Struct, frozen=True, gc=False):
     key: int
     home: str
     """The namespace of its Canary, which decides who may see it."""
@@ -26,8 +28,6 @@ class Row(Struct, gc=False):
     """All that a search looks through, in lower case."""
     rank: str
     state: State
-    expires: float
-    """From then on it is unknown."""
 
 
 class Filter(NamedTuple):
@@ -44,7 +44,7 @@ class View(NamedTuple):
     counts: dict[State, int]
     """Of all that the reader may see, whatever the filter hides."""
     matching: list[list[Row]]
-    """By state, in ORDER."""
+    """By state, in ORDER. They are valid until the Board next changes."""
 
     @property
     def total(self) -> int:
@@ -59,29 +59,31 @@ def rank_of(key: int, *names: str) -> str:
     """Orders by the names as people do, with `node 9` before `node 10`."""
     # A number's length goes before it, as one character that sorts before the letters.
     text = _NUMBER.sub(lambda it: chr(47 + len(it[0])) + it[0], " ".join(names).casefold())
-    return f"{text}\0{key % 1_000_000}"
+    return f"{text}\0{key:x}"
 
 
 class Board:
+    """The rows of each state stay in order as they change, so only a filter visits them all."""
+
     def __init__(self) -> None:
         self.rows: dict[int, Row] = {}
-        self._ordered: list[Row] = []
-        self._is_ordered = True
-        self._namespaces, self._labels = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        self._ordered: dict[State, list[Row]] = {state: [] for state in ORDER}
+        self._arrived: list[Row] = []
+        self._namespaces: dict[tuple[str, str], int] = {}
+        self._labels: dict[tuple[str, str], int] = {}
 
     def put(self, row: Row) -> None:
-        old = self.rows.get(row.key)
-        if old and _listing(old) == _listing(row):
-            old.words, old.state, old.expires = row.words, row.state, row.expires
-            return
-        self.remove(row.key)
-        self.rows[row.key], self._is_ordered = row, False
-        self._ordered.append(row)
-        self._count(row, 1)
+        if self.rows.get(row.key) != row:
+            self.remove(row.key)
+            self.rows[row.key] = row
+            self._arrived.append(row)
+            self._count(row, 1)
 
     def remove(self, key: int) -> None:
         if old := self.rows.pop(key, None):
-            self._is_ordered = False
+            self._settle()
+            rows = self._ordered[old.state]
+            del rows[bisect_left(rows, old.rank, key=_RANK)]
             self._count(old, -1)
 
     def homes(self) -> set[str]:
@@ -93,29 +95,31 @@ class Board:
     def labels(self, visible: Container[str] | None) -> list[str]:
         return _seen(self._labels, visible)
 
-    def view(self, wanted: Filter, visible: Container[str] | None, now: float) -> View:
-        if not self._is_ordered:  # most of it still is, which the sort makes use of
-            self._ordered = [row for row in self._ordered if self.rows.get(row.key) is row]
-            self._ordered.sort(key=attrgetter("rank"))
-            self._is_ordered = True
-        by_state: dict[State, list[Row]] = {state: [] for state in ORDER}
-        for row in self._ordered:
-            if visible is None or row.home in visible:
-                by_state[row.state if now < row.expires else "unknown"].append(row)
+    def view(self, wanted: Filter, visible: Container[str] | None) -> View:
+        self._settle()
+        by_state = {
+            state: rows if visible is None else [row for row in rows if row.home in visible]
+            for state, rows in self._ordered.items()
+        }
         chosen = (rows for state, rows in by_state.items() if wanted.state in ("", state))
         counts = {state: len(rows) for state, rows in by_state.items()}
         return View(counts, [_filtered(rows, wanted) for rows in chosen])
 
+    def _settle(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        for row in arrived:
+            if len(arrived) <= _FEW:
+                insort(self._ordered[row.state], row, key=_RANK)
+            else:
+                self._ordered[row.state].append(row)
+        for rows in self._ordered.values() if len(arrived) > _FEW else ():
+            rows.sort(key=_RANK)
+
     def _count(self, row: Row, change: int) -> None:
-        for counter, values in ((self._namespaces, (row.namespace,)), (self._labels, row.labels)):
+        for counts, values in ((self._namespaces, (row.namespace,)), (self._labels, row.labels)):
             for value in values:
-                counter[key := (row.home, value)] += change
-                if not counter[key]:
-                    del counter[key]
-
-
-def _listing(row: Row) -> tuple[object, ...]:
-    return row.home, row.namespace, row.labels, row.rank
+                if count := counts.pop(key := (row.home, value), 0) + change:
+                    counts[key] = count
 
 
 def _seen(pairs: Iterable[tuple[str, str]], visible: Container[str] | None) -> list[str]:

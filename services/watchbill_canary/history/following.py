@@ -1,16 +1,16 @@
 """Keeps a Board in step with the database, by reading only the checks that may have changed."""
 
 import asyncio
-import math
 import sys
 from collections import defaultdict
 from functools import lru_cache
 
 from watchbill_canary.decisions.board import Board, Row, rank_of
+from watchbill_canary.decisions.verdict import State
 from watchbill_canary.history import queries
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Listed
-from watchbill_canary.history.schema import SECOND, key_of, micro
+from watchbill_canary.history.schema import micro
 
 IDLE_SECONDS = 300
 _KEYS_AT_ONCE = 1000
@@ -63,24 +63,31 @@ class Follower:
             board, keys = Board(), await queries.live_keys(self._database)
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             await self._read(board, keys[start : start + _KEYS_AT_ONCE], now)
-        for second in passed:
-            del self._agenda[second]
+        for second in passed:  # what ends within this very second has been entered again
+            if not (
+                left := [key for key in set(self._agenda[second]) if self._due.get(key) == second]
+            ):
+                del self._agenda[second]
+            else:
+                self._agenda[second] = left
         self._board, self._news, self._read_at = board, news, now
         return board
 
     async def _read(self, board: Board, keys: list[int], now: float) -> None:
-        gone = set(keys)
-        for listed, checked in await queries.listed(self._database, keys, now):
-            board.put(row := _row(listed, checked / SECOND, now))
-            gone.discard(row.key)
-            at = now + _REREAD_SECONDS + row.key % _REREAD_SECONDS
-            if row.state == "unknown" and listed.outcome:
-                at = now + _UNKNOWN_SECONDS
-            self._due[row.key] = second = max(int(min(at, row.expires)), int(now) + 1)
-            self._agenda[second].append(row.key)
-        for key in gone:
+        found = await queries.listed(self._database, keys, now)
+        for key in set(keys) - found.keys():
             board.remove(key)
             self._due.pop(key, None)
+        for key, (listed, checked) in found.items():
+            board.put(row := _row(key, listed, listed.state_at(checked, now)))
+            at = now + _REREAD_SECONDS + key % _REREAD_SECONDS
+            if row.state == "unknown" and listed.outcome:
+                at = now + _UNKNOWN_SECONDS
+            elif row.state not in ("unknown", "paused"):
+                at = min(at, listed.expiry(checked))
+            # Rounded down, so that no result outlasts its time.
+            self._due[key] = int(at)
+            self._agenda[int(at)].append(key)
 
 
 @lru_cache(maxsize=1024)  # so that the rows share them
@@ -88,8 +95,8 @@ def _labels(pairs: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
     return tuple(f"{name}={value}" for name, value in pairs)
 
 
-def _row(it: Listed, checked: float, now: float) -> Row:
-    key, labels, state = key_of(it.id), _labels(tuple(it.labels.items())), it.state_at(checked, now)
+def _row(key: int, it: Listed, state: State) -> Row:
+    labels = _labels(tuple(it.labels.items()))
     texts = it.name, it.namespace, it.canary_namespace, it.canary_name, it.type, it.endpoint
     return Row(
         key,
@@ -99,5 +106,4 @@ def _row(it: Listed, checked: float, now: float) -> Row:
         " ".join((*texts, it.owner, *labels, it.error, it.message)).lower(),
         rank_of(key, it.namespace, it.canary_name, it.name),
         state,
-        math.inf if state in ("paused", "unknown") else it.expiry(checked),
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -92,10 +93,21 @@ async def live_keys(database: Database) -> list[int]:
     return [key for (key,) in await database.read(sql)]
 
 
-async def listed(database: Database, keys: Sequence[int], now: float) -> list[tuple[Listed, int]]:
-    """Those that are not retired, each with the time of its last result."""
-    found = await _with_states(database, _LISTED, now, f"{_LIVE} AND {_among(keys)}")
-    return [(it, checked) for _, it, _, checked in found]
+async def listed(
+    database: Database, keys: Sequence[int], now: float
+) -> dict[int, tuple[Listed, float]]:
+    """Those that are not retired, each with the time of a result that gives its present state."""
+    found: dict[int, tuple[Listed, float]] = {}
+    # Most rows are current by their own time, so the results are asked only about the others.
+    for moment in (0, now):
+        for _, it, _, at in await _with_states(
+            database, _LISTED, moment, f"{_LIVE} AND {_among(keys)}"
+        ):
+            with suppress(ValueError):  # the id of a damaged row
+                found[key_of(it.id)] = it, at / SECOND
+        if not (keys := [key for key, (it, at) in found.items() if 0 < it.expiry(at) <= now]):
+            break
+    return found
 
 
 async def generated_webhooks(database: Database, name: str) -> list[tuple[str, Item]]:

@@ -23,6 +23,7 @@ from watchbill_canary.expressions.values import to_text
 from watchbill_canary.probe.results import PHASES
 
 _CHECKS_AT_ONCE = 50  # a check under way waits for one batch at each of its steps
+_LINES_AT_ONCE = 400  # which take as long, in a family with one series for each check
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _LONGEST_VALUE = 1024
 _PAIR = re.compile(r'\w+="(?:[^"\\]|\\.)*"')
@@ -133,11 +134,13 @@ class Exporter:
                 if check.outcome and not (state == "unknown" and check.outcome == "success")
             ]
 
-        def parts() -> Iterator[slice]:
-            return (slice(n, n + _CHECKS_AT_ONCE) for n in range(0, len(checks), _CHECKS_AT_ONCE))
+        def parts(size: int = _LINES_AT_ONCE) -> Iterator[slice]:
+            return (slice(n, n + size) for n in range(0, len(checks), size))
 
-        def each(labels: list[L], values: list[T]) -> Iterator[Iterator[tuple[L, T]]]:
-            return (zip(labels[part], values[part], strict=True) for part in parts())
+        def each(
+            labels: list[L], values: list[T], size: int = _LINES_AT_ONCE
+        ) -> Iterator[Iterator[tuple[L, T]]]:
+            return (zip(labels[part], values[part], strict=True) for part in parts(size))
 
         batches: Iterable[Batch[L]]
         verdict = "0 if the check last passed, else 1"
@@ -160,7 +163,8 @@ class Exporter:
             yield _Family(
                 f"canary_check_{outcome}_count", "counter", f"Results: {outcome}", batches
             )
-        batches = ([(it, c.durations) for it, c in some] for some in each(fulls, checks))
+        few = each(fulls, checks, _CHECKS_AT_ONCE)
+        batches = ([(it, c.durations) for it, c in some] for some in few)
         yield _Family("canary_check_duration", "histogram", "Milliseconds a check took", batches)
         batches = (
             [
@@ -169,7 +173,7 @@ class Exporter:
                 for phase, milliseconds in zip(PHASES, check.phases, strict=False)
                 if milliseconds
             ]
-            for some in each(briefs, checks)
+            for some in each(briefs, checks, _CHECKS_AT_ONCE)
         )
         yield _Family("watchbill_canary_http_phase_seconds", "gauge", _PHASE, batches)
         yield from extras.families(form)

@@ -43,22 +43,21 @@ class Listing:
             return (await self.follower.board(now)).homes()
 
         visible = await self.access.visible(request, homes)
-        board = await self.follower.board(now)
-        view = board.view(wanted, visible, now)
-        keys = view.keys(offset, limit)
+        ongoing = incidents.Filter(namespaces=visible, open=True)
+        found = await incidents.matching(self.database, ongoing, _MAX_INCIDENTS)
+        view = (board := await self.follower.board(now)).view(wanted, visible)
+        keys, total = view.keys(offset, limit), view.total
+        matching = set(view.keys()) if found and any(wanted) else board.rows
         items = await queries.items(self.database, now, keys=[*keys, *filter(None, [opened])])
         seen = {
             key_of(it.id): it for it in items if visible is None or it.canary_namespace in visible
         }
         listed = [seen[key] for key in keys if key in seen]
         windows = [it for it in self.calendar.between(now, now + 1) if it.start <= now]
-        ongoing = incidents.Filter(namespaces=visible, open=True)
-        found = await incidents.matching(self.database, ongoing, _MAX_INCIDENTS)
-        matching = set(view.keys()) if found and any(wanted) else board.rows
         return replies.json(
             {
                 "checks": list(map(queries.shown, listed)),
-                "total": view.total,
+                "total": total,
                 "counts": view.counts,
                 "stale": self.is_stale(),
                 "open": queries.shown(seen[opened]) if opened in seen else None,

@@ -333,8 +333,8 @@ async def test_a_followed_board_equals_one_that_is_read_afresh(store):
     states = States(Policy(), [writer := Writer(store)])
     filters = [Filter(), Filter(labels=["team"]), Filter("failing"), Filter(words=["SLOW", "c1"])]
 
-    def seen(board, at):
-        views = [board.view(it, homes, at) for it in filters for homes in (None, {"a"})]
+    def seen(board):
+        views = [board.view(it, homes) for it in filters for homes in (None, {"a"})]
         return [(it.counts, it.keys()) for it in views], board.labels(None), board.homes()
 
     for _ in range(60):
@@ -350,10 +350,10 @@ async def test_a_followed_board_equals_one_that_is_read_afresh(store):
             states.drop(uid, now)
         await writer.settle()
         at = time.time()
-        assert seen(await follower.board(at), at) == seen(await Follower(store).board(at), at)
+        assert seen(await follower.board(at)) == seen(await Follower(store).board(at))
     board = await follower.board(at)
     names = {key_of(stable_id(f"c{n}")): n for n in range(12)}
-    order = [names[key] for key in board.view(Filter("passing"), {"a"}, at).keys()]  # noqa: SIM118
+    order = [names[key] for key in board.view(Filter("passing"), {"a"}).keys()]  # noqa: SIM118
     assert len(order) > 1 and order == sorted(order)
 
     # A result that changes nothing is no news, and keeps its check current all the same.
@@ -362,5 +362,5 @@ async def test_a_followed_board_equals_one_that_is_read_afresh(store):
     state.changed = False
     states.record(state, Result(*state.listed.values(), later), later)
     await writer.settle()
-    counts = (await follower.board(later)).view(Filter(), None, later).counts
+    counts = (await follower.board(later)).view(Filter(), None).counts
     assert (counts["passing"], counts["failing"]) == (1, 0) and counts["unknown"]
