@@ -179,13 +179,18 @@ async def test_the_command_gets_the_variables_of_every_pool(lab, acquire):
     assert await process.stdout.read() == b"a b east west west\n"
 
 
-async def test_the_command_is_stopped_before_the_duration_is_over(lab, acquire):
+async def test_it_gives_an_estimate_and_stops_its_command_before_the_end(lab, acquire):
     await lab.stock(pool("p", [1]))
-    process = await acquire(
-        "trap 'echo stopped; read -t 5; exit' TERM; read -t 60", "--duration=5s"
-    )
+    await lab.grant("holder", duration="2h")
+    script = "trap 'echo stopped; read -t 5; exit' TERM; echo $WATCHBILL_LEASE; read -t 60"
+    process = await acquire(script, "--duration=8s")
+    await process.stderr.readuntil(b"has an estimated start: in ")
+    assert await process.stderr.read(2) in (b"1h", b"2h")
+    await lab.release("holder")
+    name = (await process.stdout.readline()).decode().strip()
+    await lab.kube.patch(LEASE, name, {"spec": {"duration": "12s"}})
     assert await process.stdout.readline() == b"stopped\n"
-    [lease] = await lab.kube.list(LEASE)
-    assert datetime.fromisoformat(lease["status"]["endsAt"]) > datetime.now(UTC)
+    end = datetime.fromisoformat((await lab.kube.get(LEASE, name))["status"]["endsAt"])
+    assert 0 < (end - datetime.now(UTC)).total_seconds() < 7  # so it has followed the extension
     assert await process.wait() == 1
     assert b"the duration of" in await process.stderr.read()

@@ -1,6 +1,7 @@
 """Shares, durations, maintenance and usage, as an operator and a job meet them."""
 
 import asyncio
+import csv
 import json
 from datetime import datetime, timedelta
 
@@ -108,6 +109,9 @@ async def test_usage_outlasts_a_crash_and_its_log_can_be_replayed(lab, start, vc
     )
     assert counts == {"a": 3, "(none)": 1}
     assert json.loads(table)[0]["served"] == 4
+    as_csv, as_table = await asyncio.gather(vcm("usage", "-o", "csv"), vcm("usage"))
+    assert [(it["pool"], it["jobs"]) for it in csv.DictReader(as_csv.splitlines())] == [("p", "4")]
+    assert as_table.split()[:2] == ["POOL", "VCPU-HOURS"]
 
 
 async def test_simulate_names_what_is_scarce_and_what_more_would_buy(vcm, tmp_path):
