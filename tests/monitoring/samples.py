@@ -82,7 +82,7 @@ BAD_RULES = {
     rule("alert: A, expr: 'rate(up[300])'"): "expr",
     rule("alert: A, expr: 'time() - x > 1h'"): "Prometheus 2 cannot",
     rule("alert: A, expr: 'limitk(1, up)'"): "Prometheus 2 cannot",
-    rule("alert: A, expr: '{\"a.b\"}'"): "Prometheus 2 cannot",
+    rule("alert: A, expr: 'sum by (\"a.b\") (up)'"): "Prometheus 2 cannot",
     rule("alert: A, expr: up, labels: {a-b: c}"): "not a valid label name",
     rule("alert: A, expr: up, annotations: {a: '{{ $label.x }}'}"): "label",
     rule("alert: A, expr: up, annotations: {a: '{{ upper 1 }}'}"): "upper",

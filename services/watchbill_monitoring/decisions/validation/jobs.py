@@ -302,7 +302,7 @@ def _check_relabeling(steps: Iterable[_Relabel], major: int) -> None:
             raise ValueError(f"{step.action!r} is not a relabel action")
         check_labels(step.source_labels, major)
         check_regex(step.regex or "")
-        pattern = LABEL_NAME if action == "hashmod" else _TARGET_LABEL
+        pattern = _TARGET_LABEL if action == "replace" else LABEL_NAME
         if action in _NEED_TARGET and not _is_name(step.target_label, pattern, major):
             raise ValueError(f"the action {action} needs a valid target_label")
         if action == "hashmod" and not step.modulus:

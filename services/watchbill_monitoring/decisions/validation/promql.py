@@ -25,7 +25,6 @@ _DURATION = r"(?:[0-9]+(?:ms|[smhdwy]))+(?![\w.])"
 _WHERE_DURATIONS_BELONG = re.compile(rf"\[[^\]]*\]|\b(?i:offset)\s*[-+]?\s*{_DURATION}")
 _ONLY_IN_VERSION_3 = re.compile(
     r"\[\s*[0-9][0-9.e]*\s*[\]:]|:\s*[0-9.]+\s*\]|\b(?i:offset)\s*[-+]?\s*[0-9.]+(?![\w.])"
-    r"|\{\s*\"\"\s*[,}=!]|,\s*\"\"\s*[}=!]|\{[^{}]*,\s*\"\"\s*,"
     r"|\b(?i:by|without|on|ignoring|group_left|group_right)\s*\([^()]*\"\"|\b[0-9]+_[0-9]"
 )
 
