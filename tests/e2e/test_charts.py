@@ -54,7 +54,7 @@ async def check_the_image(release):
     installed = package_names(found["packages"])
     assert installed >= package_names(extras[release.service])
     assert "py-rattler" not in installed
-    assert ("cel-expr-python" in installed) == (release.service == "canary")
+    assert ("asyncpg" in installed) == (release.service == "canary")
 
 
 def package_names(requirements):

@@ -1,9 +1,11 @@
 """Alerts under promtool, and dashboards against a real Prometheus. These need no node."""
 
+import asyncio
 import importlib
 import json
 import re
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import aiohttp
 import pytest
@@ -58,50 +60,62 @@ async def collector(tmp_path):
         yield f"http://{otlp}/v1/metrics", exporter
 
 
-@pytest.mark.parametrize("way", ["scraped", "otlp"])
-async def test_every_panel_has_data(way, release, serve, collector, tmp_path):
+@asynccontextmanager
+async def prometheus(folder, job, target):
+    """Yields a function that asks a query, and fails if there is no data."""
+    scrape = {
+        "job_name": job,
+        "honor_labels": True,
+        "scrape_interval": "500ms",
+        "static_configs": [{"targets": [target]}],
+    }
+    folder.mkdir()
+    (folder / "config").write_text(json.dumps({"scrape_configs": [scrape]}))
+    address = f"127.0.0.1:{free_port()}"
+    argv = [await fetch("prometheus=2.34.0") / "prometheus", f"--config.file={folder}/config"]
+    argv += [f"--web.listen-address={address}", f"--storage.tsdb.path={folder}/data"]
+
+    async def ask(query):
+        try:
+            async with session.post("/api/v1/query", data={"query": query}) as reply:
+                if reply.status == 400:
+                    pytest.fail(f"{query}: {await reply.text()}")
+                assert reply.status == 200
+                result = (await reply.json())["data"]["result"]
+        except aiohttp.ClientConnectionError as error:
+            raise AssertionError("Prometheus is not up") from error
+        assert result, f"no data from {job} for {query}"
+        return result
+
+    async with (
+        running(argv, log=folder / "log"),
+        aiohttp.ClientSession(f"http://{address}") as session,
+    ):
+        yield ask
+
+
+async def test_every_panel_has_data_when_scraped_and_over_otlp(release, serve, collector, tmp_path):
     script = importlib.import_module(f"watchbill.demo.{release.service}")
-    endpoint, exporter = collector
+    (endpoint, exporter), job = collector, f"watchbill-{release.service}"
     async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
         credentials = k8score.find_credentials(str(release.plane.kubeconfig))
-        demo = Demo(await stack.enter_async_context(k8score.connect(credentials)), tmp_path, stack)
+        demo = Demo(await enter(k8score.connect(credentials)), tmp_path, stack)
         otel = {
             "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": endpoint,
             "OTEL_METRIC_EXPORT_INTERVAL": "500",
             "OTEL_RESOURCE_ATTRIBUTES": "service.instance.id=one-for-all",
         }
         service = await serve(release, *script.flags(demo), env=otel)
-        target = exporter if way == "otlp" else f"127.0.0.1:{service.metrics_port}"
-        scrape = {
-            "job_name": "collector" if way == "otlp" else f"watchbill-{release.service}",
-            "honor_labels": True,
-            "scrape_interval": "500ms",
-            "static_configs": [{"targets": [target]}],
-        }
-        (tmp_path / "config").write_text(json.dumps({"scrape_configs": [scrape]}))
-        address = f"127.0.0.1:{free_port()}"
-        argv = [await fetch("prometheus=2.34.0") / "prometheus", f"--config.file={tmp_path}/config"]
-        argv += [f"--web.listen-address={address}", f"--storage.tsdb.path={tmp_path}/data"]
-        await stack.enter_async_context(running(argv, log=tmp_path / "prometheus.log"))
-        session = await stack.enter_async_context(aiohttp.ClientSession(f"http://{address}"))
-
-        async def ask(query):
-            try:
-                async with session.post("/api/v1/query", data={"query": query}) as reply:
-                    if reply.status == 400:
-                        pytest.fail(f"{query}: {await reply.text()}")
-                    assert reply.status == 200
-                    result = (await reply.json())["data"]["result"]
-            except aiohttp.ClientConnectionError as error:
-                raise AssertionError("Prometheus is not up") from error
-            assert result, f"no data for {query}"
-            return result
-
-        await script.show(demo)
+        address = f"127.0.0.1:{service.metrics_port}"
+        ask_scraped = await enter(prometheus(tmp_path / "scraped", job, address))
+        ask_otlp = await enter(prometheus(tmp_path / "otlp", "collector", exporter))
+        await asyncio.wait_for(script.show(demo), 180)
         for query in queries(release.service):
-            await until(lambda query=query: ask(query))
-        if way == "otlp":  # a second replica's series stand beside the first one's
-            await service.stop()
-            await serve(release, *script.flags(demo), env=otel)
-            both = f'count(watchbill_leading{{job="watchbill-{release.service}"}}) >= 2'
-            await until(lambda: ask(both))
+            await until(partial(ask_scraped, query))
+            await until(partial(ask_otlp, query))
+
+        # A second replica's series stand beside the first one's.
+        await service.stop()
+        await serve(release, *script.flags(demo), env=otel)
+        await until(partial(ask_otlp, f'count(watchbill_leading{{job="{job}"}}) >= 2'))
