@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import logging
 import random
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -37,16 +38,21 @@ async def run(options, folder, services, work, prelude=""):
 
 
 async def prove(options, folder):
-    for number, (safeguard, service, fault, prelude) in enumerate(MUTATIONS):
-        outcomes = []
+    unproven = []
+    for number, (safeguard, workload, fault, complaint, prelude) in enumerate(MUTATIONS):
+        if workload not in options.services:
+            continue
+        outcomes, found = [], "no violation"
         work = partial(inject, faults=[fault] * 60, outcomes=outcomes)
         try:
-            await run(options, folder / str(number), [service], work, prelude)
+            await run(options, folder / str(number), [workload], work, prelude)
         except* Violation as caught:
-            require(outcomes, f"it failed before any fault: {k8score.first_cause(caught)}")
-            print(f"Without {safeguard}, by fault {len(outcomes)}: {k8score.first_cause(caught)}")
-        else:
-            raise Violation(f"removing {safeguard} went unnoticed")
+            found = str(k8score.first_cause(caught))
+        print(f"Without {safeguard}, by fault {len(outcomes)}: {found}")
+        if not re.search(complaint, found):
+            unproven.append(f"{workload} without {safeguard} did not give {complaint!r}")
+    require(not unproven, "; ".join(unproven))
+    print("Each removal was noticed")
 
 
 async def soak_all(options, folder):

@@ -174,6 +174,9 @@ async def _fail(proxy, forward):
     return proxy.failure(503)
 
 
+answer_503 = _sometimes("answer_503", _fail)
+
+
 async def _dawdle(proxy, forward):
     await asyncio.sleep(0.4)
     reply = await forward()
@@ -272,7 +275,7 @@ FAULTS = {
     silence_the_watches: 1,
     lag_the_watches: 6,
     _sometimes("answer_429", _throttle): 8,
-    _sometimes("answer_503", _fail): 8,
+    answer_503: 8,
     _sometimes("answer_slowly", _dawdle): 8,
     _sometimes("lose_replies", _lose_the_reply): 12,
     rotate_the_token: 4,

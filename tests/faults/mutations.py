@@ -1,4 +1,4 @@
-"""Safeguards to remove, in order to show that the suite can fail."""
+"""For each invariant, a safeguard to remove, in order to show that the suite would notice."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,16 +9,14 @@ from tests.faults.workloads.cleaning import kill_at_a_removal
 
 class Mutation(NamedTuple):
     safeguard: str
-    service: str
+    workload: str
     fault: Callable
+    complaint: str
+    """A regular expression for the violation that must follow."""
     prelude: str
     """Runs in each replica before it starts."""
 
 
-_NO_WAIT = """
-import asyncio, k8score.process
-k8score.process._synced = lambda _: asyncio.sleep(0)
-"""
 _NO_FENCE = """
 import asyncio
 k8score.Fence.put_up = lambda *_: asyncio.sleep(0)
@@ -26,35 +24,262 @@ k8score.Fence.put_up = lambda *_: asyncio.sleep(0)
 _NO_PRECONDITIONS = """
 send = k8score.Client.request
 def request(self, method, path, **options):
-    if method == "PATCH" and "splat.io" in path:
-        del options["body"]["metadata"]["resourceVersion"]
+    if method == "PATCH" and "coordination.k8s.io" not in path:
+        options["body"].get("metadata", {}).pop("resourceVersion", None)
     return send(self, method, path, **options)
 k8score.Client.request = request
 """
-_NO_RECOUNT = """
-from watchbill_lease.decisions.state import NamespaceState
-load = NamespaceState.load
-NamespaceState.load = lambda self, *what: (load(self, *what), self.accounts.recount(()))
-"""
-_NO_MARKS = """
-import watchbill_lease.decisions.state as state
-state.use_of = lambda network: None
-"""
-_NO_PROTECTION = """
-from watchbill_lease.decisions.leftovers import Protection
-Protection.covers = lambda self, machine, tagged: machine.name == "bastion-0"
-"""
+_DOUBLE_BOOKED = "two jobs hold|a pool is overdrawn|a grant became"
 
-MUTATIONS = [
-    Mutation("the wait for the caches", "storage", faults.start_while_lists_are_slow, _NO_WAIT),
-    Mutation("the fence", "lease", faults.hold_writes_through_a_takeover, _NO_FENCE),
-    Mutation("preconditions", "lease", faults.hold_writes_through_a_takeover, _NO_PRECONDITIONS),
+_LEASE = [
+    Mutation(
+        "the fence", "lease", faults.hold_writes_through_a_takeover, _DOUBLE_BOOKED, _NO_FENCE
+    ),
+    Mutation(
+        "preconditions",
+        "lease",
+        faults.hold_writes_through_a_takeover,
+        _DOUBLE_BOOKED,
+        _NO_PRECONDITIONS,
+    ),
+    Mutation(
+        "the look at who holds a Network",
+        "lease",
+        faults.terminate,
+        "two jobs hold",
+        """
+from watchbill_lease.decisions.capacity import FreeCapacity
+FreeCapacity.is_free = lambda self, net: True
+""",
+    ),
+    Mutation(
+        "the count of the vCPUs in use",
+        "lease",
+        faults.terminate,
+        "a pool is overdrawn",
+        """
+from watchbill_lease.decisions.capacity import FreeCapacity
+import watchbill_lease.decisions.vacancies as vacancies
+FreeCapacity.vcpus = lambda self, offer: offer.vcpus
+vacancies.used = lambda *_: 0
+""",
+    ),
     Mutation(
         "a new leader's count of the accounts",
         "lease",
         faults.hold_writes_through_a_takeover,
-        _NO_RECOUNT,
+        "over its limits",
+        """
+from watchbill_lease.decisions.state import NamespaceState
+load = NamespaceState.load
+NamespaceState.load = lambda self, *what: (load(self, *what), self.accounts.recount(()))
+""",
     ),
-    Mutation("a new leader's reading of the marks", "cleaning", kill_at_a_removal, _NO_MARKS),
-    Mutation("the protection of new machines", "cleaning", kill_at_a_removal, _NO_PROTECTION),
+    Mutation(
+        "a new leader's reading of the marks",
+        "cleaning",
+        kill_at_a_removal,
+        "was granted a dirty network",
+        """
+import watchbill_lease.decisions.state as state
+state.use_of = lambda network: None
+""",
+    ),
+    Mutation(
+        "the protection of new machines",
+        "cleaning",
+        kill_at_a_removal,
+        "of nobody's job was removed",
+        """
+from watchbill_lease.decisions.leftovers import Protection
+Protection.covers = lambda self, machine, tagged: machine.name == "bastion-0"
+""",
+    ),
 ]
+
+_NODES = [
+    Mutation("the fence", "nodes", faults.hold_writes_through_a_takeover, "too many", _NO_FENCE),
+    Mutation("preconditions", "nodes", faults.lag_the_watches, "a Node lost", _NO_PRECONDITIONS),
+    Mutation(
+        "the true owner of a member",
+        "nodes",
+        faults.terminate,
+        "changed owner",
+        """
+from watchbill_nodes.api.node import Node
+owner = Node.member_of.fget
+Node.member_of = property(lambda node: owner(node) and "web")
+""",
+    ),
+    Mutation(
+        "the comparison of the machine's UUID",
+        "repair",
+        faults.terminate,
+        "the healthy machine . lost power",
+        """
+from watchbill_nodes.decisions import repair_steps
+from tests.nodes.machines import uuid_of
+repair_steps.is_this_machine = lambda node, uuid, serial: uuid == uuid_of("f")
+""",
+    ),
+    Mutation(
+        "the confirmation that the power is off",
+        "repair",
+        faults.terminate,
+        "ran, and was marked out of service",
+        """
+from watchbill_nodes.decisions import repair_steps
+decide = repair_steps.decide
+repair_steps.decide = lambda *args: decide(*args[:-1], args[-1]._replace(power="Off"))
+""",
+    ),
+    Mutation(
+        "the cap on repairs",
+        "repair",
+        faults.terminate,
+        "over the cap",
+        """
+from dataclasses import replace
+from watchbill_nodes.decisions import rounds
+admit = rounds.admit
+rounds.admit = lambda *args: admit(*args[:-1], replace(args[-1], max_repairs=9))
+""",
+    ),
+    Mutation(
+        "the step that switches a machine on",
+        "repair",
+        faults.terminate,
+        "is stranded in",
+        """
+from watchbill_nodes.decisions import repair_steps
+decide = repair_steps.decide
+def never_on(node, round, *rest):
+    return repair_steps.Decision(node) if round.step == "PoweringOn" else decide(node, round, *rest)
+repair_steps.decide = never_on
+""",
+    ),
+]
+
+_STORAGE = [
+    Mutation(
+        "the wait for the caches",
+        "storage",
+        faults.start_while_lists_are_slow,
+        "the volume of a Node that stayed",
+        """
+import asyncio, k8score.process
+k8score.process._synced = lambda _: asyncio.sleep(0)
+""",
+    ),
+    Mutation(
+        "the memory of the Pods that were counted",
+        "storage",
+        faults.answer_503,
+        "counted twice",
+        """
+from watchbill_storage.controllers.pod import PodController
+reconcile = PodController.reconcile
+PodController.reconcile = lambda self, pod: self._counted.clear() or reconcile(self, pod)
+""",
+    ),
+    Mutation(
+        "the removal of a Pod's finalizer",
+        "storage",
+        faults.terminate,
+        "a finalizer is stranded",
+        """
+import asyncio
+from watchbill_storage.controllers import pod
+pod.remove_finalizer = lambda *_: asyncio.sleep(0)
+""",
+    ),
+]
+
+_CANARY = [
+    Mutation(
+        "the one task for each Canary",
+        "canary",
+        faults.terminate,
+        "runs in 4 s",
+        """
+import asyncio
+from watchbill_canary.scheduling.scheduler import Scheduler
+live = Scheduler._live
+async def twice(self, *args, **options):
+    await asyncio.gather(live(self, *args, **options), live(self, *args, **options))
+Scheduler._live = twice
+""",
+    ),
+    Mutation(
+        "the difference between our faults and the target's",
+        "canary",
+        faults.answer_503,
+        "a healthy target was blamed|did not happen",
+        """
+from watchbill_canary.probe import lookups, results
+async def blaming(self, kind, namespace, name, read):
+    try:
+        return await read(await self.client())
+    except k8score.Error as error:
+        raise results.Failure(str(error)) from None
+lookups.Lookups._cached = blaming
+""",
+    ),
+    Mutation(
+        "the sending of messages",
+        "canary",
+        faults.terminate,
+        "nobody was told",
+        """
+from watchbill_canary.alerts.outbox import Outbox
+Outbox.put = lambda *_: None
+""",
+    ),
+    Mutation(
+        "the record of what was told",
+        "canary",
+        faults.lag_the_watches,
+        "was told again",
+        """
+from watchbill_canary.alerts.outbox import Outbox
+Outbox.confirm = lambda *_: None
+""",
+    ),
+]
+
+_MONITORING = [
+    Mutation(
+        "reloads in place",
+        "monitoring",
+        faults.terminate,
+        "a needless roll",
+        """
+from watchbill_monitoring.decisions import workloads
+prometheus = workloads.prometheus
+def rolling(*args):
+    body = prometheus(*args)
+    body["spec"]["template"]["metadata"]["labels"]["revision"] = args[-1][:20]
+    return body
+workloads.prometheus = rolling
+""",
+    ),
+    Mutation(
+        "the validation of rules",
+        "monitoring",
+        faults.terminate,
+        "invalid rules were written",
+        """
+from watchbill_monitoring.decisions import configuration
+configuration.checked_rules = lambda text, major: text
+""",
+    ),
+    Mutation(
+        "the log",
+        "monitoring",
+        faults.terminate,
+        "does not say why",
+        "import logging; logging.disable()",
+    ),
+]
+
+MUTATIONS = _LEASE + _NODES + _STORAGE + _CANARY + _MONITORING

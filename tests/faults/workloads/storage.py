@@ -81,9 +81,8 @@ class Storage(Workload):
         require(steady == self.volume, "the volume of a Node that stayed was deleted")
 
     async def check_converged(self):
-        assert FINALIZER not in str(
-            [pod["metadata"].get("finalizers") for pod in await self.start_pods()]
-        )
+        finalizers = [pod["metadata"].get("finalizers") for pod in await self.start_pods()]
+        assert FINALIZER not in str(finalizers), "a finalizer is stranded"
         selected = await self.kube.list(storage.NODE, storage.DISKS)
         assert len(await self.kube.list(storage.CRON_JOB)) == 1 + len(selected)
         leaders = [replica.service for replica in self.arena.replicas if replica.leads]
