@@ -105,10 +105,16 @@ class Arena:
             yield
         except Exception as error:
             error.add_note(history.lead_up())
+            error.add_note(self._last_logged())
             raise
         finally:
             self.workload.history = None
             history.close()
+
+    def _last_logged(self):
+        lines = [it for log in self.folder.glob("*/log") for it in log.read_text().splitlines()]
+        # Each line starts with its time.
+        return "\n  ".join(["What the replicas logged last:", *sorted(lines)[-30:]])
 
     async def begin(self):
         plane = self.release.plane

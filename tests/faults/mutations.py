@@ -197,17 +197,17 @@ pod.remove_finalizer = lambda *_: asyncio.sleep(0)
 
 _CANARY = [
     Mutation(
-        "the one task for each Canary",
+        "the one run for each tick",
         "canary",
         faults.terminate,
         "runs in 4 s",
         """
-import asyncio
 from watchbill_canary.scheduling.scheduler import Scheduler
-live = Scheduler._live
-async def twice(self, *args, **options):
-    await asyncio.gather(live(self, *args, **options), live(self, *args, **options))
-Scheduler._live = twice
+run = Scheduler._run
+async def twice(self, entry, **options):
+    await run(self, entry, **options)
+    await run(self, entry, **options)
+Scheduler._run = twice
 """,
     ),
     Mutation(
@@ -242,7 +242,8 @@ Outbox.put = lambda *_: None
         "was told again",
         """
 from watchbill_canary.alerts.outbox import Outbox
-Outbox.confirm = lambda *_: None
+confirm = Outbox.confirm
+Outbox.confirm = lambda self, to, incident, told: incident or confirm(self, to, incident, told)
 """,
     ),
 ]

@@ -84,7 +84,8 @@ class Storage(Workload):
         finalizers = [pod["metadata"].get("finalizers") for pod in await self.start_pods()]
         assert FINALIZER not in str(finalizers), "a finalizer is stranded"
         selected = await self.kube.list(storage.NODE, storage.DISKS)
-        assert len(await self.kube.list(storage.CRON_JOB)) == 1 + len(selected)
+        names = [it["metadata"]["name"] for it in await self.kube.list(storage.CRON_JOB)]
+        assert len(names) == 1 + len(selected), (names, [it["metadata"] for it in selected])
         leaders = [replica.service for replica in self.arena.replicas if replica.leads]
         assert len(leaders) == 1
         [leader] = leaders
