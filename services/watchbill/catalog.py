@@ -28,8 +28,10 @@ def needs_extra(service: str) -> str:
     return f"{service} needs more packages: install watchbill with the extra [{service}] or [all]"
 
 
-def has_extra(service: str) -> bool:
-    """Whether the packages of the service's extra are installed."""
+def can_run(service: str) -> bool:
+    """Whether the packages of the service's extra are installed, if it cannot do without them."""
+    if service == "lease":  # only vCenters, and commands that check files, need its extra
+        return True
     import re
     from importlib import metadata
 

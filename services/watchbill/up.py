@@ -17,7 +17,7 @@ import k8score
 from localkube import ControlPlane, LocalKubeError, control_plane
 from localkube.processes import cause_in, running
 from localkube.programs import KUBECTL, fetch
-from watchbill.catalog import SERVICES, has_extra, needs_extra
+from watchbill.catalog import SERVICES, can_run, needs_extra
 from watchbill.crds import install
 from watchbill.demo import Demo
 
@@ -56,14 +56,14 @@ async def main(services: str | None, directory: Path | None, exit_when_ready: bo
 def _choose(services: str | None) -> list[str]:
     if services is None:
         for service in SERVICES:
-            if not has_extra(service):
+            if not can_run(service):
                 click.echo(f"Leaving one out: {needs_extra(service)}")
-        return list(filter(has_extra, SERVICES))
+        return list(filter(can_run, SERVICES))
     chosen = list(dict.fromkeys(name.strip() for name in services.split(",")))
     for service in chosen:
         if service not in SERVICES:
             raise click.UsageError(f"{service!r} is not one of {', '.join(SERVICES)}")
-        if not has_extra(service):
+        if not can_run(service):
             raise click.ClickException(needs_extra(service))
     return chosen
 

@@ -43,7 +43,7 @@ async def discover(
     try:
         from watchbill_lease.controllers.vsphere import Login, Session
     except ModuleNotFoundError:
-        raise Error("this needs pyvmomi: pip install 'watchbill[lease]'") from None
+        raise Error("this needs pyvmomi: install watchbill with the extra [lease]") from None
     username, password = os.environ.get("GOVC_USERNAME"), os.environ.get("GOVC_PASSWORD")
     if not (username and password):
         raise Error("set GOVC_USERNAME and GOVC_PASSWORD")

@@ -90,7 +90,7 @@ async def simulate(
         try:
             from watchbill_lease.cli.plot import draw
         except ModuleNotFoundError:
-            raise Error("--plot needs matplotlib: pip install 'watchbill[plot]'") from None
+            raise Error("--plot needs watchbill's extra [plot]") from None
     asked = read_load(load, now(), seed) if load else read_logs(logs, cluster.namespace)
     today = _objects_in(inventory) if inventory else await _objects_of(cluster)
     if not (pools := [it for it in today if isinstance(it, Pool)]):

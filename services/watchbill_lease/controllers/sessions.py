@@ -84,7 +84,12 @@ class Sessions:
     async def turn(self, vcenter: VCenter) -> AsyncIterator[Connection]:
         """The session, which nobody else uses meanwhile. Raises NoLogin."""
         # Importing it takes long, and a service with no VCenter never needs it.
-        await asyncio.to_thread(importlib.import_module, f"{__package__}.vsphere")
+        try:
+            await asyncio.to_thread(importlib.import_module, f"{__package__}.vsphere")
+        except ModuleNotFoundError:
+            raise Error(
+                "a VCenter needs pyvmomi: install watchbill with the extra [lease]"
+            ) from None
         from watchbill_lease.controllers.vsphere import LoginRefused, Session
 
         key, (login, version) = vcenter.key, await self._login(vcenter)
