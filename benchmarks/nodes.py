@@ -214,7 +214,8 @@ async def measure(bench):
     await bench.cluster("nodes")
     count = max(round(5000 * bench.scale), 100)
     await create_machines(bench, range(few := count * 3 // 10))
-    async with bench.serving(f"--kubeconfig={bench.plane.kubeconfig}") as service:
+    config = bench.plane.write_kubeconfig(bench.folder / "kubeconfig", token=bench.release.token)
+    async with bench.serving(f"--kubeconfig={config}") as service:
         await service.idle()
         bench.figure(f"Memory with {few} Nodes and a kubeconfig", "MiB", service.resident_mib(), 60)
     await create_machines(bench, range(few, count))
