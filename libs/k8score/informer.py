@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from typing import Any, Generic
+from typing import Generic
 
 import msgspec
 
@@ -97,8 +97,10 @@ class Informer(Generic[T]):
         elif self.optional and status in (403, 404):
             self.failure = ""
             self.cache.available = False
-            self.cache._begin_list()
-            self._swap_in({}, 0)
+            if status == 404:
+                self.cache._begin_list()
+                self.cache._replace({}, 0)
+            self._note_listed()  # a refusal is no news that the objects have gone
         else:
             cause = "is its CRD installed?" if status == 404 else error
             failure = f"cannot watch {self._resource.name}: {cause}"
@@ -127,10 +129,10 @@ class Informer(Generic[T]):
                 listed[Key(state.metadata.namespace, state.metadata.name)] = state
         self._version = version
         cache.available = True
-        self._swap_in(listed, version_number(version))
+        cache._replace(listed, version_number(version))
+        self._note_listed()
 
-    def _swap_in(self, listed: dict[Key, Any], version: int) -> None:
-        self.cache._replace(listed, version)
+    def _note_listed(self) -> None:
         self.listed = True
         if not self._relist.is_set():  # else this list may have begun before refresh() was called
             self.synced.set()

@@ -95,8 +95,9 @@ class Manager:
     ) -> Cache[T]:
         """The shared cache for a kind and selector, within `--namespace` unless one is given.
 
-        An optional kind may be uninstalled or forbidden; its cache is then empty. A dead
-        connection is noticed after about `watch_timeout` seconds, by default 15.
+        An optional kind may be uninstalled, and its cache is then empty. It may also be forbidden,
+        and its cache then keeps what it had. A dead connection is noticed after about
+        `watch_timeout` seconds, by default 15.
         Asking for a new cache after the setup function has returned raises RuntimeError.
         """
         scope = self.settings.namespace if namespace is None else namespace

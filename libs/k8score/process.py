@@ -151,9 +151,16 @@ async def _work(manager: Manager, drained: asyncio.Event) -> None:
 
 
 async def _synced(manager: Manager) -> None:
+    informers = manager._informers.values()
     try:
         async with asyncio.timeout(_SYNC_SECONDS):
-            for informer in manager._informers.values():
+            for informer in informers:
+                await informer.synced.wait()
+            # An optional kind may have been refused only while all kinds were.
+            for informer in informers:
+                if not informer.cache.available:
+                    informer.refresh()
+            for informer in informers:
                 await informer.synced.wait()
     except TimeoutError:
         raise Error(f"not ready after {_SYNC_SECONDS} s: {_trouble(manager)}") from None

@@ -55,13 +55,11 @@ FreeCapacity.is_free = lambda self, net: True
     Mutation(
         "the count of the vCPUs in use",
         "lease",
-        faults.terminate,
+        faults.freeze_past_the_lease,
         "a pool is overdrawn",
         """
-from watchbill_lease.decisions.capacity import FreeCapacity
-import watchbill_lease.decisions.vacancies as vacancies
-FreeCapacity.vcpus = lambda self, offer: offer.vcpus
-vacancies.used = lambda *_: 0
+from watchbill_lease.decisions import grants
+grants.used = lambda *_: 0
 """,
     ),
     Mutation(

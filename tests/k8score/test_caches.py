@@ -170,3 +170,35 @@ async def test_an_optional_kind_may_be_missing(running):
 
     async with running(lambda manager: manager.cache(Missing, optional=True)) as manager:
         assert not manager.cache(Missing, optional=True).available
+
+
+async def test_an_optional_kind_that_is_refused_keeps_its_objects(running, kube, proxy):
+    async def refuse(request, forward):
+        return proxy.failure(403, "Forbidden")
+
+    await kube.create(widget("a"))
+    async with running(lambda manager: manager.cache(Widget, optional=True)) as manager:
+        cache = manager.cache(Widget, optional=True)
+        await until(proxy.watches)
+        proxy.intercept = refuse
+        proxy.cut_watches()
+        await until(lambda: not cache.available)
+        assert names(cache) == ["a"]
+        await kube.delete(WIDGET, "a")
+        proxy.intercept = None
+        await until(lambda: cache.available and not len(cache))
+
+
+async def test_an_optional_kind_is_asked_for_again_before_the_work_begins(
+    running, kube, proxy, monkeypatch
+):
+    monkeypatch.setattr("k8score.informer._FIRST_PAUSE", 600)
+
+    async def refuse_once(request, forward):
+        proxy.intercept = None
+        return proxy.failure(403, "Forbidden")
+
+    await kube.create(widget("a"))
+    proxy.intercept = refuse_once
+    async with running(lambda manager: manager.cache(Widget, optional=True)) as manager:
+        assert names(manager.cache(Widget, optional=True)) == ["a"]

@@ -91,6 +91,9 @@ class Changes:
         """Only an object from a backup or an export has our marks when it is created."""
         if new and not old:
             state = self._cluster.last_known(new.metadata.namespace)
+            known = state.leases.get(new.metadata.name)
+            if known and known.metadata.uid == new.metadata.uid:
+                return  # it is not new, but did not decode until now
             if state.has_another_uid(new) or not _FINALIZERS.isdisjoint(new.metadata.finalizers):
                 state.note_restored(new)
 

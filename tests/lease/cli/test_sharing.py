@@ -34,6 +34,25 @@ async def test_a_share_limits_its_accounts_and_shows_them(lab, start, vcm):
     await lab.fulfilled("a2")
 
 
+async def test_a_limit_holds_while_shares_may_not_be_read(lab, start, proxy):
+    refused = []
+
+    async def forbid(request, forward):
+        if not request.path.endswith("/shares"):
+            return await forward()
+        refused.append(request)
+        return proxy.failure(403)
+
+    await lab.add(share(limits={"leases": 1}))
+    await start(proxy=proxy)
+    await lab.stock(pool("p", range(3)))
+    await lab.grant("a1", team="a")
+    proxy.intercept = forbid
+    proxy.cut_watches("/shares")
+    await until(lambda: any(not it.is_watch for it in refused))
+    await lab.queue("a2", "AtLimit", team="a")
+
+
 async def test_a_lease_is_warned_extended_and_ended(lab, start):
     await start()
     await lab.stock(pool("p", [1]))

@@ -133,3 +133,21 @@ async def test_what_does_not_decode_keeps_its_grant_and_can_be_deleted(tmp_path,
             await kube.delete(kind, name)
             await lab.gone(kind, name)
         await lab.fulfilled("waiter")
+
+
+async def test_a_lease_that_is_mended_is_not_taken_for_a_restored_one(tmp_path, serve):
+    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
+        release, lab = await harness.install(plane, "lease"), Lab(kube)
+        for definition in await crds.uninstall(kube, GROUP):
+            await harness.install_crd(plane, crds.with_a_lax_version(definition))
+        first = await serve(release)
+        await lab.stock(pool("p", [1]))
+        await lab.grant("holder")
+        await lab.queue("waiter")
+        await first.stop()
+        await kube.patch(crds.lax(LEASE), "waiter", {"spec": {"priority": ["?"]}})
+
+        await serve(release, "--restore-grace=1h")
+        await kube.patch(crds.lax(LEASE), "waiter", {"spec": {"priority": 0}})
+        await lab.release("holder")
+        await lab.fulfilled("waiter")
