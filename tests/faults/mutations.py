@@ -55,11 +55,12 @@ FreeCapacity.is_free = lambda self, net: True
     Mutation(
         "the count of the vCPUs in use",
         "lease",
-        faults.freeze_past_the_lease,
+        faults.terminate,
         "a pool is overdrawn",
         """
-from watchbill_lease.decisions import grants
-grants.used = lambda *_: 0
+from watchbill_lease.decisions import capacity, vacancies
+capacity.FreeCapacity.vcpus = lambda self, offer: offer.vcpus
+vacancies.left_of = lambda offer, holdings: (offer.vcpus, offer.memory)
 """,
     ),
     Mutation(

@@ -158,7 +158,9 @@ async def test_the_command_has_ended_before_its_lease_expires(
         proxy.intercept = hang
     await lab.grant("next")
     assert have_ended(family)
-    over.set(), process.send_signal(signal.SIGCONT)
+    over.set()
+    with suppress(ProcessLookupError):  # the kernel wakes a stopped group when it is orphaned
+        process.send_signal(signal.SIGCONT)
     assert await process.wait() == 1
     assert b"its lease could not be kept" in await process.stderr.read()
 
