@@ -227,7 +227,9 @@ class Round:
                 self._no_room_to_grow.add(no_main_lease)
                 return True
             limits = self._accounts.terms(job.account).limits
-            if job.account and not leaves_headroom_to_grow(limits, job, grants, others):
+            # A holder waits only for the clock. Two that waited for each other would never finish.
+            may_wait = job.account and (growing or not job.request.held)
+            if may_wait and not leaves_headroom_to_grow(limits, job, grants, others):
                 self._no_room_to_grow.add(job.account)
                 return True
         return False

@@ -106,6 +106,22 @@ def test_a_deadlock_under_a_limit_is_reported():
     assert [job.key for job in world.state.deadlocked] == ["j", "k"]
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_late_leases_under_a_limit_end_in_a_grant_or_a_reported_deadlock(seed):
+    rng, world = random.Random(seed), slots(6, share(limits={"leases": 3, "networks": 3}))
+    jobs = {job: [f"{job}{n}" for n in range(rng.choice([1, 2, 3]))] for job in "jklm"}
+    arrivals = [name for names in jobs.values() for name in names]
+    for name in rng.sample(arrivals, len(arrivals)):
+        size = rng.choice([0, 24])
+        world.add(name, size, size, job=name[0], team="a", priority=rng.randrange(3))
+        world.decide(after=rng.choice([1, 20, 400]))
+    for _ in range(40):
+        world.decide(after=100)
+        for job in [job for job, names in jobs.items() if world.grants.keys() >= {*names}]:
+            world.remove(*jobs.pop(job))
+    assert not jobs or world.state.deadlocked
+
+
 @pytest.mark.parametrize("leases", [[NIC, MAIN], [MAIN, NIC, NIC]], ids=["2", "3"])
 @pytest.mark.parametrize("in_turn", [False, True])
 def test_limits_bring_no_deadlock_between_the_leases_of_a_job(leases, in_turn):
