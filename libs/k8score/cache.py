@@ -59,6 +59,7 @@ class Cache(Generic[T]):
         """Objects that failed to decode. Their last good version, if any, is still here."""
         self._selector = Selector.parse(labels)
         self._objects: dict[Key, T] = {}
+        self._trim: Callable[[T], T] | None = None
         self._indexes: list[Callable[[Key, T | None, T | None], None]] = []
         self._listeners: list[Callable[[T | None, T | None], None]] = []
         self._unreadable_listeners: list[Callable[[Key], None]] = []
@@ -105,7 +106,7 @@ class Cache(Generic[T]):
         if self.available and version > self._ahead.get(key, 0) and version > self._position:
             if self._selector.matches(obj.metadata.labels):
                 self._ahead[key] = version
-                self._change({key: obj})
+                self._change({key: self._kept(obj)})
             elif key in self._objects:
                 self._ahead[key] = version
                 self._change({key: None})
@@ -118,7 +119,10 @@ class Cache(Generic[T]):
             del self._ahead[key]
             if version == ahead and state is not None:
                 return
-        self._change({key: state})
+        self._change({key: state and self._kept(state)})
+
+    def _kept(self, state: T | Unreadable) -> T | Unreadable:
+        return self._trim(state) if self._trim and not isinstance(state, Unreadable) else state
 
     def _begin_list(self) -> None:
         # The list will include these, unless etcd was restored and versions ran backwards.

@@ -126,7 +126,7 @@ class Informer(Generic[T]):
                     state = self._read(item)
                 except UNDECODABLE as error:  # not even its name can be read
                     raise ApiError(f"the list is unreadable: {error}") from error
-                listed[Key(state.metadata.namespace, state.metadata.name)] = state
+                listed[Key(state.metadata.namespace, state.metadata.name)] = cache._kept(state)
         self._version = version
         cache.available = True
         cache._replace(listed, version_number(version))

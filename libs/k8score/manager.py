@@ -92,12 +92,15 @@ class Manager:
         fields: str = "",
         optional: bool = False,
         watch_timeout: int | None = None,
+        trim: Callable[[T], T] | None = None,
     ) -> Cache[T]:
         """The shared cache for a kind and selector, within `--namespace` unless one is given.
 
         An optional kind may be uninstalled, and its cache is then empty. It may also be forbidden,
         and its cache then keeps what it had. A dead connection is noticed after about
         `watch_timeout` seconds, by default 15.
+        With `trim`, the cache keeps `trim(obj)` in place of each object, to save memory. That holds
+        for all who share the cache.
         Asking for a new cache after the setup function has returned raises RuntimeError.
         """
         scope = self.settings.namespace if namespace is None else namespace
@@ -114,6 +117,7 @@ class Manager:
         informer = self._informers[identity]
         informer.optional &= optional
         informer.watch_seconds = watch_timeout or informer.watch_seconds
+        informer.cache._trim = trim or informer.cache._trim
         return informer.cache
 
     def controller(

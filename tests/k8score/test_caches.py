@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 
 from k8score import Key, Model, Object, Resource, connect, find_credentials
 from tests.harness import until
@@ -162,6 +163,21 @@ async def test_an_object_of_a_megabyte_comes_through_a_watch(running, kube):
         await kube.create(widget("large", anything="x" * 2**20))
         [large] = await until(lambda: list(manager.cache(Widget)))
     assert len(large.spec.anything) == 2**20
+
+
+async def test_what_is_listed_watched_or_written_is_trimmed(running, kube):
+    def trim(obj):
+        return replace(obj, spec=replace(obj.spec, anything=None))
+
+    await kube.create(widget("listed", size=1, anything="bulk"))
+    async with running(lambda manager: manager.cache(Widget, trim=trim)) as manager:
+        cache = manager.cache(Widget)
+        await kube.create(widget("watched", size=2, anything="bulk"))
+        await until(lambda: len(cache) == 2)
+        body = widget("written", size=3, anything="bulk")
+        body["metadata"]["namespace"] = kube.namespace
+        assert (await manager.client.create(Widget, body)).spec.anything == "bulk"
+        assert {it.spec.size: it.spec.anything for it in cache} == {1: None, 2: None, 3: None}
 
 
 async def test_an_optional_kind_may_be_missing(running):

@@ -4,11 +4,12 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from k8score import Error, Key, Manager, Object, add_finalizer, now, remove_finalizer
+from k8score import Error, Key, Manager, NotFound, Object, add_finalizer, now, remove_finalizer
 from watchbill_canary import units
 from watchbill_canary.api.canary import FINALIZER, NEXT_RUNTIME, Canary
 from watchbill_canary.controllers.selection import Selection
 from watchbill_canary.decisions import plan
+from watchbill_canary.decisions.outlines import is_outline, outline
 from watchbill_canary.scheduling.scheduler import Scheduler
 
 _CLEANUP_PATIENCE = timedelta(minutes=5)  # then a cluster that is gone no longer blocks deletion
@@ -19,7 +20,9 @@ class CanaryController:
         self._client, self._events = manager.client, manager.events
         self._scheduler, self._selection = scheduler, selection
         self._uids: dict[Key, str] = {}
-        self._canaries = manager.cache(Canary)
+        self.arriving: set[Key] = set()
+        """The Canaries that have moved here from another replica, and are yet to be read."""
+        self._canaries = manager.cache(Canary, trim=self._trim)
         self._controller = manager.controller(
             "canary",
             self._canaries,
@@ -38,6 +41,14 @@ class CanaryController:
         if not self._selection.mine(uid):
             await self._scheduler.hand_over(self._uids.pop(canary.key, ""))
             return None
+        if is_outline(canary):  # it was another replica's when we last heard of it
+            try:
+                canary = await self._client.get(Canary, canary.key)
+            except NotFound:
+                return None  # the watch is about to say so
+            if canary.metadata.uid != uid:
+                return None
+        self.arriving.discard(canary.key)
         if canary.deleting:
             await self._finalize(canary)
             return None
@@ -82,9 +93,17 @@ class CanaryController:
             if not self._selection.mine(uid):
                 self._uids.pop(key, None)
                 await self._scheduler.hand_over(uid)
-        for canary in self._canaries:
-            if canary.key not in self._uids:
-                self._controller.enqueue(canary.key)
+        self.arriving = {
+            canary.key
+            for canary in self._canaries
+            if canary.key not in self._uids or is_outline(canary)
+            if self._selection.mine(canary.metadata.uid)
+        }
+        for key in self.arriving:
+            self._controller.enqueue(key)
+
+    def _trim(self, canary: Canary) -> Canary:
+        return canary if self._selection.mine(canary.metadata.uid) else outline(canary)
 
     async def _set_aside(self, canary: Object) -> None:
         """What cannot be read stops, so that its checks become unknown, and can be deleted."""

@@ -53,7 +53,9 @@ class ClusterSource:
 
     def missing(self, uid: str, root: str) -> bool:
         running = uid in self._scheduler.entries or self.has_topology(uid)
-        return not running and self._selection.mine(root) and not self._is_unreadable(root)
+        if running or not self._selection.mine(root) or self._is_unreadable(root):
+            return False
+        return not any(it.key in self._canaries.arriving for it in self._by_uid[root])
 
     def deleted(self, root: str) -> bool:
         kept = self.has_topology(root) or self._is_unreadable(root)
