@@ -8,7 +8,6 @@ import json
 import re
 import sys
 import time
-from urllib.parse import quote
 
 import aiohttp
 
@@ -119,10 +118,7 @@ async def measure(bench):
     ids = [step.check.id for canary in canaries for step in plan.steps(canary)]
 
     path = bench.folder / "history.db"
-    (folder := bench.folder / "postgres").mkdir()
-    async with servers.postgres(folder) as fields:
-        login = f"canary:{quote(servers.PASSWORD, '')}"
-        postgres = fields["url"].replace("$(username):$(password)", login)
+    async with servers.postgres_at_a_url() as postgres:
         databases = {"SQLite": str(path), "PostgreSQL": postgres}
         await asyncio.gather(*(fill(db, canaries, ids) for db in databases.values()))
         bench.figure("SQLite: size", "MiB", path.stat().st_size / 2**20)

@@ -5,9 +5,11 @@ import json
 import os
 import ssl
 import sys
+import tempfile
 import threading
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import aiohttp
 import trustme
@@ -112,6 +114,15 @@ async def postgres(folder, ssl="on"):
     argv += [f"--ssl_cert_file={tls}", f"--ssl_key_file={tls}"]
     async with listening(argv, folder, port, says="ready to accept"):
         yield {"url": f"postgres://$(username):$(password)@127.0.0.1:{port}/postgres", **LOGIN}
+
+
+@asynccontextmanager
+async def postgres_at_a_url():
+    """Gives a URL with the login in it, as `--db` takes."""
+    with tempfile.TemporaryDirectory() as folder:
+        async with postgres(Path(folder)) as fields:
+            login = f"canary:{quote(PASSWORD, '')}"
+            yield fields["url"].replace("$(username):$(password)", login)
 
 
 @asynccontextmanager

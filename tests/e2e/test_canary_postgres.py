@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from itertools import count
-from urllib.parse import quote
 
 import asyncpg
 import pytest
@@ -51,9 +50,8 @@ TIMING += ("--leader-elect-retry-period=500ms",)
 
 
 @pytest.fixture(scope="module")
-def server(lasting, tmp_path_factory):
-    url = lasting(servers.postgres(tmp_path_factory.mktemp("postgres")))["url"]
-    return url.replace("$(username):$(password)", f"canary:{quote(servers.PASSWORD, '')}")
+def server(lasting):
+    return lasting(servers.postgres_at_a_url())
 
 
 @pytest.fixture(scope="module")
@@ -155,10 +153,10 @@ async def test_replicas_share_the_work(db, kube, start, target, tmp_path):
     assert Counter(seen.path for seen in target.seen) == Counter(paths)
 
     apis = [Api(replica.metrics_port) for replica in replicas]
-    id = (await apis[0].lists(*paths, "hook"))["/0"]["id"]
+    ids = {name: it["id"] for name, it in (await apis[0].lists(*paths, "hook")).items()}
     pushed = {"check": {"name": "backup"}, "status": {"status": True}}
     for number, api in enumerate(apis):
-        assert (await api.call("POST", f"/run/check/{id}"))[0] == 200
+        assert (await api.call("POST", f"/run/check/{ids['/0']}"))[0] == 200
         assert (await api.call("POST", f"/run/topology/{made['metadata']['uid']}"))[0] == 200
         assert (await api.call("POST", "/api/push", pushed))[0] == 201
         assert await post(api.port, "hook", [{"name": f"from {number}"}]) == 200
@@ -178,6 +176,9 @@ async def test_replicas_share_the_work(db, kube, start, target, tmp_path):
     assert len(await kube.within("watchbill-canary").list(LEASE, labels=GROUP)) == 1
     await until(shared)
     assert target.hits("/1") == 1
+    for path in paths:  # those that have moved here are run from their whole spec
+        assert (await apis[-1].call("POST", f"/run/check/{ids[path]}"))[0] == 200
+    assert target.hits("/1") == 2
     await delete(kube, "c1")
 
     await kube.within("watchbill-canary").delete(LEASE)

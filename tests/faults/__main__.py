@@ -56,9 +56,13 @@ async def prove(options, folder):
 
 
 async def soak_all(options, folder):
-    grown = []
-    services = [name for name in options.services if not WORKLOADS[name].alone]
-    await run(options, folder, services, partial(soak, minutes=options.soak, grown=grown))
+    """The shards have a control plane of their own, since they use canary's CRDs."""
+    work = partial(soak, minutes=options.soak, grown=(grown := []))
+    together = [name for name in options.services if not WORKLOADS[name].alone]
+    sharded = [name for name in options.services if WORKLOADS[name].sharded]
+    async with asyncio.TaskGroup() as tasks:
+        for services in filter(None, (together, sharded)):
+            tasks.create_task(run(options, folder / services[0], services, work))
     require(not grown, "; ".join(grown))
     print("Nothing grew")
 

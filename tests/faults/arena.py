@@ -2,10 +2,11 @@
 
 import asyncio
 import math
+import re
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
-from itertools import count
+from itertools import count, permutations
 
 from localkube.programs import fetch
 from localkube.proxy import fault_proxy
@@ -46,6 +47,13 @@ class Replica:
     def leads(self):
         return self.running and '"msg":"leading"' in self.service.log
 
+    def is_leader_beside(self, other):
+        ready = other.running and "standing by" in other.service.log
+        return self.leads and ready and not other.leads
+
+    def note_roles(self):
+        """Called when both replicas have their roles, before a fault."""
+
     async def owns_up(self, cause):
         """Whether it has logged why it cannot work, and fails its probe or has exited."""
         if not (self.service and (self.service.logged(cause) or not self.running)):
@@ -57,6 +65,26 @@ class Replica:
     def signal(self, number):
         if self.running:
             self.service.process.send_signal(number)
+
+
+class Shard(Replica):
+    """Either shard plays the leader. One leads if it has shared the work anew during the fault."""
+
+    _noted = None, 0
+
+    def _members(self):
+        return re.findall(r"sharing the work among (\d+)", self.service.log) if self.running else []
+
+    @property
+    def leads(self):
+        service, seen = self._noted
+        return len(self._members()) > (seen if service is self.service else 0)
+
+    def is_leader_beside(self, other):
+        return self._members()[-1:] == other._members()[-1:] == ["2"]
+
+    def note_roles(self):
+        self._noted = self.service, len(self._members())
 
 
 class Arena:
@@ -85,11 +113,13 @@ class Arena:
         self._definitions = await crds.uninstall(self.workload.kube, self.workload.group)
         async with (
             self._recording(),
+            self.workload.surroundings(),
             fault_proxy(plane) as a,
             fault_proxy(plane) as b,
             asyncio.TaskGroup() as tasks,
         ):
-            self.replicas, self._tasks = [Replica(a), Replica(b)], tasks
+            kind = Shard if self.workload.sharded else Replica
+            self.replicas, self._tasks = [kind(a), kind(b)], tasks
             self._started = [tasks.create_task(self._supervise(r, election)) for r in self.replicas]
             for replica in self.replicas:
                 await self.expect(partial(replica.owns_up, "is its CRD installed?"), "no CRD")
@@ -99,7 +129,7 @@ class Arena:
 
     @asynccontextmanager
     async def _recording(self):
-        history = History(self.folder / "history.jsonl.gz", type(self.workload).__name__.lower())
+        history = History(self.folder / "history.jsonl.gz", self.workload.name)
         self.workload.history = history
         try:
             yield
@@ -168,11 +198,13 @@ class Arena:
         """The leader and the standby, once both are up."""
 
         def settled():
-            leader, standby = sorted(self.replicas, key=lambda it: not it.leads)
-            ready = standby.running and "standing by" in standby.service.log
-            return leader.leads and ready and not standby.leads and (leader, standby)
+            pairs = permutations(self.rng.sample(self.replicas, 2))
+            return next((pair for pair in pairs if pair[0].is_leader_beside(pair[1])), None)
 
-        return await until(settled, 120)
+        pair = await until(settled, 120)
+        for replica in pair:
+            replica.note_roles()
+        return pair
 
     async def converged(self, within):
         """Returns the seconds that it took."""

@@ -22,7 +22,7 @@ async def inject(arena, faults, outcomes, *, each_write=False, intervene=False):
 
     `intervene` adds the interventions of its workload.
     """
-    service = arena.release.service
+    service = arena.workload.name
 
     @contextmanager
     def blaming(fault):

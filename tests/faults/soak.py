@@ -25,7 +25,7 @@ async def _usage(service):
 
 async def soak(arena, minutes, grown):
     """Adds what has grown to `grown`, so that one service's growth hides no other's."""
-    name, quarters = arena.release.service, []
+    name, quarters = arena.workload.name, []
     async with arena.running(election=["--leader-elect"]):
         await arena.begin()
         leader, _ = await arena.roles()

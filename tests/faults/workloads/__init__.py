@@ -9,8 +9,10 @@ from tests.faults.workloads.lease import Lease
 from tests.faults.workloads.monitoring import Monitoring
 from tests.faults.workloads.nodes import Nodes
 from tests.faults.workloads.repair import Repair
+from tests.faults.workloads.shards import Shards
 from tests.faults.workloads.storage import Storage
 
 WORKLOADS = {
-    it.__name__.lower(): it for it in (Lease, Nodes, Storage, Canary, Monitoring, Repair, Cleaning)
+    it.__name__.lower(): it
+    for it in (Lease, Nodes, Storage, Canary, Monitoring, Repair, Cleaning, Shards)
 }

@@ -1,6 +1,7 @@
 """What the workloads share."""
 
 import asyncio
+from contextlib import nullcontext
 
 from tests.faults.history import recorded
 from tests.harness import OUTAGES
@@ -18,10 +19,12 @@ class Workload:
     values = None
     alone = False
     """Whether it needs the cluster for itself, and so gets a turn of its own."""
+    sharded = False
     faults = {}
     """Its own, beside those that every workload gets."""
 
     def __init__(self, kube, rng):
+        self.name = type(self).__name__.lower()
         self.kube = kube
         self.rng = rng
         self.history = None
@@ -30,6 +33,10 @@ class Workload:
 
     def reset(self):
         """Sets up what the invariants remember. Only `recorded` methods may change that."""
+
+    def surroundings(self):
+        """What must run before the replicas start."""
+        return nullcontext()
 
     def flags(self, folder):
         return [f"--namespace={self.kube.namespace}"]

@@ -1,0 +1,51 @@
+"""10,000 Canaries of one check each, on four shards that keep their history in PostgreSQL."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+
+from benchmarks.canary import Fleet, period_of, writes
+from benchmarks.report import main
+from tests import harness
+from tests.canary import servers
+from tests.harness import peak_mib, until
+
+SHARDS = 4
+VALUES = {"sharded": True, "replicaCount": SHARDS, "history": {"postgres": {"secretName": "db"}}}
+
+
+async def measure(bench):
+    await bench.cluster()
+    bench.release = await harness.install(bench.plane, "canary", VALUES)
+    fleet, period = await Fleet.create(bench, int(10_000 * bench.scale), 1), period_of(bench)
+    async with servers.postgres_at_a_url() as db, AsyncExitStack() as stack:
+        flags = "--sharded", f"--db={db}", "--api-bind-address=0"
+        started = time.monotonic()
+        shards = await asyncio.gather(
+            *(stack.enter_async_context(bench.serving(*flags)) for _ in range(SHARDS))
+        )
+        await until(lambda: len(fleet.arrivals) == fleet.checks, 3000)
+        bench.figure(f"{fleet.name}: until each has run", "s", time.monotonic() - started)
+
+        async def have_statuses():
+            await asyncio.sleep(3 * bench.scale)  # each scrape is large
+            return sum([await writes(shard) for shard in shards]) >= fleet.canaries
+
+        await until(have_statuses, 3000)
+        started, before = time.monotonic(), [shard.cpu_seconds() for shard in shards]
+        await asyncio.sleep(period + 1)
+        cpu = sum(shard.cpu_seconds() for shard in shards) - sum(before)
+        assert all(shard.process.returncode is None for shard in shards), "a shard has exited"
+        memory = [peak_mib(shard.process.pid) for shard in shards]
+    visits = fleet.arrivals.values()
+    missed = sum(times[-1] < started for times in visits)
+    drift = [abs(times[-1] - times[-2] - period) for times in visits if times[1:]]
+    late = sum(seconds > 1 for seconds in drift)
+    bench.figure(f"{fleet.name}: runs missed in a period", "%", 100 * missed / fleet.checks, 1)
+    bench.figure(f"{fleet.name}: runs over a second off", "%", 100 * late / fleet.checks, 1)
+    bench.figure(f"{fleet.name}: CPU of all shards for a check", "ms", cpu * 1000 / fleet.checks)
+    bench.figure(f"{fleet.name}: peak memory of a shard", "MiB", memory)
+
+
+if __name__ == "__main__":
+    main(measure)
