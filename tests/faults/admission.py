@@ -46,7 +46,7 @@ def _fault(mode):
                 leader.signal(
                     signal.SIGKILL
                 )  # a leader that is stopped would first wait for its calls
-                await until(lambda: standby.leads, 120)
+                await until(arena.has_new_leader, 120)
             await create(sample)
             try:
                 await until(is_served, _SECONDS_TO_SERVE)

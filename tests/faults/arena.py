@@ -103,6 +103,7 @@ class Arena:
         self._prelude = _TRUE_UPTIME + prelude
         self._starts = count(1)
         self._churn_pause = 0.15
+        self._leader = None
 
     @asynccontextmanager
     async def running(self, election=ELECTION):
@@ -142,9 +143,9 @@ class Arena:
             history.close()
 
     def _last_logged(self):
-        lines = [it for log in self.folder.glob("*/log") for it in log.read_text().splitlines()]
-        # Each line starts with its time.
-        return "\n  ".join(["What the replicas logged last:", *sorted(lines)[-30:]])
+        logs = sorted(self.folder.glob("*/log"), key=lambda it: it.stat().st_mtime)[-3:]
+        lines = [f"{it.parent.name}: {line}" for it in logs for line in _tail(it)]
+        return "\n  ".join(["What the last processes logged last:", *lines])
 
     async def begin(self):
         plane = self.release.plane
@@ -204,7 +205,12 @@ class Arena:
         pair = await until(settled, 120)
         for replica in pair:
             replica.note_roles()
+        self._leader = pair[0].service
         return pair
+
+    def has_new_leader(self):
+        """Since `roles`. If the control plane restarts meanwhile, it need not be the standby."""
+        return any(it.leads and it.service is not self._leader for it in self.replicas)
 
     async def converged(self, within):
         """Returns the seconds that it took."""
@@ -251,6 +257,10 @@ class Arena:
             log = replica.service.log
             if '"stacktrace"' in log or (status > 0 and not replica.service.logged("exiting: ")):
                 raise Violation(f"a crash, or an exit with no reason given:\n{log[-3000:]}")
+
+
+def _tail(log):
+    return log.read_text().splitlines()[-12:]
 
 
 def is_work(request):

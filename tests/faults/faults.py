@@ -52,7 +52,7 @@ async def terminate(arena, leader, standby):
 
 async def freeze_past_the_lease(arena, leader, standby):
     leader.signal(signal.SIGSTOP)
-    await until(lambda: standby.leads, 120)
+    await until(arena.has_new_leader, 120)
     leader.signal(signal.SIGCONT)
 
 
@@ -79,7 +79,7 @@ async def hold_writes_through_a_takeover(arena, leader, standby):
     await asyncio.sleep(0.5)
     leader.signal(signal.SIGSTOP)
     with arena.slow_churn():  # else the objects of the held writes would be gone
-        await until(lambda: decided.is_set() or standby.leads, 120, longest_pause=0.02)
+        await until(lambda: decided.is_set() or arena.has_new_leader(), 120, longest_pause=0.02)
         await _briefly(decided, 0.5)
     let_go.set()
     leader.signal(signal.SIGCONT)
@@ -91,7 +91,7 @@ async def take_over_with_a_stale_cache(arena, leader, standby):
     standby.proxy.silence_watches(arena.workload.group)
     await asyncio.sleep(1.5)
     await terminate(arena, leader, standby)
-    await until(lambda: standby.leads, 120)
+    await until(arena.has_new_leader, 120)
     await asyncio.sleep(0.5)
     standby.proxy.cut_watches()
 
@@ -102,7 +102,7 @@ async def partition_the_leader(arena, leader, standby):
 
     leader.proxy.intercept = drop
     leader.proxy.silence_watches()
-    await until(lambda: standby.leads, 120)
+    await until(arena.has_new_leader, 120)
     leader.proxy.intercept = None
     leader.proxy.cut_watches()
 

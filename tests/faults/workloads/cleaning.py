@@ -101,7 +101,7 @@ async def freeze_at_a_removal(arena, leader, standby):
     await asyncio.wait([waiting := asyncio.create_task(held.wait())], timeout=10)
     waiting.cancel()
     if held.is_set():
-        await until(lambda: standby.leads, 120)
+        await until(arena.has_new_leader, 120)
         await asyncio.sleep(4)
     let_go.set()
     leader.signal(signal.SIGCONT)
