@@ -5,6 +5,7 @@ import click
 from k8score import Cluster, Error, printable
 from watchbill_lease.cli.listings import state_of
 from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.uses import use_of, use_patch
 
 
@@ -25,7 +26,7 @@ async def clean(cluster: Cluster, network: str | None, done: bool, retry: bool) 
         state = await snapshot(client, namespace)
         nets = state.inventory.nets
         if not network:
-            for name in state.dirty():
+            for name in marks.dirty(state):
                 # A janitor reads this list, and must keep away from what we clean ourselves.
                 if state.inventory.cleanup_mode(nets[name].port_group) != "Destroy":
                     click.echo(f"{name}\t{state.inventory.networks[name].spec.port_group_name}")

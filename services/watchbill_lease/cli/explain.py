@@ -16,6 +16,7 @@ from watchbill_lease.cli.listings import (
     state_of,
 )
 from watchbill_lease.cli.snapshot import cluster_verb, namespace_of, snapshot
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.maintenance import spoken
 from watchbill_lease.decisions.reasons import DEADLOCKED, obstacle, usable_vlans, why_waiting
 from watchbill_lease.decisions.state import NamespaceState
@@ -69,7 +70,7 @@ def _findings(state: NamespaceState, name: str) -> dict[str, Any]:
     offers = [] if grant else state.feasibility.matches.offers(demand)
     dirty: Rows = [
         {"network": network, "state": state_of(state, network)}
-        for network in state.dirty()
+        for network in marks.dirty(state)
         if any(network in offer.networks for offer in offers)
     ]
     return {

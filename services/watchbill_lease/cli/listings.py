@@ -16,6 +16,7 @@ from k8score import (
 )
 from watchbill_lease.api import NETWORK_TYPES, PENDING, Lease
 from watchbill_lease.cli.snapshot import cluster_verb, read
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.state import NamespaceState
 from watchbill_lease.decisions.status import accounts_in
 
@@ -90,7 +91,7 @@ def _listing(empty: str, rows_of: Callable[..., Rows]) -> click.Command:
 @partial(_listing, "No networks.")
 def networks(state: NamespaceState, type: str | None) -> Rows:
     """List the networks and their holders."""
-    dirty = set(state.dirty())
+    dirty = set(marks.dirty(state))
     cleaning = dirty or state.inventory.cleaning
     return [
         {

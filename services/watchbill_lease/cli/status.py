@@ -17,6 +17,7 @@ from watchbill_lease.cli.listings import (
     format_option,
 )
 from watchbill_lease.cli.snapshot import cluster_verb, list_if_there, namespace_of, snapshot
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.maintenance import closed_by_a_window, spoken
 from watchbill_lease.decisions.queue import FRONT
 from watchbill_lease.decisions.reasons import why_waiting
@@ -73,6 +74,7 @@ def _pools(state: NamespaceState) -> Rows:
 
 
 def _types(state: NamespaceState) -> Rows:
+    dirty = set(marks.dirty(state))
     holdings, rows = state.holdings, []
     for type in NETWORK_TYPES:
         names = {name for name, lease in state.leases.items() if lease.network_type == type}
@@ -83,7 +85,7 @@ def _types(state: NamespaceState) -> Rows:
                     "type": type,
                     "networks": len(nets),
                     "networksHeld": sum(net.port_group in holdings.holders for net in nets),
-                    "networksDirty": len({net.name for net in nets}.intersection(state.dirty())),
+                    "networksDirty": len(dirty & {net.name for net in nets}),
                     "leases": len(names & holdings.grants.keys()),
                     "pending": len(names & state.queue.by_name.keys()),
                 }
@@ -133,7 +135,7 @@ def _strays(state: NamespaceState, vcenters: list[VCenter]) -> Rows:
 
 
 def _quarantined(state: NamespaceState) -> Rows:
-    uses = {name: state.used[name] for name in state.quarantined()}
+    uses = {name: state.used[name] for name in marks.quarantined(state)}
     return [{"network": name, "job": it.job, "why": it.quarantine} for name, it in uses.items()]
 
 

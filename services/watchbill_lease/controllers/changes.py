@@ -14,6 +14,7 @@ from watchbill_lease.controllers.lease import LeaseController
 from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.controllers.statuses import Statuses
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.inventory import changes_inventory, cooldown_until
 from watchbill_lease.decisions.manifests import lease_patch
@@ -241,7 +242,7 @@ class Changes:
             settled = grant and lease.phase == FULFILLED and not lease_patch(lease, grant, state)
             if (
                 not settled
-                or (grant and state.unmarked(grant))
+                or (grant and marks.unmarked(state, grant))
                 or bool(state.rivals(name)) != is_double_booked(lease)
             ):
                 self._leases.enqueue(lease.key)

@@ -25,7 +25,7 @@ from watchbill_lease.controllers.pacing import Pacing
 from watchbill_lease.controllers.sessions import Sessions
 from watchbill_lease.controllers.state import ClusterState
 from watchbill_lease.controllers.statuses import Statuses
-from watchbill_lease.decisions import manifests
+from watchbill_lease.decisions import manifests, marks
 from watchbill_lease.decisions.announcing import objection
 from watchbill_lease.decisions.grants import Grant
 from watchbill_lease.decisions.inventory import port_group_of
@@ -187,7 +187,7 @@ class LeaseController:
 
     async def _mark_as_used(self, lease: Lease, grant: Grant, state: NamespaceState) -> bool:
         """Done before the job hears of a Network, so that even a lost Lease leaves it dirty."""
-        names, namespace = state.unmarked(grant), lease.metadata.namespace
+        names, namespace = marks.unmarked(state, grant), lease.metadata.namespace
         for network in [self._cluster.networks.get(Key(namespace, name)) for name in names]:
             if network:
                 name, port_group = network.metadata.name, port_group_of(network)

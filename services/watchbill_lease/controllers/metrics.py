@@ -11,6 +11,7 @@ from k8score import Gauges, find_condition, now
 from watchbill_lease.api import FULFILLED, PENDING, Lease
 from watchbill_lease.api.vcenter import REACHABLE, VCenter
 from watchbill_lease.controllers.state import ClusterState
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.gates import GateStatus
 from watchbill_lease.decisions.inventory import Offer
@@ -203,8 +204,8 @@ def _add_leases(gauges: Gauges, namespace: str, state: NamespaceState) -> None:
     for reason, count in reasons.items():
         gauges.set("watchbill_lease_waiting", count, namespace=namespace, reason=reason)
     gauges.set("watchbill_lease_deadlocked_jobs", len(state.deadlocked), namespace=namespace)
-    gauges.set("watchbill_lease_dirty_networks", len(state.dirty()), namespace=namespace)
-    quarantined = len(state.quarantined())
+    gauges.set("watchbill_lease_dirty_networks", len(marks.dirty(state)), namespace=namespace)
+    quarantined = len(marks.quarantined(state))
     gauges.set("watchbill_lease_quarantined_networks", quarantined, namespace=namespace)
     for counter in (LEFTOVERS, DESTROYED) if state.inventory.cleaning else ():
         counter.labels(namespace)  # a rate needs the zero before the first machine

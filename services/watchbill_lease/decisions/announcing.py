@@ -5,6 +5,7 @@ catches a copy of a granted Lease, and a write of a former leader that landed la
 """
 
 from watchbill_lease.api import Lease
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.amounts import UNITS, amounts_of
 from watchbill_lease.decisions.grants import Grant, left_of
 from watchbill_lease.decisions.records import is_as_asked, is_restored_holder, is_whole
@@ -26,7 +27,7 @@ def objection(lease: Lease, grant: Grant, state: NamespaceState) -> str:
         return "" if is_as_asked(grant, demand) else "it is not what the lease asks for"
     if rivals:
         return rivalry(rivals)
-    for network in state.unmarked(grant):
+    for network in marks.unmarked(state, grant):
         mode = inventory.cleanup_mode(inventory.nets[network].port_group)
         if network in state.used and mode != "Report":
             return f"{network} must be cleaned first"

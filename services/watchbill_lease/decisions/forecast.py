@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from statistics import median
 
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.ledger import Ledger
 from watchbill_lease.decisions.playing import play
 from watchbill_lease.decisions.records import granted_at
@@ -27,7 +28,7 @@ def estimated_start(state: NamespaceState, ledger: Ledger, name: str) -> datetim
         return held * _OVERDUE if holds and not grant.ends_at else math.inf
 
     # Cleaning is short beside a wait, but a quarantine has no end.
-    for network in state.used.keys() - state.quarantined():
+    for network in state.used.keys() - marks.quarantined(state):
         state.set_used(network, None)
     for step in islice(play(state, (), time_left), _MOST_STEPS):
         if name in step.granted:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from watchbill_lease.api import Network
 from watchbill_lease.api.vcenter import VCenter
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.hardware import Machine, normal_path
 from watchbill_lease.decisions.inventory import Inventory, listed_by
 from watchbill_lease.decisions.state import NamespaceState
@@ -106,7 +107,7 @@ def claims_on(states: Mapping[str, NamespaceState], server: str) -> set[Claim]:
             placed_here = any(pool in here or pool not in offers for pool in grant.pools)
             ids = (id for id in grant.port_groups if placed_here or id in listed)
             claims |= {Claim(namespace, id, grant.job_key or lease) for id in ids}
-        for name in state.quarantined():
+        for name in marks.quarantined(state):
             if (id := state.inventory.nets[name].port_group) in listed:
                 claims.add(Claim(namespace, id, _QUARANTINE))
     return claims

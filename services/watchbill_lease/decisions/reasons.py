@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from watchbill_lease.api import JOB_SIZE
+from watchbill_lease.decisions import marks
 from watchbill_lease.decisions.amounts import UNITS, Amounts, amounts_of
 from watchbill_lease.decisions.capacity import FreeCapacity
 from watchbill_lease.decisions.deadlocks import never_within
@@ -186,7 +187,7 @@ def _in_front(state: NamespaceState, demand: Demand, job: CiJob) -> tuple[str, s
 
 
 def _cleaning(state: NamespaceState, offers: list[Offer]) -> str:
-    dirty = [name for name in state.dirty() if any(name in it.networks for it in offers)]
+    dirty = [name for name in marks.dirty(state) if any(name in it.networks for it in offers)]
     names = [name + " (quarantined)" * bool(state.used[name].quarantine) for name in dirty]
     return f"; {', '.join(names[:_SHOWN_CAUSES])} must be cleaned first" if names else ""
 

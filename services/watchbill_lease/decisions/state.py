@@ -96,7 +96,7 @@ class NamespaceState:
     def free(self) -> FreeCapacity:
         if not self._free:
             networks, nets = self.inventory.networks, self.inventory.nets
-            names = [name for name in self.cooling if name in nets] + self._to_be_cleaned()
+            names = [name for name in self.cooling if name in nets] + self.to_be_cleaned()
             if self.restored:
                 names += [name for name, it in networks.items() if it.metadata.uid in self.restored]
             withheld = self.restored | {nets[name].port_group for name in names}
@@ -234,32 +234,7 @@ class NamespaceState:
         if (old and old.quarantine) != (use and use.quarantine):
             self._changed()
 
-    def dirty(self) -> list[str]:
-        """It includes the quarantined Networks."""
-        nets, held = self.inventory.nets, self.holdings.holders
-        return sorted(it for it in self._to_be_cleaned() if nets[it].port_group not in held)
-
-    def quarantined(self) -> list[str]:
-        return [name for name in self.dirty() if self.used[name].quarantine]
-
-    def unmarked(self, grant: Grant) -> list[str]:
-        """The grant's Networks that have a cleanup mode, and are not yet marked as its job's."""
-        inventory = self.inventory
-        ids = filter(inventory.cleaned_by, grant.port_groups) if inventory.cleaning else ()
-        names = (net.name for id in ids for net in inventory.by_port_group.get(id, ()))
-        return [name for name in names if name not in self.used or self._is_from_before(name)]
-
-    def _is_from_before(self, network: str) -> bool:
-        """Whether a held Network's mark is an earlier job's, and its holders know of no grant."""
-        holders = self.holdings.holders.get(self.inventory.nets[network].port_group, ())
-        return not any(
-            lease.phase == FULFILLED
-            or lease.metadata.uid == self.used[network].lease_uid
-            or is_restored_holder(lease, self.inventory)
-            for lease in map(self.leases.__getitem__, holders)
-        )
-
-    def _to_be_cleaned(self) -> list[str]:
+    def to_be_cleaned(self) -> list[str]:
         """A mark counts until it is removed, unless the mode is known to be Report."""
         nets, mode = self.inventory.nets, self.inventory.cleanup_mode
         return [it for it in self.used if it in nets and mode(nets[it].port_group) != "Report"]

@@ -1,0 +1,35 @@
+"""What the marks of use say: which Networks are dirty, and which a grant has yet to mark."""
+
+from watchbill_lease.api import FULFILLED
+from watchbill_lease.decisions.grants import Grant
+from watchbill_lease.decisions.records import is_restored_holder
+from watchbill_lease.decisions.state import NamespaceState
+
+
+def dirty(state: NamespaceState) -> list[str]:
+    """It includes the quarantined Networks."""
+    nets, held = state.inventory.nets, state.holdings.holders
+    return sorted(it for it in state.to_be_cleaned() if nets[it].port_group not in held)
+
+
+def quarantined(state: NamespaceState) -> list[str]:
+    return [name for name in dirty(state) if state.used[name].quarantine]
+
+
+def unmarked(state: NamespaceState, grant: Grant) -> list[str]:
+    """The grant's Networks that have a cleanup mode, and are not yet marked as its job's."""
+    inventory = state.inventory
+    ids = filter(inventory.cleaned_by, grant.port_groups) if inventory.cleaning else ()
+    names = (net.name for id in ids for net in inventory.by_port_group.get(id, ()))
+    return [name for name in names if name not in state.used or _is_from_before(state, name)]
+
+
+def _is_from_before(state: NamespaceState, network: str) -> bool:
+    """Whether a held Network's mark is an earlier job's, and its holders know of no grant."""
+    holders = state.holdings.holders.get(state.inventory.nets[network].port_group, ())
+    return not any(
+        lease.phase == FULFILLED
+        or lease.metadata.uid == state.used[network].lease_uid
+        or is_restored_holder(lease, state.inventory)
+        for lease in map(state.leases.__getitem__, holders)
+    )
