@@ -8,10 +8,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from itertools import count, permutations
 
-from localkube.programs import fetch
 from localkube.proxy import fault_proxy
 from tests import harness
-from tests.faults import crds
+from tests.faults import clock, crds
 from tests.faults.history import History
 from tests.harness import until
 
@@ -21,8 +20,7 @@ ELECTION = (
     "--leader-elect-renew-deadline=3s",
     "--leader-elect-retry-period=500ms",
 )
-# libfaketime would move the time since boot along with the wall clock, which no machine does.
-_TRUE_UPTIME = "import time; time.CLOCK_BOOTTIME = time.CLOCK_MONOTONIC\n"
+_MOVABLE_CLOCK = "import tests.faults.clock; tests.faults.clock.follow({path!r})\n"
 
 
 class Violation(Exception):
@@ -100,7 +98,7 @@ class Arena:
         self.rng = rng
         self.replicas = []
         self.clock = folder / "clock"
-        self._prelude = _TRUE_UPTIME + prelude
+        self._prelude = _MOVABLE_CLOCK.format(path=str(self.clock)) + prelude
         self._starts = count(1)
         self._churn_pause = 0.15
         self._leader = None
@@ -109,7 +107,7 @@ class Arena:
     async def running(self, election=ELECTION):
         """Starts the replicas before the CRDs exist. `begin` installs those."""
         self.folder.mkdir()
-        self.clock.write_text("+0")
+        clock.set_offset(self.clock, 0)
         plane = self.release.plane
         self._definitions = await crds.uninstall(self.workload.kube, self.workload.group)
         async with (
@@ -240,18 +238,10 @@ class Arena:
         raise Violation(f"still writing when settled: {writes[:5]}")
 
     async def _supervise(self, replica, election):
-        [library] = (await fetch("libfaketime=0.9.8")).parent.glob("lib/**/libfaketime.so.1")
-        env = {
-            "LD_PRELOAD": str(library),
-            "FAKETIME_TIMESTAMP_FILE": str(self.clock),
-            "FAKETIME_CACHE_DURATION": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-        }
         while True:
             folder = self.folder / str(next(self._starts))
             flags = (*election, *self.workload.flags(folder))
-            options = {"proxy": replica.proxy, "env": env, "prelude": self._prelude, "wait": False}
+            options = {"proxy": replica.proxy, "prelude": self._prelude, "wait": False}
             async with harness.serving(self.release, folder, *flags, **options) as replica.service:
                 status = await replica.service.process.wait()
             log = replica.service.log

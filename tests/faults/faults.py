@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
-from tests.faults import crds
+from tests.faults import clock, crds
 from tests.faults.arena import Arena, is_work
 from tests.harness import until
 
@@ -108,9 +108,9 @@ async def partition_the_leader(arena, leader, standby):
 
 
 async def jump_the_wall_clock(arena, leader, standby):
-    arena.clock.write_text(arena.rng.choice(["+2h", "-2h"]))
+    clock.set_offset(arena.clock, arena.rng.choice([7200, -7200]))
     await asyncio.sleep(2.5)
-    arena.clock.write_text("+0")
+    clock.set_offset(arena.clock, 0)
 
 
 async def restart_the_control_plane(arena, leader, standby):

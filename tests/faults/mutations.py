@@ -64,6 +64,23 @@ vacancies.left_of = lambda offer, holdings: (offer.vcpus, offer.memory)
 """,
     ),
     Mutation(
+        "the keeping of a granted Lease's status",
+        "lease",
+        faults.terminate,
+        "a grant became",
+        """
+from msgspec.structs import replace
+from watchbill_lease.controllers.lease import LeaseController
+hold = LeaseController._hold
+def moving(self, lease, grant, state):
+    if lease.phase == "Fulfilled":
+        moved = tuple(replace(it, server="elsewhere") for it in lease.status.pool_info)
+        return self._statuses.publish(lease, replace(lease.status, pool_info=moved))
+    return hold(self, lease, grant, state)
+LeaseController._hold = moving
+""",
+    ),
+    Mutation(
         "a new leader's count of the accounts",
         "lease",
         faults.hold_writes_through_a_takeover,
@@ -222,6 +239,19 @@ async def blaming(self, kind, namespace, name, read):
     except k8score.Error as error:
         raise results.Failure(str(error)) from None
 lookups.Lookups._cached = blaming
+""",
+    ),
+    Mutation(
+        "the look at whether a check has failed",
+        "canary",
+        faults.terminate,
+        "did not happen",
+        """
+from watchbill_canary.decisions.incidents import Incidents, Seen
+def always_open(self, state, check, result):
+    if not (tracker := self._tracker(state, check.identity.id)).incident:
+        self._open(tracker, check, Seen(check.checked, "failed", ""), "failing", check.checked)
+Incidents.recorded = always_open
 """,
     ),
     Mutation(
