@@ -238,7 +238,7 @@ async def scrapes(bench, ours, checks):
             delays.append(max(delay(times, period_of(bench)) for times in met) * 1000)
     assert not await total(ours.service, b"canary_check{"), "a check failed"
     bench.figure(f"{ours.name}: the greatest delay of a check in a scrape", "ms", delays, 100)
-    bench.figure(f"{ours.name}: CPU during a scrape", "s", costs)
+    bench.figure(f"{ours.name}: CPU during a scrape", "s", costs, 1.5)
     bench.figure(f"{ours.name}: peak memory", "MiB", peak_mib(pid), 200)
 
 

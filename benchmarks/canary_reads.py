@@ -10,7 +10,7 @@ from benchmarks.canary import Prober, period_of, scrapes
 from benchmarks.canary_history import command, sites, timed
 from benchmarks.report import main
 from localkube.processes import free_port, running
-from tests.harness import Service, peak_mib, until
+from tests.harness import Service, until
 
 
 async def measure(bench):
@@ -28,12 +28,11 @@ async def measure(bench):
         await until(lambda: len(arrivals[b"/0/0"]) > 1, period_of(bench) + 60)
         ours = Prober(Service(process, bench.folder, port, 0), arrivals, f"{checks:,} checks")
         await scrapes(bench, ours, checks)
-        before, first, updates, searches = peak_mib(process.pid), await page(), [], []
+        first, updates, searches = await page(), [], []
         for _ in range(2 * bench.rounds):
             await asyncio.sleep(2)
             updates.append(await page())
             searches.append(await page("q=page-7+site-1"))
-        bench.figure("the page's index", "MiB", peak_mib(process.pid) - before)
     assert all((first, *updates, *searches))
     bench.figure("/api/checks, the first time", "ms", first, 200)
     bench.figure("/api/checks, each later time", "ms", updates, 200)

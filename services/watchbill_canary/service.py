@@ -84,6 +84,7 @@ def setup(manager: Manager, options: Options) -> None:
     events = ResultEvents(None if paths else manager.events, options.log_pass, options.log_fail)
     states = States(policy, [events, writer, incidents, objectives])
     tracking = Tracking(states, incidents, outbox, Restorer(writer, states), database, sweeps)
+    follower = Follower(database)
 
     # What runs the checks, builds the trees and sends the messages.
     as_user = Cluster(manager.settings.kubeconfig, None, None).connect
@@ -115,6 +116,8 @@ def setup(manager: Manager, options: Options) -> None:
             loops = [scheduler.run(), writer.run(states), pushes.run(), tracking.run()]
             loops += [dispatcher.run(), calendar.keep_recording(), objectives.run(states)]
             loops += [keep_retiring(database, source), keep_sweeping(database, retention, sweeps)]
+            if options.api_bind_address != "0":
+                loops.append(follower.keep_up())
             if options.watchdog_url:
                 loops.append(keep_calling(options.watchdog_url, options.watchdog_interval, states))
             try:
@@ -139,7 +142,7 @@ def setup(manager: Manager, options: Options) -> None:
     is_stale = shards.any_cannot_store if shards else writer.is_failing
     app.add_routes(access.routes())
     app.add_routes(Reads(runtime, writer, retention, options.name, access, is_stale).routes())
-    app.add_routes(Listing(database, Follower(database), calendar, access, is_stale).routes())
+    app.add_routes(Listing(database, follower, calendar, access, is_stale).routes())
     app.add_routes(Reliability(database, calendar, access).routes())
     app.add_routes(
         Triggers(scheduler, writer, pushes, source, shards, options.api_token_file).routes()

@@ -2,7 +2,9 @@
 
 import asyncio
 import sys
+import time
 from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
 
 from watchbill_canary.decisions.board import Board, Row, rank_of
@@ -10,9 +12,9 @@ from watchbill_canary.decisions.verdict import State
 from watchbill_canary.history import queries
 from watchbill_canary.history.database import Database
 from watchbill_canary.history.items import Listed
-from watchbill_canary.history.schema import micro
+from watchbill_canary.history.schema import Unavailable, micro
 
-IDLE_SECONDS = 300
+_KEEP_UP_SECONDS = 10
 _KEYS_AT_ONCE = 1000
 _OVERLAP_SECONDS = 60  # a write may land this long after its time, as the replicas' clocks differ
 _UNKNOWN_SECONDS = 10  # a result that only ends an outage of the database is no news
@@ -21,11 +23,8 @@ _NEWS = "SELECT key, written FROM watchbill_news WHERE written > $1"
 
 
 class Follower:
-    """It holds a Board only while somebody asks for one."""
-
     def __init__(self, database: Database) -> None:
         self._database, self._turn = database, asyncio.Lock()
-        self._expiry: asyncio.TimerHandle | None = None
         self._forget()
 
     def _forget(self) -> None:
@@ -37,23 +36,22 @@ class Follower:
 
     async def board(self, now: float) -> Board:
         """Raises Unavailable."""
-        # A reader who gives up must not take a first reading that is half done along.
-        return await asyncio.shield(self._caught_up(now))
-
-    async def _caught_up(self, now: float) -> Board:
         async with self._turn:
-            if self._expiry:
-                self._expiry.cancel()
-            try:
-                return await self._catch_up(now)
-            finally:
-                self._expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._forget)
+            return await self._catch_up(now)
+
+    async def keep_up(self) -> None:
+        """Reading 100,000 checks takes seconds, which the page's first visitor should not wait."""
+        while True:
+            await asyncio.sleep(_KEEP_UP_SECONDS)
+            with suppress(Unavailable):
+                await self.board(time.time())
 
     async def _catch_up(self, now: float) -> Board:
         """It notes what it has read only at its end, so a failure leaves that to the next call."""
         since = micro((self._read_at or now) - _OVERLAP_SECONDS)
         news = set(map(tuple, await self._database.read(_NEWS, since)))
-        if self._file != self._database.replacements:
+        clock_went_back = now < self._read_at - _OVERLAP_SECONDS
+        if clock_went_back or self._file != self._database.replacements:
             self._forget()
         passed = [second for second in self._agenda if second <= now]
         if board := self._board:

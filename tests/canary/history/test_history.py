@@ -17,7 +17,7 @@ from tests.canary.objects import CANARY, annotate, delete, http, own, status
 from tests.harness import until
 from watchbill_canary.decisions.board import Filter
 from watchbill_canary.decisions.state import PUSHED, States
-from watchbill_canary.history import database, queries, retention, rows, schema
+from watchbill_canary.history import database, following, queries, retention, rows, schema
 from watchbill_canary.history.database import Batch
 from watchbill_canary.history.following import Follower
 from watchbill_canary.history.restore import Restorer
@@ -328,6 +328,29 @@ async def test_no_more_than_ten_thousand_checks_are_pushed(start, tmp_path):
         assert (await push(0))[0] == 201
 
 
+async def test_the_board_is_read_before_anybody_asks_for_it(store, monkeypatch):
+    monkeypatch.setattr(following, "_KEEP_UP_SECONDS", 0.01)
+    now, follower = time.time(), Follower(store)
+    states = States(Policy(), [writer := Writer(store)])
+    check = Identity(stable_id("c"), "http", "c", "a")
+    state = states.follow(canary({"schedule": "@every 1h"}, uid="c"), [check], now)
+    states.record(state, Result(check, now), now)
+    await writer.settle()
+    read, listed = [], queries.listed
+
+    async def noting(database, keys, now):
+        read.extend(keys)
+        return await listed(database, keys, now)
+
+    monkeypatch.setattr(queries, "listed", noting)
+    keeping_up = asyncio.create_task(follower.keep_up())
+    await until(lambda: read)
+    board = await follower.board(time.time())
+    keeping_up.cancel()
+    assert board.view(Filter(), None).counts["passing"] == 1
+    assert read == [key_of(check.id)]
+
+
 async def test_a_followed_board_equals_one_that_is_read_afresh(store):
     chance, now, follower = random.Random(5), time.time(), Follower(store)
     states = States(Policy(), [writer := Writer(store)])
@@ -364,3 +387,7 @@ async def test_a_followed_board_equals_one_that_is_read_afresh(store):
     await writer.settle()
     counts = (await follower.board(later)).view(Filter(), None).counts
     assert (counts["passing"], counts["failing"]) == (1, 0) and counts["unknown"]
+
+    # What was read while the clock was far ahead does not stay when it has been put right.
+    await follower.board(later + 7200)
+    assert (await follower.board(later)).view(Filter(), None).counts == counts
