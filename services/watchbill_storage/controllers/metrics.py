@@ -34,12 +34,13 @@ _MEASURES = {
     "iops": ("iops", "Operations a second"),
     "bandwidth": ("bytes_per_second", "Bandwidth"),
 }
+_LAST_SUCCESS = _OURS + "last_success_timestamp_seconds"
 _GAUGES = {
     _OURS + "probes": "Probes by state",
     _OURS + "ready": "1 if the probes are set up",
     _OURS + "leaves_volumes": "1 if the class retains the volumes of its probes",
     _OURS + "failing": "1 for each probe whose last run failed",
-    _OURS + "last_success_timestamp_seconds": "When the probe last passed",
+    _LAST_SUCCESS: "When the probe last passed",
     _OURS + "not_probed": "1 for each selected Node that is not probed",
     _OURS + "lifecycle": "1 for each lifecycle probe, with its state and the stage of a failure",
     _OURS + "lifecycle_seconds": "How long the lifecycle probe's last run took",
@@ -104,37 +105,39 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         """One family at a time, so that a scrape never holds all the series."""
         suites = list(self._state.suites.values())
-        rows = [(suite, it) for suite in suites for it in self._totals[suite.key].probes.values()]
-        measured = [
-            (suite, probe.subject, probe.report)
-            for suite, probe in rows
-            if probe.report and _is_measured(self._state.tally(suite), probe.subject.node)
-        ]
+        probes, measured = list[_Probe](), list[tuple[Subject, dict[str, str], Report]]()
+        for suite in suites:
+            own, tally = self._totals[suite.key].probes, self._state.tally(suite)
+            probes += own.values()
+            measured += [
+                (probe.subject, _ours(suite, node=node), probe.report)
+                for node, probe in own.items()
+                if probe.report and _is_measured(tally, node)
+            ]
         for names, label, attribute, text in (
             (_STARTS, "on_time", "starts", "Probe Pods, by whether they started on time"),
             (_RUNS, "succeed", "runs", "Tests of I/O and data, by whether they passed"),
         ):
             for kind, name in names.items():
                 yield _counter(
-                    name, text, label, attribute, [p for _, p in rows if p.subject.kind == kind]
+                    name, text, label, attribute, [p for p in probes if p.subject.kind == kind]
                 )
         for way in ("read", "write"):
             for kind, pattern in _LATENCIES.items():
                 family = Metric(pattern.format(way), f"Mean {way} latency", "gauge")
                 # pie's labels have no namespace, so namesakes share a series.
-                for subject, report in {s: r for _, s, r in measured if s.kind == kind}.items():
+                for subject, report in {s: r for s, _, r in measured if s.kind == kind}.items():
                     family.add_sample(family.name, _pie(subject), getattr(report, f"{way}_latency"))
                 yield family
             for measure, (name, text) in _MEASURES.items():
                 family = Metric(f"{_OURS}{way}_{name}", text, "gauge")
-                for suite, subject, report in measured:
+                for _, labels, report in measured:
                     if (value := getattr(report, f"{way}_{measure}")) is not None:
-                        family.add_sample(family.name, _ours(suite, node=subject.node), value)
+                        family.add_sample(family.name, labels, value)
                 yield family
         family = Metric(_OURS + "fsync_seconds", "The median time of an fsync", "gauge")
-        for suite, subject, report in measured:
+        for _, labels, report in measured:
             if report.fsync_seconds is not None:
-                labels = _ours(suite, node=subject.node)
                 family.add_sample(family.name, labels, report.fsync_seconds)
         yield family
         yield from self._sums(suites)
@@ -178,10 +181,8 @@ class Metrics:
                     gauges.set(_OURS + "lifecycle_seconds", shown.seconds, **of_probe)
             if suite.lifecycle_probes and state.options.lifecycle_probes:
                 gauges.set(_OURS + "leaked_volumes", len(state.leaked(suite)), **labels)
-            for node in (*tally.passing, *tally.failing, *tally.pending):
-                if (result := state.result(suite, node)) and result.last_success:
-                    at = result.last_success.timestamp()
-                    gauges.set(_OURS + "last_success_timestamp_seconds", at, **labels, node=node)
+            for node, at in tally.last_success.items():
+                gauges.set(_LAST_SUCCESS, at.timestamp(), **labels, node=node)
         for it in state.nodes:
             if any((c.type, c.status) == (NODE_CONDITION, "True") for c in it.status.conditions):
                 gauges.set(_OURS + "node_condition", 1, node=it.metadata.name)

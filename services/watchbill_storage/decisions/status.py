@@ -34,6 +34,8 @@ class Tally:
     pending: set[str] = field(default_factory=set)
     failing: dict[str, Failure] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    last_success: dict[str, datetime] = field(default_factory=dict)
+    """Of the probes that run."""
     usable: set[str] = field(default_factory=set)
     """The selected Nodes that probe Pods can be scheduled on."""
     blocked: dict[str, str] = field(default_factory=dict)
@@ -54,6 +56,7 @@ class Tally:
         self.pending.discard(node)
         self.failing.pop(node, None)
         self.skipped.pop(node, None)
+        self.last_success.pop(node, None)
 
     def enter(self, node: str, skip: str, result: Result | None, stale_before: datetime) -> None:
         if result:
@@ -72,6 +75,8 @@ class Tally:
                 self.newest_pass = max(self.newest_pass or result.time, result.time)
         else:
             self.pending.add(node)
+        if result and result.last_success and node not in self.skipped:
+            self.last_success[node] = result.last_success
 
     def counts(self) -> dict[str, int]:
         return {
