@@ -1,7 +1,7 @@
 """pie's metrics and ours. They are made at each scrape, so a series goes when its probe does."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from prometheus_client import Counter, Metric
@@ -47,6 +47,9 @@ _GAUGES = {
     _OURS + "leaked_volumes": "Volumes that have outlasted the claims of probes",
     _OURS + "node_condition": f"1 for each Node that has the condition {NODE_CONDITION}",
 }
+
+_Measured = tuple[dict[str, str], Report]
+"""A probe's labels, and its last report."""
 
 
 @dataclass(slots=True)
@@ -105,41 +108,31 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         """One family at a time, so that a scrape never holds all the series."""
         suites = list(self._state.suites.values())
-        probes, measured = list[_Probe](), list[tuple[Subject, dict[str, str], Report]]()
+        by_kind = defaultdict[str, list[_Probe]](list)
+        measured = list[_Measured]()
+        # pie's labels have no namespace, so namesakes share a series.
+        for_pie = defaultdict[str, dict[Subject, _Measured]](dict)
         for suite in suites:
-            own, tally = self._totals[suite.key].probes, self._state.tally(suite)
-            probes += own.values()
-            measured += [
-                (probe.subject, _ours(suite, node=node), probe.report)
-                for node, probe in own.items()
-                if probe.report and _is_measured(tally, node)
-            ]
+            tally, labels = self._state.tally(suite), _ours(suite)
+            for node, probe in self._totals[suite.key].probes.items():
+                by_kind[kind := probe.subject.kind].append(probe)
+                if probe.report and _is_measured(tally, node):
+                    measured.append((labels | {"node": node}, probe.report))
+                    for_pie[kind][probe.subject] = _pie(probe.subject), probe.report
         for names, label, attribute, text in (
             (_STARTS, "on_time", "starts", "Probe Pods, by whether they started on time"),
             (_RUNS, "succeed", "runs", "Tests of I/O and data, by whether they passed"),
         ):
             for kind, name in names.items():
-                yield _counter(
-                    name, text, label, attribute, [p for p in probes if p.subject.kind == kind]
-                )
+                yield _counter(name, text, label, attribute, by_kind[kind])
         for way in ("read", "write"):
             for kind, pattern in _LATENCIES.items():
-                family = Metric(pattern.format(way), f"Mean {way} latency", "gauge")
-                # pie's labels have no namespace, so namesakes share a series.
-                for subject, report in {s: r for s, _, r in measured if s.kind == kind}.items():
-                    family.add_sample(family.name, _pie(subject), getattr(report, f"{way}_latency"))
-                yield family
+                reports, text = for_pie[kind].values(), f"Mean {way} latency"
+                yield _gauge(pattern.format(way), text, f"{way}_latency", reports)
             for measure, (name, text) in _MEASURES.items():
-                family = Metric(f"{_OURS}{way}_{name}", text, "gauge")
-                for _, labels, report in measured:
-                    if (value := getattr(report, f"{way}_{measure}")) is not None:
-                        family.add_sample(family.name, labels, value)
-                yield family
-        family = Metric(_OURS + "fsync_seconds", "The median time of an fsync", "gauge")
-        for _, labels, report in measured:
-            if report.fsync_seconds is not None:
-                family.add_sample(family.name, labels, report.fsync_seconds)
-        yield family
+                yield _gauge(f"{_OURS}{way}_{name}", text, f"{way}_{measure}", measured)
+        text = "The median time of an fsync"
+        yield _gauge(_OURS + "fsync_seconds", text, "fsync_seconds", measured)
         yield from self._sums(suites)
         yield from self._gauges(suites)
 
@@ -191,6 +184,14 @@ class Metrics:
 
 def _is_measured(tally: Tally, node: str) -> bool:
     return node in tally.passing or (node in tally.failing and tally.failing[node].stage == "slow")
+
+
+def _gauge(name: str, text: str, attribute: str, reports: Iterable[_Measured]) -> Metric:
+    family = Metric(name, text, "gauge")
+    for labels, report in reports:
+        if (value := getattr(report, attribute)) is not None:
+            family.add_sample(name, labels, value)
+    return family
 
 
 def _counter(name: str, text: str, label: str, attribute: str, probes: list[_Probe]) -> Metric:
