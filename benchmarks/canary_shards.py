@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import AsyncExitStack
 
-from benchmarks.canary import Fleet, period_of, writes
+from benchmarks.canary import Fleet, delay, period_of, writes
 from benchmarks.report import main
 from tests import harness
 from tests.canary import servers
@@ -39,10 +39,9 @@ async def measure(bench):
         memory = [peak_mib(shard.process.pid) for shard in shards]
     visits = fleet.arrivals.values()
     missed = sum(times[-1] < started for times in visits)
-    drift = [abs(times[-1] - times[-2] - period) for times in visits if times[1:]]
-    late = sum(seconds > 1 for seconds in drift)
+    late = sum(delay(times, period) > 1 for times in visits)
     bench.figure(f"{fleet.name}: runs missed in a period", "%", 100 * missed / fleet.checks, 1)
-    bench.figure(f"{fleet.name}: runs over a second off", "%", 100 * late / fleet.checks, 1)
+    bench.figure(f"{fleet.name}: runs over a second late", "%", 100 * late / fleet.checks, 1)
     bench.figure(f"{fleet.name}: CPU of all shards for a check", "ms", cpu * 1000 / fleet.checks)
     bench.figure(f"{fleet.name}: peak memory of a shard", "MiB", memory)
 
