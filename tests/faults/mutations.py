@@ -43,22 +43,26 @@ _LEASE = [
         _NO_PRECONDITIONS,
     ),
     Mutation(
-        "the look at who holds a Network",
+        "both looks at who holds a Network",
         "lease",
         faults.terminate,
         "two jobs hold",
         """
+from watchbill_lease.controllers import lease
 from watchbill_lease.decisions.capacity import FreeCapacity
 FreeCapacity.is_free = lambda self, net: True
+lease.objection = lambda *_: ""
 """,
     ),
     Mutation(
-        "the count of the vCPUs in use",
+        "both counts of the vCPUs in use",
         "lease",
         faults.terminate,
         "a pool is overdrawn",
         """
+from watchbill_lease.controllers import lease
 from watchbill_lease.decisions import capacity, vacancies
+lease.objection = lambda *_: ""
 capacity.FreeCapacity.vcpus = lambda self, offer: offer.vcpus
 vacancies.left_of = lambda offer, holdings: (offer.vcpus, offer.memory)
 """,
