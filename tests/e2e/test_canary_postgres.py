@@ -1,6 +1,7 @@
 """The history's tests again on a real PostgreSQL, and what only PostgreSQL allows: shards."""
 
 import asyncio
+import gc
 from collections import Counter
 from itertools import count
 
@@ -28,7 +29,7 @@ from tests.canary.history.test_history import (
 from tests.canary.objects import delete, http, own, status
 from tests.harness import until
 from watchbill_canary.controllers.shards import GROUP
-from watchbill_canary.history import queries
+from watchbill_canary.history import database, queries
 
 __all__ = [
     "start",
@@ -71,6 +72,22 @@ async def administer(server, *statements):
 async def db(server):
     await administer(server, f"CREATE DATABASE {(name := f'history{next(NUMBERS)}')}")
     return server.removesuffix("postgres") + name
+
+
+@pytest.mark.parametrize("statement", ["SELECT 1", "SELECT pg_sleep(5)"])
+async def test_a_stop_at_any_point_of_a_query_logs_no_error(db, caplog, statement):
+    for steps in range(40):
+        store = database.at(db)
+        await store.read("SELECT 1")
+        reading = asyncio.create_task(store.read(statement))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        reading.cancel()
+        await asyncio.wait([reading])
+        await store.close()
+        await asyncio.sleep(0.01)
+    gc.collect()
+    assert not caplog.records
 
 
 async def test_results_wait_out_an_outage(server, db, store, kube, start, target):

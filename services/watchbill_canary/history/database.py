@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -28,6 +28,7 @@ _READERS = 4
 _CACHE_KIB = 256
 _CONNECT_SECONDS = 5
 _QUERY_SECONDS = 30
+_CLOSE_SECONDS = 1
 _ROWS_AT_ONCE = 32
 _MIGRATION_LOCK = 0x7761746368
 
@@ -213,8 +214,10 @@ class Postgres:
                     await db.executemany(sql.replace("(...)", f"({values})"), rows)
 
     async def close(self) -> None:
+        """A cancelled query still hands its connection back, and logs an error if cut short."""
         if self._pool is not None:
-            self._pool.terminate()
+            with suppress(Exception):  # after any failure, the pool drops its connections
+                await asyncio.wait_for(self._pool.close(), _CLOSE_SECONDS)
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Any]:
@@ -230,6 +233,7 @@ class Postgres:
                     max_size=_READERS + 4,
                     timeout=_CONNECT_SECONDS,
                     command_timeout=_QUERY_SECONDS,
+                    reset=lambda _: asyncio.sleep(0),  # we leave nothing in a session to reset
                 )
             async with (await self._pool).acquire(timeout=_CONNECT_SECONDS) as db:
                 if not self._migrated:
