@@ -20,6 +20,7 @@ ELECTION = (
     "--leader-elect-renew-deadline=3s",
     "--leader-elect-retry-period=500ms",
 )
+_UNKNOWN_OWNER = "cannot find RESTMapping"
 _MOVABLE_CLOCK = "import tests.faults.clock; tests.faults.clock.follow({path!r})\n"
 
 
@@ -219,12 +220,17 @@ class Arena:
                 unsettled = None
             except (AssertionError, LookupError, *harness.OUTAGES) as error:
                 unsettled = error
-            seconds = max(time.monotonic() - max(ended, Arena.plane_back_at), 0)
+            seconds = max(time.monotonic() - max(ended, self._plane_whole_at()), 0)
             if seconds > within:
                 raise Violation(f"not converged within {within} s: {unsettled!r}") from unsettled
             if not unsettled:
                 return seconds
             await asyncio.sleep(0.2)
+
+    def _plane_whole_at(self):
+        """An API server that has started may refuse owners of a custom kind for another 30 s."""
+        refused = any(it.running and _UNKNOWN_OWNER in it.service.log for it in self.replicas)
+        return Arena.plane_back_at + 30 * refused
 
     async def silent(self):
         """Some writes are coalesced and follow a moment later, but then they must stop."""
