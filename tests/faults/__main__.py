@@ -20,7 +20,7 @@ from tests.faults.faults import FAULTS, doubled
 from tests.faults.history import check_again
 from tests.faults.injection import inject
 from tests.faults.mutations import MUTATIONS
-from tests.faults.soak import soak
+from tests.faults.soak import FORGET_SOONER, soak
 from tests.faults.workloads import WORKLOADS
 
 
@@ -62,7 +62,7 @@ async def soak_all(options, folder):
     sharded = [name for name in options.services if WORKLOADS[name].sharded]
     async with asyncio.TaskGroup() as tasks:
         for services in filter(None, (together, sharded)):
-            tasks.create_task(run(options, folder / services[0], services, work))
+            tasks.create_task(run(options, folder / services[0], services, work, FORGET_SOONER))
     require(not grown, "; ".join(grown))
     print("Nothing grew")
 

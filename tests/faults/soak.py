@@ -9,6 +9,12 @@ from tests.faults.arena import require
 _SAMPLES = 15
 # What each may gain from the second quarter of the run to the last. The first is for warming up.
 _SLACK = {"MiB": 1, "tasks": 10, "descriptors": 10, "series": 60}
+# Canary keeps each closed incident for three days, and the churn closes one a second.
+FORGET_SOONER = """
+if sys.argv[1] == "canary":
+    import watchbill_canary.alerts.outbox as outbox
+    outbox.KEPT_SECONDS = 120
+"""
 
 
 async def _usage(service):
