@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-from watchbill.catalog import SERVICES, load
+from watchbill.catalog import SERVICES, can_run, load, needs_extra
 
 _OWN = {
     "up": "Try everything on a real control plane on this machine.",
@@ -26,6 +26,15 @@ class _OnDemand(click.Group):
         module = importlib.import_module(f"watchbill.{cmd_name}") if own else load(cmd_name, "cli")
         command: click.Command = module.main
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        """Many packages are imported only when a command needs them."""
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            if (service := ctx.invoked_subcommand or "") not in SERVICES or can_run(service):
+                raise
+            raise click.ClickException(needs_extra(service)) from error
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in (("Commands", _OWN), ("Services", SERVICES)):

@@ -25,6 +25,14 @@ def imported_by(*arguments):
     return set(output.splitlines()[-1].split())
 
 
+def test_a_command_that_lacks_a_package_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "javaproperties", None)
+    monkeypatch.setattr("importlib.metadata.requires", lambda _: ["absent; extra == 'canary'"])
+    result = CliRunner().invoke(main, ["canary", "run", "-"], input="http: []")
+    assert result.exit_code == 1
+    assert "install watchbill with the extra [canary] or [all]" in result.output
+
+
 def test_help_loads_no_library():
     assert not imported_by("--help") & {"k8score", "aiohttp"}
 

@@ -74,6 +74,8 @@ def main(cpu_seconds: float, memory_bytes: int) -> None:
             kind, reply = b"=", _answer(*request)
         except MemoryError:
             kind, reply = b"#", f"needed more than {memory_bytes >> 20} MiB of memory".encode()
+        except ModuleNotFoundError as error:
+            kind, reply = b"!", f"{error}: install watchbill with the extra [canary]".encode()
         except Exception as error:  # the engines share no error type
             kind = b"?" if isinstance(error, _Malformed) else b"!"
             reply = (str(error) or repr(error))[:4096].encode(errors="replace")
