@@ -29,7 +29,7 @@ def request(self, method, path, **options):
     return send(self, method, path, **options)
 k8score.Client.request = request
 """
-_DOUBLE_BOOKED = "two jobs hold|a pool is overdrawn|a grant became"
+_DOUBLE_BOOKED = "two jobs hold|a pool is overdrawn|over its limits|a grant became"
 
 _LEASE = [
     Mutation(
@@ -50,8 +50,14 @@ _LEASE = [
         """
 from watchbill_lease.controllers import lease
 from watchbill_lease.decisions.capacity import FreeCapacity
-FreeCapacity.is_free = lambda self, net: True
-lease.objection = lambda *_: ""
+from watchbill_lease.decisions.state import NamespaceState
+decide, is_free = NamespaceState.decide, FreeCapacity.is_free
+def blindly(*args):  # a Pool's status stays true, or that would be noticed first
+    FreeCapacity.is_free = lambda self, net: True
+    decided = list(decide(*args))
+    FreeCapacity.is_free = is_free
+    return decided
+NamespaceState.decide, lease.objection = blindly, lambda *_: ""
 """,
     ),
     Mutation(
