@@ -117,7 +117,8 @@ def setup(manager: Manager, options: Options) -> None:
             loops += [dispatcher.run(), calendar.keep_recording(), objectives.run(states)]
             loops += [keep_retiring(database, source), keep_sweeping(database, retention, sweeps)]
             if options.api_bind_address != "0":
-                loops.append(follower.keep_up())
+                # It covers all checks, and a shard should hold little more than its own.
+                loops.append(follower.keep_up(unasked=not shards))
             if options.watchdog_url:
                 loops.append(keep_calling(options.watchdog_url, options.watchdog_interval, states))
             try:

@@ -107,14 +107,15 @@ class Sqlite:
         await asyncio.to_thread(close)
 
     async def _run(self, threads: ThreadPoolExecutor, work: Callable[[sqlite3.Connection], R]) -> R:
-        loop = asyncio.get_running_loop()
+        # Many reads have their keys in their text, so a cache of them would only fill up.
+        loop, cached = asyncio.get_running_loop(), 128 if threads is self._writer else 0
         try:
             async with asyncio.timeout(_QUERY_SECONDS):
-                return await loop.run_in_executor(threads, self._with_connection, work)
+                return await loop.run_in_executor(threads, self._with_connection, work, cached)
         except (sqlite3.Error, OSError) as error:
             raise Unavailable(f"{self._path}: {str(error) or 'timed out'}") from None
 
-    def _with_connection(self, work: Callable[[sqlite3.Connection], R]) -> R:
+    def _with_connection(self, work: Callable[[sqlite3.Connection], R], cached: int) -> R:
         with self._opening:
             # SQLite would go on writing to a file that has been removed, and report no error.
             if self._connections and self._files != self._identities():
@@ -122,7 +123,7 @@ class Sqlite:
                 self._close_connections()
                 self.replacements += 1
             if (thread := threading.get_ident()) not in self._connections:
-                self._connections[thread] = self._open(), threading.Lock()
+                self._connections[thread] = self._open(cached), threading.Lock()
                 self._files = self._identities()
             connection, in_use = self._connections[thread]
             in_use.acquire()
@@ -148,12 +149,16 @@ class Sqlite:
             with in_use:
                 connection.close()
 
-    def _open(self) -> sqlite3.Connection:
+    def _open(self, cached_statements: int) -> sqlite3.Connection:
         if not self._path.exists():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.touch(0o660)
         db = sqlite3.connect(
-            self._path, _CONNECT_SECONDS, isolation_level=None, check_same_thread=False
+            self._path,
+            _CONNECT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=cached_statements,
         )
         try:
             _use_write_ahead_log(db)

@@ -15,6 +15,7 @@ from watchbill_canary.history.items import Listed
 from watchbill_canary.history.schema import Unavailable, micro
 
 _KEEP_UP_SECONDS = 10
+_IDLE_SECONDS = 300
 _KEYS_AT_ONCE = 1000
 _OVERLAP_SECONDS = 60  # a write may land this long after its time, as the replicas' clocks differ
 _UNKNOWN_SECONDS = 10  # a result that only ends an outage of the database is no news
@@ -25,6 +26,7 @@ _NEWS = "SELECT key, written FROM watchbill_news WHERE written > $1"
 class Follower:
     def __init__(self, database: Database) -> None:
         self._database, self._turn = database, asyncio.Lock()
+        self._wanted_until = 0.0
         self._forget()
 
     def _forget(self) -> None:
@@ -36,15 +38,20 @@ class Follower:
 
     async def board(self, now: float) -> Board:
         """Raises Unavailable."""
+        self._wanted_until = time.monotonic() + _IDLE_SECONDS
         async with self._turn:
             return await self._catch_up(now)
 
-    async def keep_up(self) -> None:
-        """Reading 100,000 checks takes seconds, which the page's first visitor should not wait."""
+    async def keep_up(self, *, unasked: bool) -> None:
+        """Keeps the Board current while it has readers, or if `unasked` also for the first one."""
         while True:
             await asyncio.sleep(_KEEP_UP_SECONDS)
-            with suppress(Unavailable):
-                await self.board(time.time())
+            async with self._turn:
+                if unasked or time.monotonic() < self._wanted_until:
+                    with suppress(Unavailable):
+                        await self._catch_up(time.time())
+                else:
+                    self._forget()
 
     async def _catch_up(self, now: float) -> Board:
         """It notes what it has read only at its end, so a failure leaves that to the next call."""

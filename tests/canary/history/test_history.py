@@ -343,12 +343,22 @@ async def test_the_board_is_read_before_anybody_asks_for_it(store, monkeypatch):
         return await listed(database, keys, now)
 
     monkeypatch.setattr(queries, "listed", noting)
-    keeping_up = asyncio.create_task(follower.keep_up())
+    keeping_up = asyncio.create_task(follower.keep_up(unasked=True))
     await until(lambda: read)
     board = await follower.board(time.time())
     keeping_up.cancel()
     assert board.view(Filter(), None).counts["passing"] == 1
     assert read == [key_of(check.id)]
+
+    # A shard lets it go when its readers have gone.
+    monkeypatch.setattr(following, "_IDLE_SECONDS", 0)
+    keeping_up = asyncio.create_task(follower.keep_up(unasked=False))
+
+    async def is_read_anew():
+        return await follower.board(time.time()) is not board
+
+    await until(is_read_anew)
+    keeping_up.cancel()
 
 
 async def test_a_followed_board_equals_one_that_is_read_afresh(store):
