@@ -59,7 +59,8 @@ class Canary(Workload):
     def canary(self, name):
         # The address comes through the API, so a fault of ours could pass for the target's.
         env = {"target": {"configMapKeyRef": {"name": "target", "key": "url"}}}
-        check = {"name": "up", "url": f"$(target)/{name}"}
+        # Ever new URLs would fill caches for hours, which the soak could not tell from a leak.
+        check = {"name": "up", "url": f"$(target)/{re.sub('^down-.*', 'down-all', name)}"}
         spec = {"schedule": "@every 1s", "env": env, "http": [check], "alerting": {"failures": 1}}
         return manifest(self.KIND, name, spec=spec)
 
