@@ -155,7 +155,7 @@ class Sqlite:
             self._path.touch(0o660)
         db = sqlite3.connect(
             self._path,
-            _CONNECT_SECONDS,
+            timeout=_CONNECT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=cached_statements,
