@@ -6,6 +6,8 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
+from aiohttp import web
+
 from tests.faults import clock, crds
 from tests.faults.arena import Arena, is_work
 from tests.harness import until
@@ -129,14 +131,16 @@ async def compact_past_the_watches(arena, leader, standby):
 
 
 async def expire_the_watches(arena, leader, standby):
+    """The proxy refuses by itself. Asked for version 1, a young server replays all its events."""
     as_a_status = arena.rng.random() < 0.5
 
     async def gone(request, forward):
-        if request.is_watch and as_a_status:
-            return leader.proxy.failure(410, "Expired")
-        if request.is_watch:
-            request.query["resourceVersion"] = "1"  # the server answers with an ERROR frame
-        return await forward()
+        if not request.is_watch:
+            return await forward()
+        refusal = leader.proxy.failure(410, "Expired")
+        if as_a_status:
+            return refusal
+        return web.Response(text=f'{{"type":"ERROR","object":{refusal.text}}}\n')
 
     leader.proxy.intercept = gone
     leader.proxy.cut_watches()
