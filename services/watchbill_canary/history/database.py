@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import sqlite3
 import ssl
 import threading
@@ -14,6 +15,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
 
 from watchbill_canary.clients.stores import dsn
 from watchbill_canary.history import schema
@@ -31,6 +34,7 @@ _QUERY_SECONDS = 30
 _CLOSE_SECONDS = 1
 _ROWS_AT_ONCE = 32
 _MIGRATION_LOCK = 0x7761746368
+_ANY = re.compile(r"= ANY\((\$\d+)\)")
 
 
 class Batch(NamedTuple):
@@ -46,7 +50,8 @@ class Database(Protocol):
     replacements: int
     """How often its file has vanished, so that it has started afresh."""
 
-    async def read(self, sql: str, *arguments: Any) -> list[Any]: ...
+    async def read(self, sql: str, *arguments: Any) -> list[Any]:
+        """`= ANY($1)` takes a list. Values in the text would flood the caches of statements."""
 
     async def write(self, *batches: Batch) -> None:
         """In one transaction."""
@@ -86,8 +91,9 @@ class Sqlite:
         self._opening = threading.Lock()
 
     async def read(self, sql: str, *arguments: Any) -> list[Any]:
-        sql = sql.replace("$", "?")
-        return await self._run(self._readers, lambda db: db.execute(sql, arguments).fetchall())
+        sql = _ANY.sub(r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
+        bound = [msgspec.json.encode(it).decode() if type(it) is list else it for it in arguments]
+        return await self._run(self._readers, lambda db: db.execute(sql, bound).fetchall())
 
     async def write(self, *batches: Batch) -> None:
         def transaction(db: sqlite3.Connection) -> None:
@@ -107,15 +113,14 @@ class Sqlite:
         await asyncio.to_thread(close)
 
     async def _run(self, threads: ThreadPoolExecutor, work: Callable[[sqlite3.Connection], R]) -> R:
-        # Many reads have their keys in their text, so a cache of them would only fill up.
-        loop, cached = asyncio.get_running_loop(), 128 if threads is self._writer else 0
+        loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(_QUERY_SECONDS):
-                return await loop.run_in_executor(threads, self._with_connection, work, cached)
+                return await loop.run_in_executor(threads, self._with_connection, work)
         except (sqlite3.Error, OSError) as error:
             raise Unavailable(f"{self._path}: {str(error) or 'timed out'}") from None
 
-    def _with_connection(self, work: Callable[[sqlite3.Connection], R], cached: int) -> R:
+    def _with_connection(self, work: Callable[[sqlite3.Connection], R]) -> R:
         with self._opening:
             # SQLite would go on writing to a file that has been removed, and report no error.
             if self._connections and self._files != self._identities():
@@ -123,7 +128,7 @@ class Sqlite:
                 self._close_connections()
                 self.replacements += 1
             if (thread := threading.get_ident()) not in self._connections:
-                self._connections[thread] = self._open(cached), threading.Lock()
+                self._connections[thread] = self._open(), threading.Lock()
                 self._files = self._identities()
             connection, in_use = self._connections[thread]
             in_use.acquire()
@@ -149,16 +154,12 @@ class Sqlite:
             with in_use:
                 connection.close()
 
-    def _open(self, cached_statements: int) -> sqlite3.Connection:
+    def _open(self) -> sqlite3.Connection:
         if not self._path.exists():
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.touch(0o660)
         db = sqlite3.connect(
-            self._path,
-            timeout=_CONNECT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-            cached_statements=cached_statements,
+            self._path, timeout=_CONNECT_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             _use_write_ahead_log(db)

@@ -50,9 +50,9 @@ async def matching(database: Database, wanted: Filter, limit: int) -> list[Incid
         return f"${len(arguments)}"
 
     if wanted.namespaces is not None:
-        conditions.append(f"namespace IN ({','.join(map(given, wanted.namespaces)) or 'NULL'})")
+        conditions.append(f"namespace = ANY({given(list(wanted.namespaces))})")
     if wanted.checks is not None:
-        conditions.append(f"key IN ({','.join(str(key_of(id)) for id in wanted.checks) or 'NULL'})")
+        conditions.append(f"key = ANY({given(list(map(key_of, wanted.checks)))})")
     conditions += [
         f"{name} = {given(v)}" for name in ("canary", "kind") if (v := getattr(wanted, name))
     ]

@@ -69,10 +69,14 @@ async def items(
     retired: bool = False,
 ) -> list[Item]:
     """Each check, or those with these ids or keys, or of this root. Retired ones if asked for."""
-    conditions = ["true" if retired else _LIVE, *["root = $2"] * bool(root)]
+    where, arguments = "true" if retired else _LIVE, list[Any]()
     if ids or keys is not None:
-        conditions.append(_among([*map(key_of, ids), *(keys or ())]))
-    found = await _with_states(database, _ITEM, now, " AND ".join(conditions), *[root] * bool(root))
+        where += " AND key = ANY($2)"
+        arguments.append([*map(key_of, ids), *(keys or ())])
+    if root:
+        where += f" AND root = ${len(arguments) + 2}"
+        arguments.append(root)
+    found = await _with_states(database, _ITEM, now, where, *arguments)
     for _, item, state, checked in found:
         item.state, item.last_runtime = state, _time(checked if item.outcome else 0)
     return [item for _, item, _, _ in found]
@@ -101,7 +105,7 @@ async def listed(
     # Most rows are current by their own time, so the results are asked only about the others.
     for moment in (0, now):
         for _, it, _, at in await _with_states(
-            database, _LISTED, moment, f"{_LIVE} AND {_among(keys)}"
+            database, _LISTED, moment, f"{_LIVE} AND key = ANY($2)", list(keys)
         ):
             with suppress(ValueError):  # the id of a damaged row
                 found[key_of(it.id)] = it, at / SECOND
@@ -119,10 +123,6 @@ async def generated_webhooks(database: Database, name: str) -> list[tuple[str, I
     return [(root, it) for root, it in found if it and (it.name, it.type, it.parent_id) == wanted]
 
 
-def _among(keys: Sequence[int]) -> str:
-    return f"key IN ({','.join(map(str, keys)) or 'NULL'})"
-
-
 async def namespaces(database: Database) -> set[str]:
     return {
         it.canary_namespace for _, it, _, _ in await _with_states(database, _STANDING, 0, "true")
@@ -134,7 +134,7 @@ async def _with_states(
     decoder: msgspec.json.Decoder[S],
     now: float,
     where: str = _LIVE,
-    *arguments: str,
+    *arguments: Any,
 ) -> list[tuple[str, S, State, int]]:
     """Each check's text, what that decodes to, its state, and the time of its last result."""
     found, recent = [], round((now - SHORTEST_SECONDS) * SECOND)

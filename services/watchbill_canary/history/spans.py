@@ -23,9 +23,9 @@ async def closed(
     """The spans that have ended, by check and in order. Give at most CHECKS_AT_ONCE."""
     ids, found = {key_of(id): id for id in checks}, defaultdict[str, list[Span]](list)
     stored = await database.read(
-        f"""SELECT key, started, ended, up FROM watchbill_spans
-        WHERE key IN ({",".join(map(str, ids))}) AND started < $2 AND ended > $1
-        ORDER BY key, started""",
+        """SELECT key, started, ended, up FROM watchbill_spans
+        WHERE key = ANY($1) AND ended > $2 AND started < $3 ORDER BY key, started""",
+        list(ids),
         micro(start),
         micro(end),
     )
