@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -19,6 +19,8 @@ _SWEEP_SECONDS = 3600
 _ORPHAN_SECONDS = 15
 _EARLY_PASSES = 5
 _CHECKS_AT_ONCE = 20
+_OWNERS_AT_ONCE = 1000
+_PAGE_SECONDS = 1
 
 
 class Retention(NamedTuple):
@@ -66,6 +68,8 @@ _RETIRE_SILENT = f"{_RETIRE} AND root = $2 AND checked < $3"
 _TELL_OF_CANARY = schema.ADD_NEWS.format(
     "SELECT key, CAST($1 AS BIGINT) FROM watchbill_checks WHERE canary = $2"
 )
+_OWNERS = """SELECT key, canary, root FROM watchbill_checks
+    WHERE retired IS NULL AND root <> $1 AND key > $2 ORDER BY key LIMIT $3"""
 _EXPIRED = "EXISTS (SELECT 1 FROM watchbill_checks WHERE key = $1 AND retired < $2)"
 
 
@@ -126,17 +130,29 @@ class Owners(Protocol):
         """It would be this replica's, and it does not run. It may be just about to start."""
 
 
-async def retire_orphans(database: Database, owners: Owners, suspects: set[str]) -> set[str]:
+async def _stored_owners(database: Database, pause: float) -> AsyncIterator[tuple[str, str]]:
+    """Each uid with its root. In pages, since asking about 100,000 at once would delay checks."""
+    for (id,) in await database.read("SELECT id FROM watchbill_trees"):
+        yield id, id
+    key = -(2**63)
+    while page := await database.read(_OWNERS, PUSHED, key, _OWNERS_AT_ONCE):
+        for _, uid, root in page:
+            yield uid, root
+        if len(page) < _OWNERS_AT_ONCE:
+            return
+        key = page[-1][0]
+        await asyncio.sleep(pause)
+
+
+async def retire_orphans(
+    database: Database, owners: Owners, suspects: set[str], pause: float = 0
+) -> set[str]:
     """For Canaries and Topologies that went while no process was watching.
 
     What is merely missing must be so on two passes, so give each pass the result of the last.
     """
-    rows = await database.read(
-        "SELECT DISTINCT canary, root FROM watchbill_checks WHERE retired IS NULL AND root <> $1"
-        " UNION ALL SELECT id, id FROM watchbill_trees",
-        PUSHED,
-    )
-    found = {uid: root for uid, root in rows if owners.missing(uid, root)}
+    seen = {it async for it in _stored_owners(database, pause) if owners.missing(*it)}
+    found = {uid: root for uid, root in seen if owners.missing(uid, root)}  # some may have started
     now = round(time.time() * SECOND)
     if orphans := [uid for uid, root in found.items() if uid in suspects or owners.deleted(root)]:
         await database.write(
@@ -153,9 +169,8 @@ async def keep_retiring(database: Database, owners: Owners) -> None:
         # The first passes come quickly, since what was deleted must not show as passing.
         early = number < _EARLY_PASSES
         try:
-            suspects = await retire_orphans(
-                database, owners, set() if number <= _EARLY_PASSES else suspects
-            )
+            earlier = set() if number <= _EARLY_PASSES else suspects
+            suspects = await retire_orphans(database, owners, earlier, _PAGE_SECONDS * (not early))
         except Unavailable:
             suspects = set()  # the writer reports it
         await asyncio.sleep(0.1 * 2**number if early else _ORPHAN_SECONDS)

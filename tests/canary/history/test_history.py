@@ -147,6 +147,22 @@ async def test_what_went_unwatched_is_retired_on_the_second_pass(store):
     assert await left() == (0, 0)
 
 
+async def test_orphans_are_found_on_every_page_unless_they_start_meanwhile(store, monkeypatch):
+    monkeypatch.setattr(retention, "_OWNERS_AT_ONCE", 3)
+    uids = [f"u{key}" for key in range(9)]
+    checks = [(key, uid, uid, "", 0, None, "{}") for key, uid in enumerate(uids)]
+    await store.write(Batch("INSERT INTO watchbill_checks VALUES (...)", checks))
+    asked = set()
+
+    def missing(uid, root):
+        asked.add(uid)
+        return uid != "u4" and not (uid == "u0" and "u8" in asked)
+
+    owners = SimpleNamespace(missing=missing, deleted=lambda root: False)
+    await retention.retire_orphans(store, owners, set(uids))
+    assert await queries.live_keys(store) == [0, 4]
+
+
 async def test_the_summary_ages_by_the_latest_result_and_not_by_the_row(store):
     states, writer, state = recorder(store)
     now = time.time()
