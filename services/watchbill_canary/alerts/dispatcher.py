@@ -9,7 +9,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import msgspec
@@ -23,7 +23,7 @@ from watchbill_canary.alerts.sending import ALERTMANAGER_RESEND_SECONDS, Sender
 from watchbill_canary.api.alerts import READY, DestinationStatus, Notifier
 from watchbill_canary.decisions import messages
 from watchbill_canary.decisions.incidents import Incident
-from watchbill_canary.decisions.messages import News, Terms, Told
+from watchbill_canary.decisions.messages import News, Terms, Told, Unsettled
 from watchbill_canary.probe import Failure
 from watchbill_canary.probe.fields import EnvVar
 from watchbill_canary.probe.results import stable_id
@@ -54,6 +54,14 @@ class _Destination:
     retry_at: float = 0
     error: str = ""
     delivered: float = 0
+    unsettled: Unsettled = field(default_factory=Unsettled)
+
+    def terms(self, of_notifier: Terms) -> Terms:
+        if not self.alertmanager:
+            return of_notifier
+        return of_notifier._replace(
+            remind_every=ALERTMANAGER_RESEND_SECONDS, send_resolved=True, keep_alive=True
+        )
 
     def trouble(self, now: float) -> str:
         slow = self.task and self.alertmanager is not None and now - self.started > _SLOW_SECONDS
@@ -134,13 +142,17 @@ class Dispatcher:
 
     async def _round(self) -> float:
         """Gives the seconds until the next round."""
-        if not (notifiers := self._follow()):
-            return 1
+        notifiers, outbox = self._follow(), self._outbox
         # A Notifier that has just become ours may have been served until a moment ago.
         owned = {it.metadata.uid for it, _ in notifiers if self._mine(it.metadata.uid)}
-        if not await self._outbox.catch_up():
+        if notifiers and not await outbox.catch_up():
             owned.clear()
-        now, outbox, pause = time.time(), self._outbox, 0.3 if self._outbox.shared else 1
+        for each in self._destinations.values():
+            each.unsettled.reconsider(outbox.touched)
+        outbox.touched.clear()
+        if not notifiers:
+            return 1
+        now, pause = time.time(), 0.3 if outbox.shared else 1
         windows = self._calendar.between(now, now)
 
         def silenced(incident: Incident) -> bool:
@@ -149,28 +161,21 @@ class Dispatcher:
         for notifier, terms in notifiers:
             uid, known = notifier.metadata.uid, outbox.by_namespace.get(notifier.key.namespace, {})
             ours = uid in owned and self._mine(uid)
-            # An incident is stored before it is told, or after a crash it would be told anew.
-            stored = [it for it in known.values() if outbox.is_stored(it)]
-            urgent = [it for it in known.values() if outbox.cannot_be_stored(it, now)]
-            if len(stored) + len(urgent) < len(known):
-                pause = 0
             for each in self._of_notifier[notifier.key]:
+                told, own = outbox.told[each.id], each.terms(terms)
+                since = outbox.first_seen(each.id, now) if ours else 0
+                unsettled = each.unsettled.among(known, told, own, since)
+                # An incident is stored before it is told, or after a crash it would be told anew.
+                stored = [it for it in unsettled if outbox.is_stored(it)]
+                urgent = [it for it in unsettled if outbox.cannot_be_stored(it, now)]
+                if len(stored) + len(urgent) < len(unsettled):
+                    pause = 0
                 if each.task or time.monotonic() < each.retry_at:
                     continue
-                since = outbox.first_seen(each.id, now) if ours else 0
                 if each.alertmanager is None:
                     self._start(each, None)
                     continue
-                own = terms
-                if each.alertmanager:
-                    own = terms._replace(
-                        remind_every=ALERTMANAGER_RESEND_SECONDS,
-                        send_resolved=True,
-                        keep_alive=True,
-                    )
-                news = messages.due(
-                    stored * ours + urgent, outbox.told[each.id], own, since, silenced, now
-                )
+                news = messages.due(stored * ours + urgent, told, own, since, silenced, now)
                 if news or each.error:
                     self._start(each, news)
         return pause

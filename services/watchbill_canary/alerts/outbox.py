@@ -44,6 +44,8 @@ class Outbox:
         """By the id of their check."""
         self.told = defaultdict[str, dict[str, Told]](dict)
         """By destination, and then by incident."""
+        self.touched: list[str] = []
+        """The incidents that have changed, or been confirmed. The dispatcher empties it."""
         self.changed = asyncio.Event()
         self.shared, self._writer, self._calendar = shared, writer, calendar
         self._read_at, self._reading = 0.0, asyncio.Lock()
@@ -69,6 +71,7 @@ class Outbox:
 
     def confirm(self, destination: str, incident: str, told: Told) -> None:
         self.told[destination][incident] = told
+        self.touched.append(incident)
         row = (incident, destination, int(told.closed), micro(told.at))
         self._writer.keep(_SET_DELIVERY, row[:2], row, hurry=True)
 
@@ -128,11 +131,14 @@ class Outbox:
                 self._note(incident)
         for id, destination, closed, at in deliveries:
             told, stored = self.told[destination], Told(bool(closed), at / SECOND)
-            told[id] = max(told.get(id, stored), stored)
+            if id not in told or stored > told[id]:
+                told[id] = stored
+                self.touched.append(id)
         self._read_at = started
 
     def _note(self, incident: Incident) -> None:
         self.by_namespace[incident.canary_namespace][incident.id] = incident
+        self.touched.append(incident.id)
         last = self.latest.get(incident.check_id, incident)
         if last.id == incident.id or (not incident.closed, incident.start) >= (
             not last.closed,

@@ -57,6 +57,37 @@ class News(NamedTuple):
         return [*self.opened, *self.closed, *self.reminded]
 
 
+def _is_settled(incident: Incident, last: Told | None, terms: Terms, since: float) -> bool:
+    """Whether nothing is owed of it, however much time passes."""
+    # 1. Nothing follows a closing. Whoever heard of the start hears of the end.
+    if (last.closed if last else not terms.selects(incident)) or incident.ending == "superseded":
+        return True
+    # 2. One that closed before it could be told is still told, unless a maintenance hid it.
+    end_is_news = terms.send_resolved if last else incident.closed > since and not incident.quiet
+    return bool(incident.closed) and not end_is_news
+
+
+class Unsettled:
+    """The incidents that one destination may yet hear of. Only those need be given to `due`."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, None] = {}
+        self._judged_by: tuple[Terms, float] | None = None
+
+    def reconsider(self, ids: Iterable[str]) -> None:
+        """For each incident that has changed, or of which the destination has confirmed more."""
+        self._ids |= dict.fromkeys(ids)
+
+    def among(
+        self, known: Mapping[str, Incident], told: Mapping[str, Told], terms: Terms, since: float
+    ) -> list[Incident]:
+        ids = self._ids if self._judged_by == (terms, since) else known
+        current = filter(None, map(known.get, ids))
+        found = [it for it in current if not _is_settled(it, told.get(it.id), terms, since)]
+        self._ids, self._judged_by = dict.fromkeys(it.id for it in found), (terms, since)
+        return found
+
+
 def due(
     incidents: Iterable[Incident],
     told: Mapping[str, Told],
@@ -68,23 +99,18 @@ def due(
     """The one message that is owed now. `since` is when the destination was first seen."""
     news, remind = News([], [], []), False
     for incident in incidents:
-        last = told.get(incident.id)
-        # 1. Nothing follows a closing. Whoever heard of the start hears of the end.
-        if (
-            last.closed if last else not terms.selects(incident)
-        ) or incident.ending == "superseded":
+        if _is_settled(incident, last := told.get(incident.id), terms, since):
             continue
-        # 2. During a maintenance nobody is told. What is left at its end is told then.
+        # 1. During a maintenance nobody is told. What is left at its end is told then.
         if silenced(incident) and not (terms.keep_alive and last):
             continue
-        # 3. An open incident is told once, and after that only in reminders.
+        # 2. An open incident is told once, and after that only in reminders.
         if not incident.closed:
             (news.reminded if last else news.opened).append(incident)
             remind |= bool(last and 0 < terms.remind_every <= abs(now - last.at))
-        # 4. One that closed before it could be told is still told, unless a maintenance hid it.
-        elif terms.send_resolved if last else incident.closed > since and not incident.quiet:
+        else:
             news.closed.append(incident)
-    # 5. The oldest news waits `groupWait` for more, and then all of it goes out together.
+    # 3. The oldest news waits `groupWait` for more, and then all of it goes out together.
     times = [it.opened for it in news.opened]
     times += [it.closed if it.id in told else it.opened for it in news.closed]
     waiting = all(abs(now - at) < terms.group_wait for at in times)  # a clock can be set back

@@ -1,5 +1,6 @@
 """From results to incidents, from incidents to messages, and from time to availability."""
 
+import random
 from datetime import datetime
 
 import msgspec
@@ -178,6 +179,42 @@ def test_each_change_is_told_once(incident):
     assert due([closed], 130, heard, sendResolved=False) is None
     assert due([closed], 9999, over, remindEvery="1m") is None
     assert "It was down for 1m30s" in messages.text(News([], [closed], []), "")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_unsettled_incidents_give_the_same_messages_as_all(incident, seed):
+    rng, unsettled, known, told = random.Random(seed), messages.Unsettled(), {}, {}
+    terms, since, sent = Terms.of(NotifierSpec(to=())), START, 0
+
+    def owed(incidents):
+        news = messages.due(incidents, told, terms, since, lambda _: False, now)
+        return news and [{it.id for it in part} for part in news]
+
+    for now in range(START, START + 3000, 10):
+        id = str(rng.randrange(30))
+        match rng.randrange(10):
+            case 0:
+                terms = terms._replace(
+                    severities=rng.choice([(), ("low",)]), send_resolved=rng.random() < 0.5
+                )
+            case 1:
+                since = rng.choice([0, START, now])
+            case 2:
+                known.pop(id, None)
+            case 3 | 4 | 5:
+                told[id] = Told(rng.random() < 0.5, now)
+                unsettled.reconsider([id])
+            case _:
+                opened = replace(incident, id=id, opened=now, severity=rng.choice(["low", "high"]))
+                closed = opened.ended(rng.choice(["recovered", "superseded"]), now, now)
+                known[id] = rng.choice([opened, closed, replace(closed, quiet=True)])
+                unsettled.reconsider([id])
+        news = owed(unsettled.among(known, told, terms, since))
+        assert news == owed(known.values())
+        sent += bool(news)
+    assert sent
+    told |= dict.fromkeys(known, Told(True, now))
+    assert unsettled.among(known, told, terms, since) == []
 
 
 def test_what_is_not_told(incident):
