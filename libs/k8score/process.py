@@ -1,6 +1,7 @@
 """A service's life: start, sync, lead, drain."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _SYNC_SECONDS = 120
+_TRIM_SECONDS = 15
 _DRAIN_SECONDS = 25  # inside a Pod's default grace period of 30
 
 Setup = Callable[[Manager], Awaitable[None] | None]
@@ -85,7 +87,8 @@ async def _serve(
 async def _run_until(stop: asyncio.Event, manager: Manager, kinds: Sequence[type[Object]]) -> None:
     manager._started = True
     async with asyncio.TaskGroup() as group:
-        support = [group.create_task(job()) for job in (metrics.measure_loop, manager.events._run)]
+        jobs = metrics.measure_loop, manager.events._run, _trim_heap
+        support = [group.create_task(job()) for job in jobs]
         if any(name.startswith("OTEL_") for name in os.environ):
             from k8score import otlp
 
@@ -107,6 +110,14 @@ async def _run_until(stop: asyncio.Event, manager: Manager, kinds: Sequence[type
         await asyncio.wait([work])
         for task in support:
             task.cancel()
+
+
+async def _trim_heap() -> None:
+    """glibc keeps free pages that lie between used ones, and large passing buffers leave many."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        while True:
+            await asyncio.sleep(_TRIM_SECONDS)
+            trim(0)
 
 
 async def _work(manager: Manager, drained: asyncio.Event) -> None:
