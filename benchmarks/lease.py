@@ -121,6 +121,7 @@ async def gate(bench):
     await install(bench.plane, "canary")
     kube, waits = await bench.kube.new_namespace(), []
     await kube.create(pool("p", [1], healthGates=[{"kind": "Canary", "name": "vcenter"}]))
+    await check(kube, "Passed")  # the first object of a new kind takes the API server 2 s
     async with bench.serving(f"--namespace={kube.namespace}"):
         for verdict, state in [
             ("Failed", ("True", "GateFailing")),
