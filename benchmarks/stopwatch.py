@@ -1,6 +1,7 @@
 """How long a burst of writes takes, and whose CPU that is."""
 
 import asyncio
+import json
 import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -39,9 +40,14 @@ async def idle_watch(client, *kinds, namespace=""):
     async def watch(kind, started):
         page = await anext(client.pages(kind.resource, namespace, fields="metadata.name=none"))
         params = {"watch": "true", "resourceVersion": page.metadata.resource_version}
-        async for _ in client._transport.messages(kind.resource.path(namespace), params, {}, 60):
-            started.set()
-        raise RuntimeError("the server ended the idle watch, so it would cost too little")
+        while True:  # the server ends a watch that falls behind
+            path, last = kind.resource.path(namespace), None
+            async for events in client._transport.messages(path, params, {}, 60):
+                started.set()
+                last = events[-1] if events else last
+            if not last or (event := json.loads(last))["type"] == "ERROR":
+                raise RuntimeError("the idle watch cannot resume, so it would cost too little")
+            params["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
 
     async with asyncio.TaskGroup() as tasks:
         watches = []
