@@ -8,7 +8,16 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-__all__ = ["bearer_token", "compressed", "error", "is_token", "json", "unauthorized", "unavailable"]
+__all__ = [
+    "bearer_token",
+    "compressed",
+    "error",
+    "is_token",
+    "json",
+    "takes_gzip",
+    "unauthorized",
+    "unavailable",
+]
 
 _WORTH_COMPRESSING = 2048
 
@@ -65,5 +74,9 @@ async def compressed(request: web.Request, handler: Handler) -> web.StreamRespon
 
 
 def takes_gzip(request: web.BaseRequest) -> bool:
-    """aiohttp's own negotiation prefers deflate, and cannot be given a level."""
-    return "gzip" in request.headers.get("Accept-Encoding", "").replace(" ", "").split(",")
+    """aiohttp's own negotiation ignores weights, prefers deflate, and cannot be given a level."""
+    for entry in request.headers.get("Accept-Encoding", "").lower().replace(" ", "").split(","):
+        coding, _, weight = entry.partition(";q=")
+        if coding == "gzip":
+            return not weight or bool(weight.strip("0."))
+    return False

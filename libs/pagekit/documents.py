@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from k8score import replies
+
 _KIT = files("pagekit") / "kit"
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _NOTHING = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
@@ -54,7 +56,7 @@ class Document:
     def reply(self, request: web.BaseRequest, status: int = 200) -> web.Response:
         if status == 200 and any(it.value == self._tag for it in request.if_none_match or ()):
             return web.Response(status=304, headers=self._headers)
-        if not _takes_gzip(request.headers.get("Accept-Encoding", "")):
+        if not replies.takes_gzip(request):
             return web.Response(status=status, body=self._plain, headers=self._headers)
         headers = self._headers | {"Content-Encoding": "gzip"}
         return web.Response(status=status, body=self._compressed, headers=headers)
@@ -100,11 +102,3 @@ def _ending(file: Traversable) -> str:
 
 def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-def _takes_gzip(accepted: str) -> bool:
-    for entry in accepted.lower().replace(" ", "").split(","):
-        coding, _, weight = entry.partition(";q=")
-        if coding == "gzip":
-            return not weight or bool(weight.strip("0."))
-    return False
