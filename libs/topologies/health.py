@@ -1,6 +1,5 @@
 """What a component's health follows from. Nothing is healthy without evidence."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from topologies.tree import Node
@@ -28,21 +27,22 @@ def stated(health: str, status: str) -> str:
 def own(node: Node, status: str, of_checks: Iterable[str], *, has_gaps: bool) -> str:
     """Its health without that of its children. Empty if nothing speaks for it or against it."""
     evidence = [stated(node.health, status), *of_checks, *["unknown"] * has_gaps]
-    evidence += [name for name in WORST_FIRST if _given(node).get(name)]
+    evidence += [name for name, count in _given(node).items() if count and name in WORST_FIRST]
     return worst(evidence) if any(evidence) else ""
 
 
 def summary(node: Node, status: str, own_health: str, of_children: list[Summary]) -> Summary:
     """Counts the leaves by health, and each component above them that is not healthy by itself."""
-    counts = Counter[str]()
+    counts = dict.fromkeys(_COUNTED, 0)
     for each in of_children or [_given(node)]:
-        counts.update(each)
-    if not counts.total():
+        for name, count in each.items():
+            counts[name] += count
+    if not sum(counts.values()):
         is_info = status.lower() == "info" and own_health in ("", "healthy")
         return counted_as("info" if is_info else own_health or "unknown")
     if own_health not in ("", "healthy") and (of_children or not counts[own_health]):
         counts[own_health] += 1
-    return {name: counts[name] for name in _COUNTED}
+    return counts
 
 
 def counted_as(health: str) -> Summary:

@@ -33,9 +33,7 @@ class Catalog(Generic[T]):
     def select(self, selector: ComponentSelector) -> list[T]:
         if selector not in self._found:
             match = compiled(selector)
-            narrowed = [self._items]
-            narrowed += [self._index.get(key, []) for key in _required(selector)]
-            found = [it for it in min(narrowed, key=len) if match(it)]
+            found = [it for it in self._candidates(selector) if match(it)]
             if selector.scope:
                 found = [it for it in found if selector.scope in self._scopes(it)]
             if selector.limit:
@@ -43,18 +41,30 @@ class Catalog(Generic[T]):
             self._found[selector] = found
         return self._found[selector]
 
+    def _candidates(self, selector: ComponentSelector) -> Sequence[T]:
+        if not (required := _required(selector)):
+            return self._items
+        fewest_first = sorted((self._index.get(key, set()) for key in required), key=len)
+        return [self._items[place] for place in sorted(set.intersection(*fewest_first))]
+
     @cached_property
-    def _index(self) -> dict[tuple[str, str], list[T]]:
-        index = defaultdict(list)
-        for it in self._items:
+    def _index(self) -> dict[tuple[str, str], set[int]]:
+        """The places of the items that have a field or a label with a value."""
+        index = defaultdict(set)
+        for place, it in enumerate(self._items):
             for name in ("id", *_FIELDS):
-                index[name, getattr(it, name, "")].append(it)
+                index[name, getattr(it, name, "")].add(place)
             for label, value in it.labels.items():
-                index[f"label {label}", value].append(it)
+                index[f"label {label}", value].add(place)
         return index
 
 
-def _required(selector: ComponentSelector) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=4096)
+def _required(selector: ComponentSelector) -> tuple[tuple[str, str], ...]:
+    return tuple(_equalities(selector))
+
+
+def _equalities(selector: ComponentSelector) -> Iterator[tuple[str, str]]:
     """Fields and labels, with the value that every match has for each."""
     types = ",".join(selector.types)
     for name, text in (("name", selector.name), ("type", types)):

@@ -29,13 +29,18 @@ _MAX_LISTED_CHECKS = 100
 
 
 async def load(
-    database: Database, namespaces: Collection[str] | None = None
+    database: Database, namespaces: Collection[str] | None = None, *, instead: Node | None = None
 ) -> tuple[list[Node], list[Check]]:
-    """The stored trees of these namespaces, and the checks that they may link."""
+    """The stored trees of these namespaces, and the checks that they may link.
+
+    `instead` takes the place of the stored tree with its id.
+    """
     roots = await stored_trees.find(database, Node, namespaces=namespaces)
+    if instead:
+        roots = [instead, *(it for it in roots if it.id != instead.id)]
     for root in roots:
         await pace()
-        if any(node.component_checks for node in root.walk()):
+        if root.links_checks():
             return roots, await stored_checks.find(database, time.time(), Which(homes=namespaces))
     return roots, []
 
@@ -174,7 +179,8 @@ class _Linker:
         found: list[Check] = []
         for index, link in enumerate(node.component_checks):
             selected = self._reach.check_catalog.select(link.selector) if link.selector else []
-            inline = self._reach.checks_by_canary.get(node.inline_id(index), ())
+            uid = "" if link.inline is None else node.inline_id(index)
+            inline = self._reach.checks_by_canary.get(uid, ()) if uid else ()
             if not (linked := [*selected, *inline]):
                 gaps.append(
                     "a selector matches no check" if link.selector else "a check has not run"

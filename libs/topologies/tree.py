@@ -52,6 +52,9 @@ class Node(Struct, kw_only=True, omit_defaults=True, eq=False):
         for child in self.components:
             yield from child.walk(depth + 1)
 
+    def links_checks(self) -> bool:
+        return any(node.component_checks for node in self.walk())
+
     @property
     def scopes(self) -> tuple[str, str]:
         """For a root: what a selector may call its Topology."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
@@ -18,6 +19,7 @@ from topologies.tree import Node
 from watchbill_runner.api.topology import Topology, TopologyStatus
 from watchbill_runner.scheduling.scheduler import Scheduler
 from watchbill_runner.topology import build
+from watchbill_runner.topology.surroundings import Surroundings
 
 RETRY_SECONDS = 60
 
@@ -47,6 +49,10 @@ class Trees:
     """Is given the reason and the cause of each build that fails."""
     built: dict[str, Built] = field(default_factory=dict)
     """By the Topology's uid."""
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self.runtime, self.writer.database)
 
     async def follow(self, topology: Topology) -> Built:
         """Builds the tree if the Topology is new, has changed or is due."""
@@ -91,7 +97,7 @@ class Trees:
         try:
             if (when := build.schedule_of(topology)) or requested:
                 root = await build.build(self.runtime, topology)
-                await self._publish(built, root)
+                await self._publish(built, root, requested=requested)
             elif not built.size:
                 verdict = ""
         except (Invalid, Failure) as failure:
@@ -113,20 +119,16 @@ class Trees:
             persistent_id=built.uid,
         )
 
-    async def _publish(self, built: Built, root: Node) -> None:
+    async def _publish(self, built: Built, root: Node, *, requested: bool) -> None:
         if not self.holds(built):
             return
         self._store(root)
         await self._adopt(built, root)
         await self.writer.settle()
-        is_shared = "other-namespaces" in self.runtime.policy.allowed
         try:
-            namespaces = None if is_shared else [root.namespace]
-            trees, checks = await rollup.load(self.writer.database, namespaces)
+            shown = await self._surroundings.view(root, afresh=requested)
         except Unavailable as error:
             raise Failure(f"the tree is built, but the history is unavailable: {error}") from None
-        trees = [root, *(tree for tree in trees if tree.id != root.id)]
-        shown = await rollup.Forest(self.runtime, trees, checks).view(root)
         await build.push(self.runtime, built.topology, shown)
         if problem := rollup.problem(shown):
             raise Invalid(problem)
