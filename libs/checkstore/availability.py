@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 DAY = 86400
 OBJECTIVE_SECONDS = 30 * DAY
@@ -16,6 +16,7 @@ _TOUCHING = 0.001
 _START, _END = itemgetter(0), itemgetter(1)
 
 Interval = tuple[float, float]
+S = TypeVar("S", "Period", "Total")
 
 
 class Period(NamedTuple):
@@ -26,6 +27,15 @@ class Period(NamedTuple):
     up: bool
     cause: str = ""
     """That of its first failure."""
+
+
+class Total(NamedTuple):
+    """Whole days, and the seconds that their stored periods add up to."""
+
+    start: float
+    end: float
+    up: float
+    down: float
 
 
 class Times(NamedTuple):
@@ -57,22 +67,24 @@ class Timeline:
     """In order, with no overlap."""
     excused: Sequence[Interval] = ()
     """The maintenances, as `merged` gives them."""
-    totals: dict[int, tuple[float, float]] = field(default_factory=dict)
-    """The seconds up and down, by the start of each day whose periods are left out.
+    totals: Sequence[Total] = ()
+    """In order, for the days whose periods are left out.
 
-    No maintenance, and no range that is asked about, may begin or end inside such a day.
+    No maintenance, and no range that is asked about, may begin or end inside one.
     """
 
     def times(self, start: float, end: float) -> Times:
         up = down = counted = 0.0
         for first, last in without([(start, end)], self.excused):
             counted += last - first
-            for period in self._touching(first, last):
-                length = min(period.end, last) - max(period.start, first)
-                up, down = (up + length, down) if period.up else (up, down + length)
-            for day in days_of(first, last) if self.totals else ():
-                day_up, day_down = self.totals.get(day, (0, 0))
-                up, down = up + day_up, down + day_down
+            for began, ended, is_up, _ in _touching(self.periods, first, last):
+                length = (last if last < ended else ended) - (first if first > began else began)
+                if is_up:
+                    up += length
+                else:
+                    down += length
+            for total in _touching(self.totals, first, last) if self.totals else ():
+                up, down = up + total.up, down + total.down
         return Times(up, down, max(end - start - counted, 0), max(counted - up - down, 0))
 
     def outages(self) -> list[Period]:
@@ -85,10 +97,6 @@ class Timeline:
                 else:
                     found.append(Period(start, end, False, period.cause))
         return found
-
-    def _touching(self, start: float, end: float) -> Sequence[Period]:
-        first = bisect_right(self.periods, start, key=_END)
-        return self.periods[first : bisect_left(self.periods, end, key=_START)]
 
 
 @dataclass
@@ -159,6 +167,10 @@ def disjoint(periods: list[Period]) -> list[Period]:
     up = merged(it[:2] for it in periods if it.up)
     found += [Period(*it, True) for it in without(up, merged(it[:2] for it in found))]
     return sorted(found)
+
+
+def _touching(ordered: Sequence[S], start: float, end: float) -> Sequence[S]:
+    return ordered[bisect_right(ordered, start, key=_END) : bisect_left(ordered, end, key=_START)]
 
 
 def _unite(intervals: list[Interval], more: Iterable[Interval]) -> None:

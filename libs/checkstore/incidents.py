@@ -23,7 +23,7 @@ SET = """INSERT INTO watchbill_incidents VALUES (...) ON CONFLICT (id) DO UPDATE
     written = excluded.written WHERE watchbill_incidents.closed IS NULL"""
 
 
-class Incident(Struct, frozen=True, kw_only=True):
+class Incident(Struct, frozen=True, kw_only=True, gc=False):
     """Times are seconds since 1970."""
 
     id: str
@@ -102,6 +102,7 @@ class Filter(NamedTuple):
     since: float | None = None
     """Only those that were not yet closed at this time."""
     until: float | None = None
+    started_since: float | None = None
     after: tuple[int, str] | None = None
     """The `position` of the last one of the previous page."""
 
@@ -153,6 +154,8 @@ async def matching(database: Database, wanted: Filter, limit: int) -> list[Incid
         terms.add("(closed IS NULL OR closed > {})", micro(wanted.since))
     if wanted.until is not None:
         terms.add("started < {}", micro(wanted.until))
+    if wanted.started_since is not None:
+        terms.add("started >= {}", micro(wanted.started_since))
     if wanted.after:
         terms.add("(started, id) < ({}, {})", *wanted.after)
     order = f"ORDER BY started DESC, id DESC LIMIT {limit:d}"

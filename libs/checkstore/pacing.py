@@ -2,19 +2,12 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 _SLICE_SECONDS = 0.002
 
-
-@dataclass
-class _Share:
-    ends: float = 0
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-_shares = WeakKeyDictionary[asyncio.AbstractEventLoop, _Share]()
+_turns = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
+_slice_ends = 0.0
 
 
 async def pace() -> None:
@@ -22,9 +15,8 @@ async def pace() -> None:
 
     All callers share one slice, so a hundred readers delay a check no more than one does.
     """
-    loop = asyncio.get_running_loop()
-    share = _shares.get(loop) or _shares.setdefault(loop, _Share())
-    if time.monotonic() >= share.ends:
-        async with share.turn:
+    global _slice_ends
+    if time.monotonic() >= _slice_ends:
+        async with _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             await asyncio.sleep(0)
-            share.ends = time.monotonic() + _SLICE_SECONDS
+            _slice_ends = time.monotonic() + _SLICE_SECONDS

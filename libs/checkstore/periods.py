@@ -1,10 +1,10 @@
 """The periods that have ended, and their totals by day. No stored period crosses midnight, UTC."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from checkstore.availability import Period, days_of
+from checkstore.availability import Interval, Period, Total, days_of
 from checkstore.columns import DAY, SECOND, micro, storable
 from checkstore.database import Batch, Database
 from checkstore.pacing import pace
@@ -17,13 +17,11 @@ _ADD_TO_DAY = """INSERT INTO watchbill_days AS d VALUES ($1, $2, $3, $4, $5, 0)
     ON CONFLICT (key, day) DO UPDATE SET up = d.up + excluded.up, down = d.down + excluded.down,
     overlaps_found = CASE WHEN excluded.ended - excluded.up - excluded.down < d.ended
     THEN 1 ELSE d.overlaps_found END, ended = excluded.ended"""
-_PERIODS = """SELECT key, started, ended, up, cause FROM watchbill_periods
-    WHERE key = ANY($1) AND started >= $2 AND started < $3 ORDER BY key, started LIMIT $4"""
-_TOTALS = """SELECT key, day, up, down, overlaps_found FROM watchbill_days
-    WHERE key = ANY($1) AND day >= $2 AND day < $3 ORDER BY key, day LIMIT $4"""
-
-Totals = dict[int, tuple[float, float] | None]
-"""The seconds up and down, by the start of the day. None if only its periods can tell."""
+_PERIODS = """SELECT key, started, ended, up, cause FROM watchbill_periods WHERE key = ANY($1)
+    AND started >= $2 AND started < $3 AND up <= $4 ORDER BY key, started LIMIT $5"""
+_TOTALS = """SELECT key, CAST(SUM(up) AS BIGINT), CAST(SUM(down) AS BIGINT), MAX(ended),
+    MAX(overlaps_found) FROM watchbill_days WHERE key = ANY($1) AND day >= $2 AND day < $3
+    GROUP BY key"""
 
 
 def batches(ended: Iterable[tuple[int, Period]]) -> list[Batch]:
@@ -40,36 +38,40 @@ def batches(ended: Iterable[tuple[int, Period]]) -> list[Batch]:
     return [Batch(_ADD, periods), Batch(_ADD_TO_DAY, days)]
 
 
-async def read(
-    database: Database, keys: list[int], first_day: float, end: float
-) -> AsyncIterator[tuple[int, Period]]:
-    """Each after its check's key. Those of one check come in order."""
-    async for page in _pages(database, _PERIODS, keys, micro(first_day), micro(end)):
-        for key, started, ended, up, cause in page:
-            yield key, Period(started / SECOND, ended / SECOND, bool(up), cause)
-
-
-async def totals(
-    database: Database, keys: list[int], first_day: float, end: float
-) -> defaultdict[int, Totals]:
-    found = defaultdict[int, Totals](dict)
-    async for page in _pages(database, _TOTALS, keys, micro(first_day), micro(end)):
-        for key, day, up, down, overlaps in page:
-            found[key][day // SECOND] = None if overlaps else (up / SECOND, down / SECOND)
-    return found
-
-
-async def _pages(
-    database: Database, sql: str, keys: list[int], start: int, end: int
-) -> AsyncIterator[list[Any]]:
-    """Each row starts with a key and a time, by which the statement must order them."""
+async def read_into(
+    found: defaultdict[int, list[Period]],
+    database: Database,
+    keys: list[int],
+    first_day: float,
+    end: float,
+    only_down: bool,
+) -> None:
+    """Appends each check's periods under its key, in order."""
+    start, highest = micro(first_day), int(not only_down)
     left = [(keys, start)]
     while left:
         keys, first = left.pop()
-        page = await database.read(sql, keys, first, end, _ROWS_AT_ONCE) if keys else []
+        arguments = keys, first, micro(end), highest, _ROWS_AT_ONCE
+        page = await database.read(_PERIODS, *arguments) if keys else []
         await pace()
-        yield page
+        for key, started, ended, up, cause in page:
+            found[key].append(Period(started / SECOND, ended / SECOND, bool(up), cause))
         if len(page) == _ROWS_AT_ONCE:
-            last_key, last_time = page[-1][:2]
+            last_key, last_start = page[-1][:2]
             left.append(([key for key in keys if key > last_key], start))
-            left.append(([last_key], last_time + 1))
+            left.append(([last_key], last_start + 1))
+
+
+async def totals(
+    database: Database, keys: list[int], days: Interval
+) -> list[tuple[int, Total | None, float]]:
+    """For each check that has periods in those days: its key, their total, and when they ended.
+
+    The total is None if only the periods can tell.
+    """
+    stored = await database.read(_TOTALS, keys, *map(micro, days))
+    await pace()
+    return [
+        (key, None if overlaps else Total(*days, up / SECOND, down / SECOND), ended / SECOND)
+        for key, up, down, ended, overlaps in stored
+    ]

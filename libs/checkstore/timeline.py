@@ -1,16 +1,17 @@
 """Reads each check's one timeline: its stored periods, the one that it is in, and maintenance."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from itertools import chain, pairwise
 
 from checkstore import availability, periods
-from checkstore.availability import DAY, Interval, Period, Timeline, days_of
+from checkstore.availability import DAY, Interval, Period, Timeline, Total, days_of
 from checkstore.checks import Check
 from checkstore.columns import key_of
 from checkstore.database import Database
 from checkstore.pacing import pace
 
-CHECKS_AT_ONCE = 50
+CHECKS_AT_ONCE = 100
 
 Excused = Callable[[Check], Sequence[Interval]]
 """Gives a check's maintenances, as `availability.merged` does."""
@@ -24,42 +25,59 @@ async def of(
     end: float,
     *,
     ranges: Callable[[Check], Sequence[Interval]] | None = None,
+    only_down: bool = False,
 ) -> AsyncIterator[tuple[Check, Timeline]]:
     """The timelines between `start` and `end`, which must not lie in the future.
 
-    With `ranges`, a timeline answers only for whole days and for those ranges. It is then made of
-    daily totals wherever they will do, so its cost does not grow with how often the check flapped.
+    With `ranges`, a timeline answers only for those. It is then made of totals wherever they will
+    do, so its cost does not grow with how often the check flapped. With `only_down`, it cannot
+    tell the time up from the time that was not observed.
     """
-    first_day = start // DAY * DAY
+    days = days_of(start, end)
     for first in range(0, len(checks), CHECKS_AT_ONCE):
         some = {key_of(it.id): it for it in checks[first : first + CHECKS_AT_ONCE]}
-        maintenances = {}
+        maintenances, edges = {}, {end}
         for key, check in some.items():
             await pace()
             maintenances[key] = excused(check)
-        # 1. Choose the days to read in full. A total cannot be cut, or laid over another period.
-        totals = await periods.totals(database, list(some), first_day, end) if ranges else {}
-        detailed = set() if ranges else set(days_of(start, end))
-        for key, check in some.items() if ranges else ():
-            assert ranges
-            edges = (it for pair in (*ranges(check), *maintenances[key]) for it in pair)
-            detailed.update(int(edge // DAY) * DAY for edge in (*edges, end) if edge % DAY)
-            detailed.update(day for day, total in totals[key].items() if total is None)
-            if check.period_start:
-                detailed.update(days_of(max(check.period_start, start), min(check.period_end, end)))
-            await pace()
-        # 2. Read their periods.
+            if ranges:
+                edges.update(*ranges(check), *maintenances[key])
+        # 1. Choose the days to read in full. A total cannot be cut.
+        detailed, summed = _divided(days, edges) if ranges else ([(days.start, days.stop)], [])
+        wanted = [(list(some), stretch) for stretch in detailed]
+        # 2. Add up the others. A total cannot be laid over another period either.
+        totals = defaultdict[int, list[Total]](list)
+        for stretch in summed:
+            overlaid = []
+            for key, total, ended in await periods.totals(database, list(some), stretch):
+                if total and not _lies_under_open(some[key], total.start, ended):
+                    totals[key].append(total)
+                else:
+                    overlaid.append(key)
+            wanted.append((overlaid, stretch))
+        # 3. Read the periods.
         stored = defaultdict[int, list[Period]](list)
-        wanted = ((day, day + DAY) for day in detailed if first_day <= day < end)
-        for since, until in availability.merged(wanted):
-            async for key, period in periods.read(database, list(some), since, min(until, end)):
-                stored[key].append(period)
-        # 3. Put each timeline together.
+        for keys, (since, until) in sorted(wanted, key=lambda it: it[1]):
+            await periods.read_into(stored, database, keys, since, min(until, end), only_down)
+        # 4. Put each timeline together.
         for key, check in some.items():
             await pace()
-            days = totals.get(key, {}).items()
-            summed = {day: total for day, total in days if total and day not in detailed}
-            yield check, Timeline(_with_open(stored[key], check, end), maintenances[key], summed)
+            own = _with_open(stored[key], check, end)
+            yield check, Timeline(own, maintenances[key], totals[key])
+
+
+def _divided(days: range, edges: Iterable[float]) -> tuple[list[Interval], list[Interval]]:
+    """The days that an edge lies inside, and the runs of days that have no edge in or between."""
+    inside = [edge for edge in edges if days.start < edge < days.stop]
+    cut = {edge // DAY * DAY for edge in inside if edge % DAY}
+    midnights = {days.start, days.stop, *(edge for edge in inside if not edge % DAY)}
+    detailed = availability.merged((day, day + DAY) for day in cut)
+    bounds = sorted(midnights.union(chain.from_iterable(detailed)))
+    return detailed, [it for it in pairwise(bounds) if it[0] not in cut]
+
+
+def _lies_under_open(check: Check, start: float, end: float) -> bool:
+    return 0 < check.period_start < end and start < check.period_end
 
 
 def _with_open(stored: list[Period], check: Check, end: float) -> list[Period]:

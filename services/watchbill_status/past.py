@@ -37,22 +37,28 @@ class Past:
         async for found in timeline.of(self.database, wanted, cover.of, start, end, ranges=ranges):
             yield found
 
-    async def downtimes(self, incidents: Sequence[Incident], now: float) -> Downtimes:
+    async def downtimes(
+        self, incidents: Sequence[Incident], now: float, known: Sequence[Check] | None = None
+    ) -> Downtimes:
+        """`known` are their checks, if the caller has read those already."""
         if not incidents:
             return {}
         by_check = defaultdict[str, list[Incident]](list)
         for incident in incidents:
             by_check[incident.check_id].append(incident)
+        if known is None:
+            which = Which(keys=list(map(key_of, by_check)), retired=True)
+            known = await checks.find(self.database, now, which)
 
         def ranges(check: Check) -> list[Interval]:
             return [downtime.range_of(it, now) for it in by_check[check.id]]
 
         start = min(now, *(it.start for it in incidents))
+        end = min(now, max(it.end if it.closed else now for it in incidents))
         cover, found = Cover(await self.calendar.past(start, now)), Downtimes()
-        which = Which(keys=list(map(key_of, by_check)), retired=True)
-        known = await checks.find(self.database, now, which)
+        wanted = [it for it in known if it.id in by_check]
         async for check, line in timeline.of(
-            self.database, known, cover.of, start, now, ranges=ranges
+            self.database, wanted, cover.of, start, end, ranges=ranges, only_down=True
         ):
             for incident in by_check[check.id]:
                 await pace()

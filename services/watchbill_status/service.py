@@ -106,7 +106,7 @@ class Alerts:
                 manager, self._dispatcher, evaluator, options.namespaces, mine
             )
         manager.export(self._dispatcher.metrics)
-        manager.export(self._objectives.metrics)
+        manager.export(self._objectives.metrics, text=self._objectives.text)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -16,7 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from prometheus_client import Metric
 
 from checkstore.states import OUTCOMES, State
-from probing.expressions.values import to_text
+from k8score import exposition
 from probing.probe.results import PHASES
 from watchbill_runner.api.agents import Report
 from watchbill_runner.decisions import series
@@ -27,8 +27,6 @@ from watchbill_runner.decisions.votes import Poll
 
 _CHECKS_AT_ONCE = 50  # a check under way waits for one batch at each of its steps
 _LINES_AT_ONCE = 400  # which take as long, in a family with one series for each check
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-_LONGEST_VALUE = 1024
 _PAIR = re.compile(r'\w+="(?:[^"\\]|\\.)*"')
 _BRIEF = ("key", "type", "canary_name", "canary_namespace", "name")
 _STANDARD = ("type", "endpoint", *_BRIEF[2:4], "owner", "severity", "key", "name")
@@ -83,10 +81,10 @@ class Exporter:
 
     def text(self) -> Iterator[str]:
         for name, type, help, batches in self._families(_TEXT):
-            head = f"# HELP {name} {help}\n# TYPE {name} {type}\n"
+            head = exposition.heading(name, type, help)
             for batch in batches:
                 if batch:  # a family without series is left out
-                    write = _histograms if type == "histogram" else _numbers
+                    write = _histograms if type == "histogram" else exposition.lines
                     yield head + write(name, batch)
                     head = ""
                 else:
@@ -271,17 +269,6 @@ def _batched(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def _numbers(name: str, batch: Batch[str]) -> str:
-    """Python's `inf` and `nan` are no numbers in OpenMetrics, so they are written as Go does."""
-    lines = [
-        f"{name}{{{labels}}} {value if value - value == 0 else to_text(value)}\n"
-        if labels
-        else f"{name} {to_text(value)}\n"
-        for labels, value in batch
-    ]
-    return "".join(lines)
-
-
 def _histograms(name: str, batch: Batch[str]) -> str:
     lines, texts = _histogram_lines(name, batch[0][1].bounds), []
     for labels, value in batch:
@@ -298,24 +285,6 @@ def _histogram_lines(name: str, bounds: tuple[float, ...]) -> str:
     return f"{buckets}{name}_sum{{\0}} %r\n{name}_count{{\0}} %d\n"
 
 
-def _written(names: tuple[str, ...], values: tuple[str, ...]) -> str:
-    return _layout(names) % (values if _is_plain("".join(values)) else tuple(map(_escaped, values)))
-
-
-@lru_cache(maxsize=1024)
-def _layout(names: tuple[str, ...]) -> str:
-    return ",".join(f'{name}="%s"' for name in names)
-
-
-def _is_plain(text: str) -> bool:
-    unquoted = '"' not in text and "\\" not in text
-    return unquoted and len(text) <= _LONGEST_VALUE and text.isprintable()
-
-
-def _escaped(value: str) -> str:
-    return value[:_LONGEST_VALUE].encode(errors="replace").decode().translate(_ESCAPES)
-
-
 def _plus(labels: str, name: str, value: str) -> str:
     return f'{labels},{name}="{value}"'
 
@@ -329,5 +298,5 @@ def _dict_plus(labels: dict[str, str], name: str, value: str) -> dict[str, str]:
     return labels | {name: value}
 
 
-_TEXT = _Form[str](_written, _plus, _instead)
+_TEXT = _Form[str](exposition.labels, _plus, _instead)
 _DICTS = _Form[dict[str, str]](lambda *both: dict(zip(*both, strict=True)), _dict_plus, _dict_plus)

@@ -11,7 +11,7 @@ from checkstore import checks
 from checkstore.availability import OBJECTIVE_SECONDS, Timeline
 from checkstore.checks import PUSHED, Which
 from checkstore.database import Unavailable
-from k8score import Gauges
+from k8score import Gauges, exposition
 from watchbill_status.past import Past
 
 _BURN_WINDOWS = {"5m": 300, "30m": 1800, "1h": 3600, "6h": 21600}
@@ -25,14 +25,18 @@ _HELP = {
     "budget_remaining_ratio": "The share of the allowed downtime that is left",
     "burn_rate": "How fast the budget goes; at 1 it lasts the 30 days",
 }
-_Row = tuple[str, str, float | None]
-"""A name, a window, and the value if there is one."""
+_LABELS = ("key", "name", "canary_name", "canary_namespace")
+_COLUMNS = [(name, "") for name in _HELP if name != "burn_rate"]
+_COLUMNS += [("burn_rate", window) for window in _BURN_WINDOWS]
+"""The name and the window of each of a check's values."""
+_LINES_AT_ONCE = 500
 
 
 class Objectives:
     def __init__(self, past: Past, mine: Callable[[str], bool]) -> None:
         self._past, self._mine = past, mine
-        self._rows: list[tuple[dict[str, str], list[_Row]]] = []
+        self._rows: list[tuple[tuple[str, ...], list[float | None]]] = []
+        """For each check, the values of its labels and of the columns."""
 
     async def run(self) -> None:
         while True:
@@ -51,29 +55,45 @@ class Objectives:
         rows = []
         if own:
             async for check, line in self._past.timelines(own, *ranges[0], now, lambda _: ranges):
-                labels = {"key": check.id, "name": check.name[:1024]}
-                labels |= {
-                    "canary_name": check.canary_name,
-                    "canary_namespace": check.canary_namespace,
-                }
-                rows.append((labels, list(_rows(line, check.objective or 0, now))))
+                labels = check.id, check.name[:1024], check.canary_name, check.canary_namespace
+                rows.append((labels, _values(line, check.objective or 0, now)))
         self._rows = rows
 
+    def text(self) -> Iterator[str]:
+        rows, begun = self._rows, set[str]()
+        written = [(exposition.labels(_LABELS, labels), values) for labels, values in rows]
+        for column, (name, window) in enumerate(_COLUMNS):
+            more = f',window="{window}"' if window else ""
+            for first in range(0, len(written), _LINES_AT_ONCE):
+                series = [
+                    (labels + more, value)
+                    for labels, values in written[first : first + _LINES_AT_ONCE]
+                    if (value := values[column]) is not None
+                ]
+                if series and name not in begun:
+                    begun.add(name)
+                    yield exposition.heading(_PREFIX + name, "gauge", _HELP[name])
+                yield exposition.lines(_PREFIX + name, series)
+
     def metrics(self) -> Iterator[Metric]:
+        """The same series, for OTLP."""
         gauges = Gauges({_PREFIX + name: help for name, help in _HELP.items()})
-        for labels, rows in self._rows:
-            for name, window, value in rows:
+        for labels, values in self._rows:
+            named = dict(zip(_LABELS, labels, strict=True))
+            for (name, window), value in zip(_COLUMNS, values, strict=True):
                 if value is not None:
-                    own = labels | {"window": window} if window else labels
+                    own = named | {"window": window} if window else named
                     gauges.set(_PREFIX + name, value, **own)
         return iter(gauges)
 
 
-def _rows(line: Timeline, objective: float, now: float) -> Iterator[_Row]:
+def _values(line: Timeline, objective: float, now: float) -> list[float | None]:
+    """In the order of the columns."""
     month = line.times(now - OBJECTIVE_SECONDS, now)
-    yield "objective_ratio", "", objective / 100
-    yield "availability_ratio", "", month.availability
-    yield "unobserved_ratio", "", month.unobserved / OBJECTIVE_SECONDS
-    yield "budget_remaining_ratio", "", month.budget_left(objective)
-    for window, seconds in _BURN_WINDOWS.items():
-        yield "burn_rate", window, line.times(now - seconds, now).burn_rate(objective)
+    return [
+        objective / 100,
+        month.availability,
+        month.unobserved / OBJECTIVE_SECONDS,
+        month.budget_left(objective),
+        *(line.times(now - it, now).burn_rate(objective) for it in _BURN_WINDOWS.values()),
+    ]

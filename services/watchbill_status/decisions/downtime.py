@@ -5,8 +5,8 @@ from checkstore.incidents import Incident
 
 
 def range_of(incident: Incident, now: float) -> Interval:
-    end = min(incident.end, now) if incident.closed else now
-    return min(incident.start, end), end
+    end = incident.end if incident.closed and incident.end < now else now
+    return (incident.start if incident.start < end else end), end
 
 
 def of(incident: Incident, timeline: Timeline, now: float) -> float | None:
@@ -16,8 +16,9 @@ def of(incident: Incident, timeline: Timeline, now: float) -> float | None:
     an incident which is older than the timeline, or whose timeline cannot be read.
     """
     start, end = range_of(incident, now)
-    counted = timeline.times(start, end)
-    uncovered = Timeline(timeline.periods, (), timeline.totals).times(start, end)
+    counted = uncovered = timeline.times(start, end)
+    if counted.maintenance:
+        uncovered = Timeline(timeline.periods, (), timeline.totals).times(start, end)
     if incident.kind == "failing" and uncovered.down:
         seconds = counted.down
     else:

@@ -18,7 +18,6 @@ from checkstore.incidents import OF_CHECKS, Incident
 from checkstore.notes import Note
 from checkstore.pacing import pace
 from k8score import replies
-from watchbill_status.decisions import downtime
 from watchbill_status.decisions.maintenance import Window
 from watchbill_status.past import Past
 from watchbill_status.server import parameters, streams
@@ -103,24 +102,20 @@ class Reliability:
         start, end = _month(month)
         found, end = await self._checks(request, Which(retired=True), now), min(end, now)
         homes = {it.canary_namespace for it in found}
-        wanted = incidents.Filter(homes, kinds=OF_CHECKS, since=start, until=end)
-        by_check = defaultdict[str, list[Incident]](list)
-        for incident in await incidents.matching(self.past.database, wanted, _MOST_IN_A_REPORT):
-            if incident.start >= start:
-                by_check[incident.check_id].append(incident)
-
-        def ranges(check: Check) -> list[Interval]:
-            return [(start, end), *(downtime.range_of(it, now) for it in by_check[check.id])]
+        # An incident belongs to the month in which it starts, and may end in a later one.
+        wanted = incidents.Filter(homes, kinds=OF_CHECKS, started_since=start, until=end)
+        begun = await incidents.matching(self.past.database, wanted, _MOST_IN_A_REPORT)
+        downtimes = await self.past.downtimes(begun, now, found)
+        by_check = defaultdict[str, list[tuple[Incident, float]]](list)
+        for incident in begun:
+            if (seconds := downtimes[incident.id]) is not None:
+                by_check[incident.check_id].append((incident, seconds))
 
         shown = []
-        # An incident belongs to the month in which it starts, and may end in a later one.
-        last = max([end, *(each[1] for check in found for each in ranges(check))])
         async for check, line in self.past.timelines(
-            found if start < end else [], start, last, now, ranges
+            found if start < end else [], start, end, now, lambda _: [(start, end)]
         ):
-            times = line.times(start, end)
-            measured = [(it, downtime.of(it, line, now)) for it in by_check[check.id]]
-            counted = [(it, seconds) for it, seconds in measured if seconds is not None]
+            times, counted = line.times(start, end), by_check[check.id]
             existed = check.created_at.timestamp() < end <= check.updated_at.timestamp() + 3 * DAY
             if times.up or times.down or counted or existed:
                 lengths = [seconds for it, seconds in counted if it.ending == "recovered"]
@@ -173,14 +168,20 @@ async def _window(window: Window, candidates: list[Check], now: float) -> dict[s
 
 
 def _figures(check: Check, times: Times) -> dict[str, Any]:
-    names = {
-        name: getattr(check, name) for name in ("id", "canary_namespace", "canary_name", "name")
-    }
     share = times.availability
-    # Rounded down, so that a check that was down never shows 100%.
-    percent = None if share is None else int(share * 100_000) / 1000
-    seconds = {f"{name}_seconds": round(value, 1) for name, value in times._asdict().items()}
-    return names | {"objective": check.objective, "availability": percent} | seconds
+    return {
+        "id": check.id,
+        "canary_namespace": check.canary_namespace,
+        "canary_name": check.canary_name,
+        "name": check.name,
+        "objective": check.objective,
+        # Rounded down, so that a check that was down never shows 100%.
+        "availability": None if share is None else int(share * 100_000) / 1000,
+        "up_seconds": round(times.up, 1),
+        "down_seconds": round(times.down, 1),
+        "maintenance_seconds": round(times.maintenance, 1),
+        "unobserved_seconds": round(times.unobserved, 1),
+    }
 
 
 def _shown(incident: Incident, seconds: float | None, said: list[Note]) -> dict[str, Any]:
