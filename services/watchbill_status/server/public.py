@@ -30,6 +30,8 @@ _PATIENCE_SECONDS = 3
 """For how long a database that hangs keeps readers from the last good page."""
 _UNREAD_SECONDS = 60
 """A page that nobody reads is still made this often, so that there is a last good one."""
+_LOOK_SECONDS = 0.2
+"""A page is made this soon after a start or an edit, so that its first reader need not wait."""
 
 
 @dataclass
@@ -72,8 +74,8 @@ class _Site:
     """All that is served of one StatusPage."""
 
     def __init__(self, page: StatusPage, publisher: Publisher) -> None:
-        self.page, self._publisher = page, publisher
-        self.editions = _Shared(self._make_edition)
+        self.page, self.publisher = page, publisher
+        self.editions, self._due = _Shared(self._make_edition), 0.0
         self._outdated, self._states = _Shared(self._make_outdated), _Shared(self._make_states)
 
     async def html(self) -> Document:
@@ -89,6 +91,19 @@ class _Site:
         except (Unavailable, TimeoutError):
             return "unknown"
 
+    async def keep_ready(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        last = self.editions.last
+        try:
+            if not last or time.time() - last.published.at >= _UNREAD_SECONDS:
+                await self.editions.get()
+        except Unavailable:
+            pass
+        except Exception:
+            log.exception("cannot make the StatusPage %s/%s", *self.page.key)
+        self._due = time.monotonic() + CACHE_SECONDS
+
     async def _edition(self) -> tuple[_Edition, bool]:
         last = self.editions.last
         try:
@@ -99,7 +114,7 @@ class _Site:
             return last, False
 
     async def _make_edition(self) -> _Edition:
-        it = await self._publisher.build(self.page, time.time())
+        it = await self.publisher.build(self.page, time.time())
         feed = Document(public_pages.feed(it), "application/atom+xml")
         return _Edition(it, await _html(it, None), feed)
 
@@ -108,7 +123,7 @@ class _Site:
         return await _html(self.editions.last.published, time.time())
 
     async def _make_states(self) -> dict[str, Shown]:
-        return await self._publisher.states_of_groups(self.page, time.time())
+        return await self.publisher.states_of_groups(self.page, time.time())
 
 
 @dataclass(frozen=True)
@@ -160,7 +175,8 @@ class Public:
         """What an edit has taken off a page is not served again, not even as the last good one."""
         site = self._sites.get(page.key)
         if not site or (site.page is not page and site.page.spec != page.spec):
-            site = self._sites[page.key] = _Site(page, Publisher(self.past, self.is_stale))
+            publisher = site.publisher.successor() if site else Publisher(self.past, self.is_stale)
+            site = self._sites[page.key] = _Site(page, publisher)
         site.page = page
         return site
 
@@ -173,19 +189,12 @@ class Public:
 
     async def _keep_ready(self) -> None:
         while True:
-            await asyncio.sleep(CACHE_SECONDS)
+            await asyncio.sleep(_LOOK_SECONDS)
             pages = self.resources.of(StatusPage)
             for gone in self._sites.keys() - {it.key for it in pages}:
                 del self._sites[gone]
-            for page in pages:
-                editions = self._site(page).editions
-                if editions.last and time.time() - editions.last.published.at < _UNREAD_SECONDS:
-                    continue
-                try:
-                    with suppress(Unavailable):
-                        await editions.get()
-                except Exception:
-                    log.exception("cannot make the StatusPage %s/%s", *page.key)
+            for site in list(map(self._site, pages)):
+                await site.keep_ready()
 
 
 async def _html(it: Published, outdated_at: float | None) -> Document:

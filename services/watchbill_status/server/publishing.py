@@ -6,7 +6,7 @@ from heapq import nlargest
 from itertools import chain
 
 from checkstore import checks, incidents, notes
-from checkstore.availability import DAY, Interval, Joint, Timeline
+from checkstore.availability import DAY, Interval, Joint, Timeline, days_of
 from checkstore.checks import Check, Which
 from checkstore.incidents import Incident
 from checkstore.pacing import pace
@@ -32,6 +32,12 @@ class Publisher:
     def __init__(self, past: Past, is_stale: Callable[[], Awaitable[bool]]) -> None:
         self._past, self._is_stale = past, is_stale
         self._records: dict[Source, Record] = {}
+
+    def successor(self) -> "Publisher":
+        """For the page after an edit. It need only work out the rows that are new."""
+        successor = Publisher(self._past, self._is_stale)
+        successor._records = self._records
+        return successor
 
     async def build(self, page: StatusPage, now: float) -> Published:
         chosen = await self._chosen(page, now)
@@ -124,9 +130,10 @@ class Publisher:
         self, chosen: Chosen, by_check: defaultdict[str, list[Incident]], start: float, now: float
     ) -> AsyncIterator[tuple[Source, Timeline]]:
         """Daily totals will do for a row of one check. A row of several needs all their periods."""
+        days = [(day, min(day + DAY, now)) for day in days_of(start, now)]
 
         def ranges(check: Check) -> list[Interval]:
-            return [downtime.range_of(it, now) for it in by_check[check.id]]
+            return [*days, *(downtime.range_of(it, now) for it in by_check[check.id])]
 
         single = {own[0].id: own[0] for own in chosen.values() if len(own) == 1}
         found = self._past.timelines(list(single.values()), start, now, now, ranges)

@@ -12,10 +12,12 @@ from checkstore.availability import Times
 from checkstore.database import Unavailable
 from tests.canary.bench import canary
 from tests.canary.history.stories import Process, typed
+from tests.harness import until
 from watchbill_canary import listeners
 from watchbill_status.api import Maintenance, Notifier, StatusPage
 from watchbill_status.server import public, public_pages
 from watchbill_status.server.access import Access
+from watchbill_status.server.publishing import Publisher
 
 GROUPS = [{"name": "Web", "checks": [{"displayName": "Cards", "canary": "c"}]}]
 
@@ -102,6 +104,20 @@ async def test_the_last_good_page_outlasts_the_database(shop, monkeypatch, how):
         shop.pages[0] = typed(StatusPage, "shop", title="Edited", groups=GROUPS)
         assert "<h1>Status unknown</h1>" in await shop.read(status=503)
     assert "Some systems are down" in await shop.read()
+
+
+async def test_an_edited_page_is_made_unasked_and_from_what_is_known(shop, monkeypatch):
+    await shop.read()
+    made, build = [], Publisher.build
+
+    async def noting(publisher, page, now):
+        made.append((page.spec.title, list(publisher._records)))
+        return await build(publisher, page, now)
+
+    monkeypatch.setattr(Publisher, "build", noting)
+    shop.pages[0] = typed(StatusPage, "shop", title="Edited", groups=GROUPS)
+    await until(lambda: made)
+    assert made == [("Edited", [("c", "")])]
 
 
 async def test_the_root_leads_to_the_only_page(shop):
