@@ -12,53 +12,15 @@ from multiprocessing import get_context
 
 from aiohttp.test_utils import TestClient, TestServer
 
+from benchmarks import histories
 from benchmarks.report import main
-from checkstore import incidents, periods
-from checkstore.availability import DAY, Period
-from checkstore.columns import key_of, micro
-from checkstore.database import Batch
-from checkstore.incidents import Incident
 from probing.probe import Result
-from probing.running import plan
 from tests.canary.history.stories import Process, typed
 from watchbill_runner.api import Canary
 from watchbill_status.api import StatusPage
 from watchbill_status.server import public
 
-OUTAGES, OUTAGE_SECONDS = 26, 300
 VIEWS = 2000
-
-
-def past_of(check, canary, chance, now):
-    ended, told, up_since = [], [], now - 90 * DAY
-    for slot in sorted(chance.sample(range(1, 90 * 24), OUTAGES)):
-        start = now - 90 * DAY + slot * 3600 + chance.randrange(3000)
-        end = start + OUTAGE_SECONDS
-        ended += [Period(up_since, start, True), Period(start, end, False, "503")]
-        up_since = end
-        names = {"id": f"{check.id}/{slot}", "check_id": check.id, "name": check.name}
-        names |= {"canary_name": canary, "canary_namespace": "default", "type": "tcp"}
-        times = {"start": start, "opened": start, "end": end, "closed": end}
-        told.append(Incident(**names, **times, labels={}, severity="", kind="failing", cause="503"))
-    ended.append(Period(up_since, now, True))
-    rows = [(*incidents.row(it), micro(now)) for it in told]
-    return [*periods.batches((key_of(check.id), it) for it in ended), Batch(incidents.SET, rows)]
-
-
-async def fill(process, names, chance):
-    now, every = time.time(), []
-    for name in names:
-        tcp = [{"name": f"part-{number}", "endpoint": "host:1"} for number in range(10)]
-        canary = typed(Canary, name, schedule="@every 30m", tcp=tcp)
-        checks = [step.check for step in plan.steps(canary)]
-        state, batches = process.states.follow(canary, checks, now), []
-        for check in checks:
-            process.states.record(state, Result(check, now, True), now)
-            batches += past_of(check, name, chance, now)
-            every.append((state, check))
-        await process.database.write(*batches)
-    await process.writer.flush(everything=True)
-    return every
 
 
 def view(port):
@@ -76,7 +38,9 @@ async def measure(bench):
     objects = {StatusPage: [typed(StatusPage, "all", title="All", groups=groups)]}
     process = Process(str(bench.folder / "history.db"), objects, None)
     process.status.runner_fails = lambda: False
-    every = await fill(process, names, chance)
+    tcp = [{"name": f"part-{number}", "endpoint": "host:1"} for number in range(10)]
+    canaries = [typed(Canary, name, schedule="@every 30m", tcp=tcp) for name in names]
+    every = await histories.fill(process, canaries)
 
     async with TestClient(TestServer(process.status.public_application())) as client:
 

@@ -1,6 +1,7 @@
 """How long a burst of writes takes, and whose CPU that is."""
 
 import asyncio
+import ctypes
 import json
 import time
 from contextlib import asynccontextmanager, contextmanager
@@ -17,6 +18,14 @@ class Lap:
     """CPU seconds of the API server, etcd and the controller manager."""
     clients: float = 0
     """CPU seconds of the benchmark and the service."""
+
+
+def exact_cpu_seconds(pid):
+    """Of one process, without its children. /proc counts only hundredths of a second."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise ProcessLookupError(pid)
+    return time.clock_gettime(clock.value)
 
 
 @contextmanager
