@@ -4,6 +4,13 @@ import zlib
 
 from k8score.schedules import Cron, Every, Schedule
 
+_BEAT_SECONDS = 0.1
+
+
+def on_beat(at: float) -> float:
+    """The last beat up to that time. Runs that start together find the processor's caches warm."""
+    return at - at % _BEAT_SECONDS
+
 
 def resumed(when: Schedule, last_run: float, now: float) -> float | None:
     """The tick at which a new process takes a schedule up, or None for at once."""
@@ -20,4 +27,4 @@ def jitter(when: Schedule, tick: float, seed: str) -> float:
     if isinstance(when, Every):
         return 0
     share = zlib.crc32(seed.encode()) / 2**32
-    return share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900)
+    return on_beat(share * min(0.09 * min(when.after(tick) - tick, 900), 899 - tick % 900))

@@ -4,6 +4,8 @@ import asyncio
 import math
 from dataclasses import dataclass, field
 
+from probing.probe import Identity
+from probing.running import plan
 from probing.running.plan import Step
 from watchbill_runner.api import Canary, CanaryStatus
 from watchbill_runner.decisions.check_state import CanaryState
@@ -61,3 +63,12 @@ class Entry:
             await self.asleep
         finally:
             timer.cancel()
+
+
+def listed_checks(canary: Canary, steps: list[Step], problem: str) -> list[Identity]:
+    """Those under which its results appear."""
+    if problem:
+        return [plan.whole_canary(canary)]
+    if canary.spec.result_mode == "junit":
+        return [plan.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
+    return [step.check for step in steps]

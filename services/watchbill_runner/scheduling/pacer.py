@@ -4,8 +4,6 @@ import asyncio
 import math
 import resource
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from k8score.schedules import Every, Schedule
 from probing.fairness import TENANT, FairSlots
@@ -48,13 +46,20 @@ class Pacer:
         wait = min(wait, own * len(self._next_of_tenant) + wait % 1)
         return wait % when.seconds if isinstance(when, Every) else wait
 
-    @asynccontextmanager
-    async def admitted(self) -> AsyncIterator[None]:
+    async def admit(self) -> str:
         """Starts one run at a time, each after the loop has served those under way.
 
         With too little CPU, runs then start late. Started all at once, they would time out.
+        Give what it returns to `release` when the run has ended.
         """
-        async with self._runs.slot():
-            async with self._gate.slot():
-                await asyncio.sleep(0)
-            yield
+        tenant = await self._runs.acquire()
+        try:
+            await self._gate.acquire()
+        except BaseException:
+            self._runs.release(tenant)
+            raise
+        asyncio.get_running_loop().call_soon(self._gate.release, tenant)
+        return tenant
+
+    def release(self, tenant: str) -> None:
+        self._runs.release(tenant)

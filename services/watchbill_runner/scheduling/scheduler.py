@@ -1,47 +1,29 @@
-"""Runs each Canary on its schedule: one task each, so that its runs never overlap."""
+"""Keeps the Canaries that run here, gives each a task, and records the results of their runs."""
 
 import asyncio
 import logging
 import math
-import time
-import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
-from prometheus_client import Histogram
-
-from checkstore.states import SHORTEST_SECONDS
-from k8score import Error
-from k8score.schedules import Cron, Schedule, parse_schedule
-from probing.fairness import TENANT
-from probing.probe import Identity, Result, Runtime
-from probing.probe.lookups import Throttled
+from probing.probe import Result, Runtime
 from probing.running import plan, runner, transforms
 from probing.running.plan import Step
 from probing.running.spec import Runnable
 from watchbill_runner.api import Canary
 from watchbill_runner.decisions.check_state import CanaryState
 from watchbill_runner.decisions.state import States
-from watchbill_runner.scheduling import overtaking
+from watchbill_runner.scheduling import cleanup, overtaking
 from watchbill_runner.scheduling.clock import Clock
-from watchbill_runner.scheduling.entry import Entry
-from watchbill_runner.scheduling.pacer import Pacer
+from watchbill_runner.scheduling.entry import Entry, listed_checks
 from watchbill_runner.scheduling.site import Site
 from watchbill_runner.scheduling.status_queue import StatusQueue
+from watchbill_runner.scheduling.ticker import LONGEST_SLEEP, Ticker
 
 log = logging.getLogger(__name__)
 
-_RECOVERY_SECONDS = 60
 _EARLY_STATUS_SECONDS = 5  # how long a new failure waits for the rest of a slow run
-_FIRST_RESULT_SECONDS = 5  # how long a new check may take before it is listed as unknown
 _REVIEW_SECONDS = 1
-_LONGEST_SLEEP = 60  # cron follows the wall clock, which may be set meanwhile
-_LATENESS = Histogram(
-    "watchbill_canary_lateness_seconds",
-    "How long after it was due a run started",
-    buckets=(0.01, 0.1, 1, 5, 30),
-)
 
 
 Restore = Callable[[CanaryState], Awaitable[float | None]]
@@ -65,7 +47,9 @@ class Scheduler:
         self._runtime, self._states, self._from_history = runtime, states, restore
         self._site = site or Site()
         self._tasks = asyncio.TaskGroup()
-        self._pacer = Pacer(with_jitter=runtime.policy.jitter)
+        self._ticker = Ticker(
+            runtime, states, self.statuses, self.clock, self.restore, self._run, self._record
+        )
 
     async def run(self) -> None:
         """Owns the tasks. When it is cancelled, runs under way clean up and record nothing."""
@@ -89,7 +73,7 @@ class Scheduler:
         self._states.follow_clock(before, now)
         for entry in self.entries.values():
             entry.state.changed = True  # the times in its status are those of the old clock
-            entry.clock_went_back |= now < before - _LONGEST_SLEEP
+            entry.clock_went_back |= now < before - LONGEST_SLEEP
             entry.wake()
 
     def follow(self, canary: Canary, depth: int = 0, root: str = "") -> Entry:
@@ -107,7 +91,8 @@ class Scheduler:
         problem = problem or self._site.problem(canary, generated=depth > 0)
         if entry:
             self._unhook(entry)
-        state = self._states.follow(canary, _listed(canary, steps, problem), self.clock.now(), root)
+        listed = listed_checks(canary, steps, problem)
+        state = self._states.follow(canary, listed, self.clock.now(), root)
         if not entry:
             last_run = self._states.restore_from_status(state, steps, self.clock.now())
             entry = self.entries[uid] = Entry(state, [], depth, last_run=last_run)
@@ -126,8 +111,7 @@ class Scheduler:
             state.review_at = math.inf  # until its task knows whether a run is about to start
             if old and removed:
                 entry.leftovers.append((old, removed))
-            life = self._live(entry, problem, edited=bool(old))
-            entry.task = self._tasks.create_task(life)
+            entry.task = self._tasks.create_task(self._ticker.serve(entry, edited=bool(old)))
         return entry
 
     def request_run(self, entry: Entry, name: str) -> None:
@@ -182,23 +166,22 @@ class Scheduler:
     async def stop(self, uid: str) -> None:
         """Returns when the Canary's run has ended and its series are gone."""
         if entry := self.entries.get(uid):
-            await self._ended(entry, self._unlist(entry))
+            await cleanup.after_end(self._runtime, self._unlist(entry), keep=entry)
 
     async def hand_over(self, uid: str) -> None:
         """Stops a Canary that goes on elsewhere, so its history and its objects stay."""
         if entry := self.entries.get(uid):
             for each in self._unlist(entry, retire=False):
-                await self._ended(each, [each])
+                await cleanup.after_end(self._runtime, [each], keep=each)
 
     async def discard(self, uid: str) -> None:
         """Stops a Canary that has no finalizer, and tries once to clean up after it."""
         if entry := self.entries.get(uid):
-            await self._ended(None, self._unlist(entry))
+            await cleanup.after_end(self._runtime, self._unlist(entry))
 
     async def clean_up(self, canary: Canary, steps: list[Step]) -> None:
         """Removes what the checks keep between runs. Raises Error if a later try may do better."""
-        for step in steps:
-            await runner.clean_up(self._runtime, canary, step)
+        await cleanup.remove(self._runtime, canary, steps)
 
     def _cancel(self, entry: Entry) -> None:
         self.statuses.withdraw(entry)
@@ -223,20 +206,6 @@ class Scheduler:
         children = [child for group in entry.children.values() for child in group.values()]
         return [entry, *(each for child in children for each in self._unlist(child, retire=retire))]
 
-    async def _ended(self, keep: Entry | None, entries: list[Entry]) -> None:
-        for entry in entries:
-            async with entry.turn:
-                for leftovers in entry.leftovers:
-                    await self._try_clean_up(*leftovers)
-                if entry is not keep:  # a generated Canary has no finalizer to do it
-                    await self._try_clean_up(entry.canary, entry.steps)
-
-    async def _try_clean_up(self, canary: Canary, steps: list[Step]) -> None:
-        try:
-            await self.clean_up(canary, steps)
-        except Error as error:
-            log.warning("%s: %s", canary.key, error)
-
     async def restore(self, entry: Entry) -> None:
         if entry.restored or not self._from_history:
             return
@@ -246,96 +215,6 @@ class Scheduler:
                 # An object whose status is not current must run, to get one.
                 if stored and (entry.last_run or not entry.canary.stored):
                     entry.last_run = max(stored, entry.last_run or 0)
-
-    async def _live(self, entry: Entry, problem: str, *, edited: bool) -> None:
-        """The entry's task. A bug of ours makes this Canary unknown, and the others go on."""
-        TENANT.set(entry.canary.metadata.namespace)
-        while True:
-            try:
-                await self.restore(entry)
-                last_run = None if edited else entry.last_run
-                await self._clear_leftovers(entry)
-                if entry.canary.paused or problem:
-                    return self._publish_without_running(entry, problem)
-                when = await self._begin(entry, last_run)
-                return await self._tick(entry, when, last_run, edited=edited)
-            except Exception as error:
-                # Its text may hold a secret, and the run's redactor is gone.
-                where = "".join(traceback.format_tb(error.__traceback__))
-                log.error("%s: %s at\n%s", entry.canary.key, type(error).__name__, where)
-                for check in _listed(entry.canary, entry.steps, problem):
-                    result = Result(check, self.clock.now(), duration=0, internal=True)
-                    result.fail(f"internal error: {type(error).__name__}")
-                    self._record(entry, result)
-                self.statuses.publish(entry, force=True)
-            await asyncio.sleep(_RECOVERY_SECONDS)
-            entry.restored = edited = True
-
-    async def _clear_leftovers(self, entry: Entry) -> None:
-        async with entry.turn:  # the last task's run may still be cleaning up
-            while entry.leftovers:
-                await self._try_clean_up(*entry.leftovers[0])
-                del entry.leftovers[0]
-
-    def _publish_without_running(self, entry: Entry, problem: str) -> None:
-        if not entry.canary.paused:
-            self._record(entry, Result.refused(plan.whole_canary(entry.canary), problem))
-        self._states.review(entry.state, self.clock.now())
-        self.statuses.publish(entry, force=True)
-
-    async def _begin(self, entry: Entry, last_run: float | None) -> Schedule | None:
-        """Publishes what is known before any run. Gives the schedule, if anything is to run."""
-        for step in entry.steps:
-            if step.kind.single:
-                await self._vet_webhook(entry, step)
-        when = parse_schedule(entry.canary.spec.schedule, entry.canary.spec.interval)
-        if all(step.kind.single for step in entry.steps):
-            when = None
-        if when is None:
-            self._states.review(entry.state, self.clock.now())
-        if when is None or last_run is not None:
-            if entry.state.changed or (when is None and not entry.has_current_status):
-                self.statuses.publish(entry, force=True)
-            elif not entry.has_current_status:
-                self.statuses.publish(entry)
-        return when
-
-    async def _vet_webhook(self, entry: Entry, step: Step) -> None:
-        """A webhook that is fit to be called has no result until somebody calls it."""
-        with suppress(Throttled):
-            result = await runner.receive(self._runtime, entry.canary, step, None)
-            if result.invalid:
-                self._record(entry, result, pushed=True)
-            else:
-                self._states.withdraw_invalid(entry.state, step.check.id)
-
-    async def _tick(
-        self, entry: Entry, when: Schedule | None, last_run: float | None, *, edited: bool
-    ) -> None:
-        """Runs the Canary on each tick. It holds no Canary, which would keep an old copy alive."""
-        pacer, uid = self._pacer, entry.canary.metadata.uid
-        clock = self.clock.now if isinstance(when, Cron) else time.monotonic
-        wait = pacer.first_wait(when, uid, last_run, checks=0 if edited else len(entry.steps))
-        due = anchor = clock() + wait
-        first = True
-        if when:  # a first run that comes soon saves writing `unknown` for thousands of Canaries
-            grace = min(wait, SHORTEST_SECONDS) + _FIRST_RESULT_SECONDS
-            entry.state.review_at = self.clock.now() + grace * (not entry.state.heartbeat)
-        while True:
-            while (left := due - clock()) > 0.001 and entry.requested == entry.served:
-                await entry.sleep(min(left, _LONGEST_SLEEP) if isinstance(when, Cron) else left)
-                if entry.clock_went_back and isinstance(when, Cron):
-                    due = min(due, pacer.due(when, when.after(clock()), uid))
-                entry.clock_went_back = False
-            async with pacer.admitted():
-                if (late := clock() - due) > -0.001:
-                    _LATENESS.observe(max(late, 0))
-                async with entry.turn:
-                    await self._run(entry, force_status=first)
-            first = False
-            if when and due - clock() <= 0.001:  # else that was an extra run
-                tick = when.after(clock() + 0.001, anchor)
-                due = pacer.due(when, tick, uid)
 
     async def _run(self, entry: Entry, *, force_status: bool) -> None:
         requested, recorded = entry.requested, False
@@ -389,18 +268,10 @@ class Scheduler:
         if keep_others:  # the most recent, so that a caller cannot pile them up without end
             new = dict([*old.items(), *new.items()][-transforms.MAX_CHILDREN[0] :])
         for uid in old.keys() - new.keys():
-            self._tasks.create_task(self._ended(None, self._unlist(old[uid])))
+            self._tasks.create_task(cleanup.after_end(self._runtime, self._unlist(old[uid])))
         if new:
             entry.children[check] = new
 
 
 def _version(canary: Canary) -> tuple[object, ...]:
     return canary.metadata.generation, canary.paused, canary.spec
-
-
-def _listed(canary: Canary, steps: list[Step], problem: str) -> list[Identity]:
-    if problem:
-        return [plan.whole_canary(canary)]
-    if canary.spec.result_mode == "junit":
-        return [plan.whole_canary(canary, "junit"), *(s.check for s in steps if s.kind.single)]
-    return [step.check for step in steps]
