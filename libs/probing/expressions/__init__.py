@@ -1,4 +1,5 @@
 """Users' expressions in four languages, evaluated in worker processes with limits.
 
-Only `pool` runs in the service. The other modules load in a worker, each on its first use.
+`pool` runs in the service, and so does the CEL that `bounds` admits. Each engine loads on its
+first use.
 """

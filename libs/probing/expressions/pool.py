@@ -14,6 +14,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from cachetools import LRUCache
 
+from probing.expressions.engines import MALFORMED, OVERRUN, RESULT
+from probing.expressions.inline import Inline
 from probing.fairness import FairSlots
 
 Language = Literal[
@@ -29,9 +31,8 @@ _MAX_WORKERS = 6
 _REMEMBERED = 65536
 _IDLE_SECONDS = 60
 _QUICK_SECONDS = 0.25
-_RESULT, _OVERRUN, _MALFORMED = "=", "#", "?"
 _Pace = Literal["quick", "slow", "overrun"]
-_TOO_SLOW = _OVERRUN, f"took more than {_WALL_SECONDS} s"
+_TOO_SLOW = OVERRUN, f"took more than {_WALL_SECONDS} s"
 _Reply = tuple[str, str, float]
 """A kind, the result or the error, and the seconds that the evaluation took."""
 _WORD = re.compile(r"\w+")
@@ -57,7 +58,7 @@ class CompileError(ExpressionError):
 
 
 class Evaluator:
-    """Starts no process until it is used.
+    """Starts no process until it is used, and needs none for CEL whose cost is bounded.
 
     Expressions that were quick the last time never queue behind slow ones. Slow and new ones leave
     a worker free, and those of one namespace get only half of the workers. One that has gone past
@@ -65,6 +66,7 @@ class Evaluator:
     """
 
     def __init__(self, cpu_seconds: float = CPU_SECONDS) -> None:
+        self._inline = Inline()
         self._lane = _Lane(_MAX_WORKERS, cpu_seconds)
         self._slow_lane = _Lane(1, cpu_seconds)
         self._not_quick = FairSlots(_MAX_WORKERS - 1, _MAX_WORKERS // 2)
@@ -83,7 +85,11 @@ class Evaluator:
         """The result as text. `owner` tells apart the users of one expression."""
         if expression.language in ("cel", "javascript"):
             named = words(expression.source)
-            variables = {name: value for name, value in variables.items() if name in named}
+            variables = {name: variables[name] for name in named if name in variables}
+            if expression.language == "cel" and (
+                answer := await self._inline.answer(expression.source, variables)
+            ):
+                return _text(*answer)
         pace = self._paces.get(owner, {}).get(key := hash(expression), "slow")
         lane = self._slow_lane if pace == "overrun" else self._lane
         tenant = await self._not_quick.acquire() if pace == "slow" else None
@@ -98,7 +104,7 @@ class Evaluator:
                 self._not_quick.release(tenant)
         kind, text, seconds = await (reply if tenant is None else asyncio.shield(reply))
         found: _Pace = (
-            "overrun" if kind == _OVERRUN else "quick" if seconds < _QUICK_SECONDS else "slow"
+            "overrun" if kind == OVERRUN else "quick" if seconds < _QUICK_SECONDS else "slow"
         )
         if found != pace:
             known = self._paces.get(owner, {})
@@ -116,8 +122,8 @@ class Evaluator:
 
 
 def _text(kind: str, text: str) -> str:
-    if kind != _RESULT:
-        raise (CompileError if kind == _MALFORMED else ExpressionError)(text)
+    if kind != RESULT:
+        raise (CompileError if kind == MALFORMED else ExpressionError)(text)
     return text
 
 
@@ -178,17 +184,17 @@ class _Worker(asyncio.SubprocessProtocol):
             if not self._loading:
                 self._answer(kind, text)
                 continue
-            if kind == _RESULT:  # else the request that follows fails with the same cause
+            if kind == RESULT:  # else the request that follows fails with the same cause
                 self.languages.add(self._loading)
             self._loading, self.evaluating_since = None, time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.usable = False
         if self._process.get_returncode() == -signal.SIGPROF:
-            self._answer(_OVERRUN, f"took more than {self._cpu_seconds:g} s of CPU time")
+            self._answer(OVERRUN, f"took more than {self._cpu_seconds:g} s of CPU time")
         else:
             limit = f"{MEMORY_BYTES >> 20} MiB"
-            self._answer(_OVERRUN, f"crashed, most likely at the memory limit of {limit}")
+            self._answer(OVERRUN, f"crashed, most likely at the memory limit of {limit}")
         self._process.close()
         self.ended.set()
 
@@ -197,7 +203,7 @@ class _Worker(asyncio.SubprocessProtocol):
             return
         (reply, timer), self._asked = self._asked, None
         timer.cancel()
-        self.usable &= kind != _OVERRUN
+        self.usable &= kind != OVERRUN
         now, since = time.monotonic(), self.evaluating_since
         self.evaluating_since, self.last_used = None, now
         if not reply.done():

@@ -150,9 +150,9 @@ async def test_fails_with_the_cause(evaluator, language, source, cause):
         await evaluator.evaluate(Expression(language, source), VARIABLES)
 
 
-async def test_engines_never_load_in_the_service(evaluator):
-    await evaluator.evaluate(Expression("cel", "1"), {})
-    assert not {"cel_expr_python", "quickjs"} & sys.modules.keys()
+async def test_javascript_never_loads_in_the_service(evaluator):
+    await evaluator.evaluate(Expression("javascript", "1"), {})
+    assert "quickjs" not in sys.modules
 
 
 async def test_a_worker_holds_none_of_our_environment(monkeypatch):
@@ -185,7 +185,7 @@ async def test_a_cancelled_caller_leaves_no_stale_answer(evaluator):
     task = asyncio.create_task(evaluator.evaluate(slow, {}))
     await asyncio.sleep(0)
     task.cancel()
-    answers = [evaluator.evaluate(Expression("cel", "n"), {"n": n}) for n in range(50)]
+    answers = [evaluator.evaluate(Expression("cel", "n + 0"), {"n": n}) for n in range(50)]
     assert await asyncio.gather(*answers) == [str(n) for n in range(50)]
 
 

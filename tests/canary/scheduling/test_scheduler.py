@@ -132,7 +132,7 @@ async def test_deleted_canaries_leave_no_entry_behind(evaluator, site, db):
 
     def spec(name):
         metric = {"name": f"gauge_{name}", "type": "gauge", "value": "1"}
-        check = http(site, f"/{name}", test=cel("code == 200"), metrics=[metric])
+        check = http(site, f"/{name}", test=cel("code + 1 == 201"), metrics=[metric])
         return {"interval": 3600, "http": [check]}
 
     writer = Writer(store := databases.at(db))
