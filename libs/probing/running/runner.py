@@ -92,6 +92,7 @@ class Run:
         TENANT.set(start.namespace)
         self.steps = [step for step in steps if not step.kind.single]
         self._start, self._keep_data = start, keep_data
+        self._object = str(start.canary.key)
         self._chained = bool(start.journey) or any(step.spec.depends_on for step in steps)
         if self._chained or start.canary.spec.share_cookies:
             start.journey = Journey(dict(start.outputs))
@@ -105,7 +106,7 @@ class Run:
         start, check = self._start, step.check
         context = start.of(check, None if self._keep_data or self._chained else _words(step.spec))
         takes_outputs = check.id in self._takers
-        with working_on(f"check {step.key}", object=str(start.canary.key), check=check.name):
+        with working_on(f"check {step.key}", object=self._object, check=check.name):
             result = await _in_turn(step, context, self._ended, takes_outputs=takes_outputs)
         self._takers.discard(check.id)
         self._ended[check.name] = result

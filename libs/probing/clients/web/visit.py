@@ -27,7 +27,10 @@ _DEFAULT_HEADERS = {"User-Agent": f"canary-checker/{version('watchbill')}", "Acc
 _USUAL_LINES = "".join(f"{name}: {value}\r\n" for name, value in _DEFAULT_HEADERS.items())
 _USUAL_LINES += "Accept-Encoding: gzip\r\n\r\n"
 _UNPARSED = msgspec.json.Decoder(msgspec.Raw)
-_PLAIN_URL = re.compile(r"(https?://[\w.:-]+)(/[\w/=-]*(?:\.\w+)?(?:\?[\w=&.-]+)?)?", re.ASCII)
+_PLAIN_URL = re.compile(
+    r"(https?://[\w.:-]+)(?:(/[\w/=-]*(?:\.\w+)?)(?:\?([\w=&.-]+))?)?", re.ASCII
+)
+_CHARSET = re.compile(r"charset=\"?([\w-]+)", re.I)
 _LONGEST_UNICODE_URL = 8192
 _REDIRECTS = {301, 302, 303, 307, 308}
 # Any other header may be a credential, whatever its name.
@@ -65,7 +68,7 @@ class Reply:
 
     @property
     def text(self) -> str:
-        charset = re.search(r"charset=\"?([\w-]+)", self.headers.get("Content-Type", ""), re.I)
+        charset = _CHARSET.search(self.headers.get("Content-Type", ""))
         return decoded(self.body, charset[1] if charset else None)
 
     def is_plain_json(self) -> bool:
@@ -98,13 +101,18 @@ def bounded_url(text: str, *, encoded: bool = False) -> URL:
 def parse_url(text: str) -> URL:
     # Thousands of checks share few origins, and most paths have nothing to escape or resolve.
     if plain := _PLAIN_URL.fullmatch(text):
-        return URL(_origin(plain[1]) + (plain[2] or ""), encoded=True)
+        origin, path, query = plain.groups("")
+        scheme, authority = _origin(origin)
+        return URL.build(
+            scheme=scheme, authority=authority, path=path, query_string=query, encoded=True
+        )
     return _parsed(text)
 
 
 @lru_cache(maxsize=4096)
-def _origin(text: str) -> str:
-    return str(_parsed(text))
+def _origin(text: str) -> tuple[str, str]:
+    scheme, _, authority = str(_parsed(text)).partition("://")
+    return scheme, authority
 
 
 def _parsed(text: str) -> URL:
