@@ -1,36 +1,33 @@
-"""10,000 HTTP checks on 30 s schedules, while blackbox_exporter probes the same server as often.
+"""10,000 HTTP checks on 30 s schedules, while blackbox_exporter and Cloudprober probe as often.
 
-The service runs against a real API server with its history in SQLite. Its CPU time includes the
-status writes, the database's threads and the workers that evaluate expressions.
+The service runs against a real API server with its history in SQLite and its status page on. Its
+CPU time includes the status writes, the page's index, the database's threads and any workers.
 """
 
 import asyncio
-import json
 import math
 import os
-import socket
+import ssl
 import time
-from collections import defaultdict
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass
 
 import aiohttp
 
+from benchmarks import probers
+from benchmarks.probers import Prober
 from benchmarks.report import main
-from dev.debian import install_missing
-from localkube.processes import free_port, running
-from tests.canary.servers import CA, tls_context
-from tests.harness import Service, peak_mib, until
+from localkube.processes import free_port
+from tests.canary.servers import CA
+from tests.harness import peak_mib, until
 from watchbill_runner.api.canary import FINALIZER, Canary
 from watchbill_runner.scheduling.status_queue import REFRESH_SECONDS
 
-EXPORTER = "prometheus-blackbox-exporter"
-REPLY = (
-    b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 11\r\n\r\n{"up":true}'
-)
 CEL = {"test": {"expr": "code == 200 && json.up"}}
 TLS = {"tlsConfig": {"ca": {"value": CA}}}
+# The peers do not read OpenSSL's settings, in which a machine may prefer a far costlier curve.
+OPENSSL_DEFAULTS = {"OPENSSL_CONF": os.devnull}
+HTTPS_TARGET = 0.6 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 1
 
 
 def period_of(bench):
@@ -41,91 +38,6 @@ def period_of(bench):
 def refresh_period(bench):
     """Whole periods, in which every status falls due."""
     return math.ceil(REFRESH_SECONDS / period_of(bench)) * period_of(bench)
-
-
-class Target(asyncio.Protocol):
-    """Answers at once, and notes when each path was asked for."""
-
-    def __init__(self, arrivals):
-        self.arrivals = arrivals
-
-    def connection_made(self, transport):
-        self.transport = transport
-
-    def data_received(self, data):
-        self.arrivals[data.split(b" ", 2)[1]].append(time.monotonic())
-        self.transport.write(REPLY)
-
-
-async def target(bench, *, secure=False):
-    """Gives a URL, and the times of its requests by path."""
-    arrivals, loop = defaultdict(list), asyncio.get_running_loop()
-    options = {"backlog": 4096, "ssl": tls_context() if secure else None}
-    server = await loop.create_server(lambda: Target(arrivals), "127.0.0.1", 0, **options)
-    bench.stack.callback(server.close)
-    origin = "https://localhost" if secure else "http://127.0.0.1"
-    return f"{origin}:{server.sockets[0].getsockname()[1]}", arrivals
-
-
-def listening(port):
-    with socket.socket() as trial:
-        return trial.connect_ex(("127.0.0.1", port)) == 0
-
-
-@dataclass
-class Prober:
-    """A process that visits a target of its own."""
-
-    service: Service
-    arrivals: dict
-    name: str = ""
-    readings: list = field(default_factory=list)
-
-    def visits(self):
-        return sum(map(len, self.arrivals.values()))
-
-    def read(self):
-        self.readings.append((self.service.cpu_seconds(), self.visits()))
-
-    def cost(self):
-        """Milliseconds of CPU for a visit, between the two readings."""
-        (cpu, visits), (later_cpu, later_visits) = self.readings
-        return (later_cpu - cpu) / (later_visits - visits) * 1000
-
-
-@asynccontextmanager
-async def blackbox(bench, rate, secure):
-    """It is asked for `rate` probes a second, over kept-alive connections."""
-    url, arrivals = await target(bench, secure=secure)
-    (authority := bench.folder / "ca.pem").write_text(CA)
-    http = {"preferred_ip_protocol": "ip4"}
-    http |= {"tls_config": {"ca_file": str(authority)}} if secure else {}
-    modules = {"http": {"prober": "http", "timeout": "10s", "http": http}}
-    (config := bench.folder / "blackbox.yaml").write_text(json.dumps({"modules": modules}))
-    address, log = f"127.0.0.1:{(port := free_port())}", bench.folder / "blackbox.log"
-    argv = [EXPORTER, f"--config.file={config}", f"--web.listen-address={address}"]
-    async with (
-        running(argv, log=log, env=os.environ | {"GOMAXPROCS": "1"}) as process,
-        aiohttp.ClientSession(headers={"Accept-Encoding": "identity"}) as session,
-        asyncio.TaskGroup() as tasks,
-    ):
-
-        async def probe():
-            query = {"module": "http", "target": url}
-            async with session.get(f"http://{address}/probe", params=query) as reply:
-                assert "probe_success 1" in await reply.text()
-
-        async def keep_probing():
-            started = time.monotonic()
-            for number in count():
-                await asyncio.sleep(started + number / rate - time.monotonic())
-                tasks.create_task(probe())
-
-        await until(lambda: listening(port))
-        await probe()
-        probing = tasks.create_task(keep_probing())
-        yield Prober(Service(process, bench.folder, 0, 0), arrivals)
-        probing.cancel()
 
 
 @dataclass
@@ -139,7 +51,7 @@ class Fleet:
     @classmethod
     async def create(cls, bench, checks, each, fields=None):
         namespace = (await bench.kube.new_namespace()).namespace
-        url, arrivals = await target(bench, secure=fields is TLS)
+        url, arrivals = await probers.target(bench, secure=fields is TLS)
 
         async def create(first):
             pages = range(first, first + each)
@@ -157,7 +69,8 @@ class Fleet:
     @asynccontextmanager
     async def served(self, bench):
         flags = f"--namespace={self.namespace}", f"--db={bench.folder / self.namespace}"
-        async with bench.serving(*flags, "--api-bind-address=0") as service:
+        page = f"--api-bind-address=127.0.0.1:{free_port()}"
+        async with bench.serving(*flags, page, env=OPENSSL_DEFAULTS) as service:
             yield Prober(service, self.arrivals, self.name)
 
     async def settled(self, bench, prober):
@@ -200,20 +113,28 @@ async def writes(service):
 
 
 async def compare(bench, checks, seconds, targets, *, secure=False):
-    """`targets` has pairs of a prober, and the share of the exporter's CPU that it may take."""
-    visits = checks / period_of(bench)
-    async with blackbox(bench, visits, secure) as theirs:
+    """`targets` has pairs of a prober, and the share of the better peer's CPU that it may take."""
+    period = period_of(bench)
+    visits = checks / period
+    async with (
+        probers.cloudprober(bench, checks, period, secure) as cloudprober,
+        probers.blackbox(bench, visits, secure) as blackbox,
+    ):
+        peers = blackbox, cloudprober
         written, started = [await writes(ours.service) for ours, _ in targets], time.monotonic()
         for pause in (0, seconds):
             await asyncio.sleep(pause)
-            for prober in (theirs, *(ours for ours, _ in targets)):
+            for prober in (*peers, *(ours for ours, _ in targets)):
                 prober.read()
+    best = min(peers, key=Prober.cost)
     for (ours, at_most), before in zip(targets, written, strict=True):
         rate = (await writes(ours.service) - before) / (time.monotonic() - started)
         missed = 1 - (ours.readings[-1][1] - ours.readings[0][1]) / (visits * seconds)
         bench.figure(f"{ours.name}: CPU per check", "ms", ours.cost())
-        bench.figure(f"{ours.name}: blackbox_exporter meanwhile", "ms", theirs.cost())
-        bench.figure(f"{ours.name}: against it", "x", ours.cost() / theirs.cost(), at_most)
+        for peer in peers:
+            ratio, target = ours.cost() / peer.cost(), at_most if peer is best else None
+            bench.figure(f"{ours.name}: {peer.name} meanwhile", "ms", peer.cost())
+            bench.figure(f"{ours.name}: against {peer.name}", "x", ratio, target)
         bench.figure(f"{ours.name}: status writes meanwhile", "/s", rate)
         bench.figure(f"{ours.name}: runs missed", "%", max(100 * missed, 0), 1)
 
@@ -243,7 +164,7 @@ async def scrapes(bench, ours, checks):
 
 
 async def measure(bench):
-    install_missing({EXPORTER: EXPORTER})
+    await probers.install()
     await bench.cluster("canary")
     checks = int(1000 * bench.scale) * 10
     plain = await Fleet.create(bench, checks, 10)
@@ -253,10 +174,10 @@ async def measure(bench):
             singles = await Fleet.create(bench, checks, 1)  # while there is nothing to measure
             await plain.settled(bench, first)
             await tested.settled(bench, second)
-            await compare(bench, checks, refresh_period(bench), [(first, 0.5), (second, 0.7)])
+            await compare(bench, checks, refresh_period(bench), [(first, 0.45), (second, 0.5)])
             assert not await total(second.service, b"canary_check{"), "a check failed"
             memory = peak_mib(second.service.process.pid)
-            bench.figure(f"{second.name}: peak memory, with its workers", "MiB", memory, 200)
+            bench.figure(f"{second.name}: peak memory", "MiB", memory, 200)
         await scrapes(bench, first, checks)
     async with singles.served(bench) as third:
         await singles.settled(bench, third)
@@ -266,7 +187,8 @@ async def measure(bench):
     secured = await Fleet.create(bench, checks // 5, 10, TLS)
     async with secured.served(bench) as fourth:
         await secured.settled(bench, fourth)
-        await compare(bench, secured.checks, period_of(bench), [(fourth, 1)], secure=True)
+        targets = [(fourth, HTTPS_TARGET)]
+        await compare(bench, secured.checks, period_of(bench), targets, secure=True)
         assert not await total(fourth.service, b"canary_check{"), "a check failed"
 
 

@@ -5,7 +5,8 @@ import json
 import sys
 from itertools import pairwise
 
-from benchmarks.canary import CEL, target
+from benchmarks.canary import CEL
+from benchmarks.probers import target
 from benchmarks.report import main
 from localkube.processes import running
 from tests.canary.servers import silent

@@ -11,7 +11,8 @@ import time
 
 import aiohttp
 
-from benchmarks.canary import period_of, target
+from benchmarks.canary import period_of
+from benchmarks.probers import target
 from benchmarks.report import main
 from checkstore import retention
 from checkstore.columns import SECOND, key_of

@@ -6,8 +6,9 @@ It needs no cluster and no past results, so it also fits a small machine at ten 
 import asyncio
 import json
 
-from benchmarks.canary import Prober, period_of, scrapes
+from benchmarks.canary import period_of, scrapes
 from benchmarks.canary_history import command, sites, timed
+from benchmarks.probers import Prober
 from benchmarks.report import main
 from localkube.processes import free_port, running
 from tests.harness import Service, until

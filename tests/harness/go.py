@@ -1,6 +1,7 @@
 """Go programs that tests need. Each folder of tests/programs is a module that pins some."""
 
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
@@ -21,7 +22,14 @@ async def go_program(module, package=".", *flags):
     if not program.exists():
         go = shutil.which("go") or await fetch("go-nocgo=1.26") / "go"
         # A compiler that rarely collects its garbage and writes no debug data is far quicker.
-        build = ["env", "CGO_ENABLED=0", "GOGC=400", go, "build", "-C", folder, "-buildvcs=false"]
+        build = ["env", "CGO_ENABLED=0", "GOGC=400", *_toolchain(folder), go, "build"]
+        build += ["-C", folder, "-buildvcs=false"]
         build += ["-gcflags=all=-dwarf=false", "-ldflags=-s -w", *flags]
         await output_of([*build, "-o", program, package], timeout=3000)
     return program
+
+
+def _toolchain(folder):
+    """A Go that is set to GOTOOLCHAIN=local ignores the newer one that a module names."""
+    named = re.findall(r"^toolchain (\S+)$", (folder / "go.mod").read_text(), re.MULTILINE)
+    return [f"GOTOOLCHAIN={name}" for name in named]
