@@ -68,6 +68,12 @@ async def fall_ill(fleet, *methods, **repair):
     await fleet.report("a", DOWN)
 
 
+async def run_slow_pod(fleet, on="a"):
+    """It may be evicted, and with no kubelet it never ends."""
+    evictable = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+    await fleet.run_pod("p", on, annotations=evictable)
+
+
 def repair_of(obj):
     return json.loads(obj["metadata"].get("annotations", {}).get(REPAIR, "{}"))
 

@@ -175,7 +175,7 @@ class NodeTemplateSpec(Model):
     scale_down: bool = False
     """Drain surplus members and return them to the spares."""
     allow_loss: tuple[Annotated[str, schema(enum=list(LOSSES))], ...] = ()
-    """What scaleDown and moves may lose: UnmanagedPods, EmptyDir, HostPath or LocalVolumes."""
+    """What a drain may lose: UnmanagedPods, EmptyDir, HostPath or LocalVolumes."""
     prune: bool = False
     """Remove the labels, annotations and taints that this template set and no longer names."""
     remediation: Remediation | None = None

@@ -1,24 +1,54 @@
 """Outages that no single role can see: those of the whole cluster, and of a failure domain."""
 
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from watchbill_nodes.api.annotations import Step
 from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import ALREADY_CORDONED
 from watchbill_nodes.decisions.plans import Snapshot
-from watchbill_nodes.decisions.remediation import exempt_until, format_names, symptoms
+from watchbill_nodes.decisions.remediation import MOST_NAMES, exempt_until, format_names, symptoms
 from watchbill_nodes.decisions.role import Role
 
 # Nodes that were ill long before another fell ill say nothing of its cause, unless they are most.
 _TOGETHER = timedelta(minutes=15)
 _ALWAYS = datetime.min.replace(tzinfo=UTC) + _TOGETHER
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 class _Ill(NamedTuple):
     node: Node
     since: datetime | None
+
+
+class _Scope:
+    """The ill Nodes of the cluster or of one domain. An outage's victims are the latest of them."""
+
+    def __init__(self, name: str, ill: Iterable[_Ill], size: int, limit: int) -> None:
+        self._name, self._size, self._limit = name, size, limit
+        latest_first = sorted(ill, key=lambda it: (_age(it.since), it.node.name))
+        self._ages = [_age(it.since) for it in latest_first]
+        self._nodes = [it.node for it in latest_first]
+        roles = [it.member_of for it in self._nodes]
+        self._of_one_role = len(list(takewhile(lambda it: it == roles[0], roles)))
+
+    def count_victims(self, earliest: datetime) -> int:
+        if (recent := bisect_right(self._ages, _age(earliest))) > self._limit:
+            return recent
+        ill = len(self._nodes)
+        return ill if ill > self._limit and 2 * ill > self._size else 0
+
+    def are_all_members(self, victims: int, role: Role) -> bool:
+        return victims <= self._of_one_role and self._nodes[0].member_of == role.name
+
+    def describe(self, victims: int) -> str:
+        names = format_names([it.name for it in self._nodes[: min(victims, MOST_NAMES)]], victims)
+        together = f"{victims} Nodes of {self._name} are unhealthy together"
+        return f"{together}, and the limit is {self._limit}: {names}"
 
 
 class Outages:
@@ -31,39 +61,42 @@ class Outages:
         for roster in fleet.rosters.values():
             suspects |= roster.notable
         self._ill = {name: ill for name, node in suspects.items() if (ill := self._illness(node))}
+        self._cluster = _Scope(
+            "the cluster", self._ill.values(), len(fleet.nodes), self._limits.max_unhealthy
+        )
+        self._domains: dict[str, dict[str, _Scope]] = {}
 
     def around(self, node: Node, role: Role) -> str:
         """Describes the outage that this Node may be a victim of; empty if there is none."""
-        own, limits = self._ill.get(node.name), self._limits
+        own = self._ill.get(node.name)
         since = own.since if own else self._now
-        everywhere = list(self._ill.values())
+        earliest = max(min(since or _ALWAYS, self._now), _ALWAYS) - _TOGETHER
         # A role's own maxUnhealthy has judged the Nodes that are all its members.
-        victims = self._victims(everywhere, since, limits.max_unhealthy, self._fleet.nodes.values())
-        if any(it.member_of != role.name for it in victims):
-            return _described(victims, "the cluster", limits.max_unhealthy)
+        victims = self._cluster.count_victims(earliest)
+        if victims and not self._cluster.are_all_members(victims, role):
+            return self._cluster.describe(victims)
         cuts_power = bool(role.spec.remediation and role.spec.remediation.repair)
-        for key in dict.fromkeys([*limits.failure_domains, role.spec.topology_key]):
-            if not (domain := node.metadata.labels.get(key)):
-                continue
-            ill = [it for it in everywhere if it.node.metadata.labels.get(key) == domain]
-            nodes = (
-                it for it in self._fleet.nodes.values() if it.metadata.labels.get(key) == domain
-            )
-            victims = self._victims(ill, since, limits.max_unhealthy_per_domain, nodes)
-            if any(cuts_power or it.member_of != role.name for it in victims):
-                return _described(victims, f"{key}={domain}", limits.max_unhealthy_per_domain)
+        for key in dict.fromkeys([*self._limits.failure_domains, role.spec.topology_key]):
+            if domain := self._crowded_domains(key).get(node.metadata.labels.get(key, "")):
+                victims = domain.count_victims(earliest)
+                if victims and (cuts_power or not domain.are_all_members(victims, role)):
+                    return domain.describe(victims)
         return ""
 
-    def _victims(
-        self, ill: list[_Ill], since: datetime | None, most: int, nodes: Iterable[Node]
-    ) -> list[Node]:
-        if len(ill) <= most:
-            return []
-        earliest = max(min(since or _ALWAYS, self._now), _ALWAYS) - _TOGETHER
-        recent = [it.node for it in ill if not it.since or it.since >= earliest]
-        if len(recent) > most:
-            return recent
-        return [it.node for it in ill] if 2 * len(ill) > sum(1 for _ in nodes) else []
+    def _crowded_domains(self, key: str) -> dict[str, _Scope]:
+        """Those with more ill Nodes than the limit, by their value of that label."""
+        if key not in self._domains:
+            limit, ill = self._limits.max_unhealthy_per_domain, defaultdict[str, list[_Ill]](list)
+            for it in self._ill.values():
+                ill[it.node.metadata.labels.get(key, "")].append(it)
+            crowded = [value for value in ill if value and len(ill[value]) > limit]
+            nodes = self._fleet.nodes.values() if crowded else ()
+            sizes = Counter(it.metadata.labels.get(key) for it in nodes)
+            self._domains[key] = {
+                value: _Scope(f"{key}={value}", ill[value], sizes[value], limit)
+                for value in crowded
+            }
+        return self._domains[key]
 
     def _illness(self, node: Node) -> _Ill | None:
         _, repair = self._fleet.repairs.get(node.name, (None, None))
@@ -86,8 +119,6 @@ class Outages:
         return None if is_known or exempt_until(node, since, self._now) else _Ill(node, since)
 
 
-def _described(victims: list[Node], scope: str, most: int) -> str:
-    names = format_names([it.name for it in victims])
-    return (
-        f"{len(victims)} Nodes of {scope} are unhealthy together, and the limit is {most}: {names}"
-    )
+def _age(since: datetime | None) -> timedelta:
+    """It only orders. An illness with no time counts as the latest."""
+    return _NEVER - (since or _NEVER)

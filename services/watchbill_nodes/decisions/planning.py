@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 
 from watchbill_nodes.api.annotations import Cause, Replacement, Step
 from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import LOSSES, OUT_LABEL, RELEASING
+from watchbill_nodes.api.node_template import OUT_LABEL, RELEASING
 from watchbill_nodes.decisions import changes, remediation
 from watchbill_nodes.decisions.changes import Action, Change
 from watchbill_nodes.decisions.outages import Outages
@@ -52,11 +52,11 @@ def plan(snapshot: Snapshot) -> Plan:
     departures = {it.before.name: it for it in _departures(leaving, snapshot.drained)}
     others = departures | admitted | fleet.corrections
     labelling = [it for name, it in others.items() if name not in taken and not snapshot.paused]
-    # 6. Name the Nodes to drain. One that is repaired loses its Pods to the power cut anyway.
+    # 6. Name the Nodes to drain, each with the losses that its template allows.
     draining = _planned_drains(roles, leaving)
     for name, (_, repair) in fleet.repairs.items():
         if repair.step == Step.DRAINING and name not in objections:
-            draining[name] = LOSSES
+            draining[name] = roles[repair.template].role.spec.allow_loss
     return Plan(roles, labelling, list(fleet.spares.values()), draining, in_outage, objections)
 
 

@@ -21,6 +21,7 @@ from watchbill_nodes.api.node_template import (
 )
 
 # A replacement that falls ill this soon counts against the role, and not against the machine.
+MOST_NAMES = 5
 _SOON = timedelta(hours=24)
 _LONGEST_STREAK = 2
 # A machine that does not come back from a planned reboot is sick like any other.
@@ -245,9 +246,10 @@ def last_replacements(nodes: Iterable[Node]) -> dict[str, datetime]:
     return {it.template: it.at for it in reversed(history(nodes)) if it.cause == Cause.UNHEALTHY}
 
 
-def format_names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join(sorted(names)[:5]) + more
+def format_names(names: Sequence[str], total: int = 0) -> str:
+    """Give the `total` if these are only some."""
+    more = (total or len(names)) - MOST_NAMES
+    return ", ".join(sorted(names)[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def format_time(time: datetime) -> str:

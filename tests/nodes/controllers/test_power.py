@@ -200,7 +200,7 @@ async def test_a_controller_that_redirects_takes_its_time_and_has_the_tag_in_sku
 
     bmc.intercept, bmc.fields["a"] = quirks, {"UUID": None, "SerialNumber": "CN1", "SKU": "TAG1"}
     await fleet.edit_node("a", labels={SERIAL: "TAG1"})
-    await fleet.run_pod("p", "a")
+    await machines.run_slow_pod(fleet)
     await fall_ill(fleet)
     await reaches(fleet, "PoweredOff")
     assert bmc.power["a"] == "Off"
@@ -246,7 +246,7 @@ async def delete_the_template(fleet):
     "act", [delete_the_node, take_repair_out_of_the_template, delete_the_template, pause, exempt]
 )
 async def test_a_machine_is_switched_on_whatever_happens_while_it_is_off(fleet, bmc, kube, act):
-    await fleet.run_pod("p", "a")  # it stays off until this is gone
+    await machines.run_slow_pod(fleet)  # it stays off until this is gone
     await fall_ill(fleet)
     await reaches(fleet, "PoweredOff")
     await act(fleet)
@@ -257,7 +257,7 @@ async def test_a_machine_is_switched_on_whatever_happens_while_it_is_off(fleet, 
 
 async def test_abort_gives_a_member_back_to_its_role(fleet, bmc, plane):
     await fleet.kube.delete(NODE, "b")
-    await fleet.run_pod("p", "a")
+    await machines.run_slow_pod(fleet)
     await fall_ill(fleet, inPlace=True)
     await reaches(fleet, "PoweredOff")
     assert "a is on.\na is back in db, exempt until" in await watchbill(plane, "abort", "a")

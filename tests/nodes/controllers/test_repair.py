@@ -38,7 +38,7 @@ def service(allowing_repairs, module_serve):
 async def test_a_dead_machine_is_drained_freed_power_cycled_and_returned(
     fleet, service, bmc, kube, plane
 ):
-    await fleet.run_pod("p", "a")
+    await machines.run_slow_pod(fleet)
     await fall_ill(fleet)
 
     await reaches(fleet, "PoweredOff")  # although the Pod never finishes terminating
@@ -61,6 +61,15 @@ async def test_a_dead_machine_is_drained_freed_power_cycled_and_returned(
     assert await service.metric("watchbill_nodes_repair_seconds_count") >= 1
     assert "pa55" not in service.log
     assert await kube.list(POWER_CYCLE) == []
+
+
+async def test_a_repair_loses_only_the_data_that_its_template_gives_up(fleet, service, bmc):
+    await fleet.run_pod("p", "a", [{"name": "scratch", "emptyDir": {}}])
+    await fall_ill(fleet)
+    await reaches(fleet, "Draining", "spec.allowLoss lacks EmptyDir, UnmanagedPods")
+    assert (await fleet.evicted(), bmc.resets) == ([], [])
+    await fleet.edit("db", allowLoss=["EmptyDir", "UnmanagedPods"])
+    await reaches(fleet, "PoweredOff")
 
 
 @pytest.mark.parametrize(

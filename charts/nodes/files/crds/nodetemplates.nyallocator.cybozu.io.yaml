@@ -162,8 +162,8 @@ spec:
                   - EmptyDir
                   - HostPath
                   - LocalVolumes
-                description: 'What scaleDown and moves may lose: UnmanagedPods, EmptyDir,
-                  HostPath or LocalVolumes.'
+                description: 'What a drain may lose: UnmanagedPods, EmptyDir, HostPath
+                  or LocalVolumes.'
               prune:
                 type: boolean
                 description: Remove the labels, annotations and taints that this template
