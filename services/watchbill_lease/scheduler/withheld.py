@@ -204,7 +204,8 @@ def judge(readings: Iterable[Reading], now: float) -> GateStatus:
             continue
         reviews.append(now + 30)  # its kind may be installed without any object appearing
         unknown.append(f"{name} {result if isinstance(result, str) else 'has a stale result'}")
-        if fail_closed:
+        # No news is no pass, so only a pass ends a failure.
+        if fail_closed or (isinstance(result, Result) and not result.passed):
             reason = reason if closing else "GateUnknown"
             closing[name] = unknown[-1]
     message = "; ".join(closing.values() or unknown)

@@ -70,7 +70,7 @@ async def test_a_failing_check_steers_leases_until_its_next_pass(lab, start):
     await until(lambda: lab.kube.events("best", "GatesPassing"))
 
 
-async def test_a_missing_or_stale_gate_leaves_the_pool_open_unless_it_fails_closed(lab, start):
+async def test_with_no_verdict_a_pool_is_open_unless_it_fails_closed_or_has_last_failed(lab, start):
     await start()
     gate = {"kind": "Canary", "name": "vcenter"}
     await lab.stock(
@@ -82,7 +82,9 @@ async def test_a_missing_or_stale_gate_leaves_the_pool_open_unless_it_fails_clos
 
     await check(lab.kube, "Failed", age=174)
     await gated(lab, "open", "True", "GateFailing")
-    assert "stale" in await gated(lab, "open", "False", "GateUnknown")  # by the timer alone
+    assert "stale" in await gated(lab, "open", "True", "GateUnknown")  # by the timer alone
+    await check(lab.kube, "Passed", age=600)
+    assert "stale" in await gated(lab, "open", "False", "GateUnknown")
     assert owners(await lab.grant("a"), "Pool") == ["open"]
     await lab.queue("b")
 
@@ -125,7 +127,8 @@ def test_a_result_is_fresh_for_three_runs_and_at_least_three_minutes(spec, fresh
     )
     readings = [Reading("gate", False, canary.result())]
     end = (friday + fresh_for).timestamp()
-    assert [bool(judge(readings, at).closed) for at in (end - 1, end)] == [True, False]
+    reasons = [judge(readings, at).condition.reason for at in (end - 1, end)]
+    assert reasons == ["GateFailing", "GateUnknown"]
 
 
 @pytest.mark.parametrize(
