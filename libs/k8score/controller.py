@@ -22,6 +22,7 @@ __all__ = ["Controller", "generation_changed", "owner_keys"]
 log = logging.getLogger(__name__)
 
 _MOST_SLOW = 64
+_TURN_SECONDS = 0.001
 
 Handler = Callable[[Key], Awaitable[float | None]]
 
@@ -70,6 +71,7 @@ class Controller:
         self._queue = WorkQueue(name)
         self._watches: list[Callable[[], list[Key]]] = []
         self._started = self._draining = False
+        self._turn_ends = 0.0
         self._idle: set[asyncio.Task[None]] = set()
         self._slow = Counter[str]()  # by namespace: the reconciles that wait for a slow call
         self._metrics = metrics.ControllerMetrics(name, workers)
@@ -139,11 +141,13 @@ class Controller:
                 with working_on(f"reconcile {self._name}", controller=self._name, object=str(key)):
                     self._metrics.results[await self._reconcile(key)].inc()
             finally:
-                self._metrics.seconds.observe(time.perf_counter() - started)
+                ended = time.perf_counter()
+                self._metrics.seconds.observe(ended - started)
                 self._queue.done(key)
                 if relieved:
                     self._slow -= Counter([key.namespace])
-            if self._queue:
+            if self._queue and ended > self._turn_ends:
+                self._turn_ends = ended + _TURN_SECONDS
                 await asyncio.sleep(0)  # a backlog of no-ops must not starve the watches
 
     async def _reconcile(self, key: Key) -> str:

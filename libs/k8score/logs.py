@@ -9,13 +9,15 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from k8score.tracing import log_context
+from k8score.tracing import log_fields
 
 __all__ = ["printable"]
 
 
 def printable(text: str) -> str:
     """The text with control characters spelt out, so it cannot forge a line or drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -27,7 +29,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level, message = record.levelname.lower(), record.getMessage()
-        context = {**(log_context.get() or {}), **getattr(record, "fields", {})}
+        context = {**log_fields(), **getattr(record, "fields", {})}
         trace = self.formatException(record.exc_info) if record.exc_info else ""
         if self._as_json:
             line = {"ts": time, "level": level, "logger": record.name, "msg": message, **context}

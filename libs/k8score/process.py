@@ -1,8 +1,6 @@
 """A service's life: start, sync, lead, drain."""
 
 import asyncio
-import ctypes
-import gc
 import logging
 import os
 import signal
@@ -15,7 +13,7 @@ import msgspec
 import uvloop
 from aiohttp import web
 
-from k8score import builtin, logs, metrics, replies
+from k8score import builtin, logs, memory, metrics, replies
 from k8score.client import Client, connect
 from k8score.crds import pruned_fields
 from k8score.credentials import find_credentials, pod_namespace
@@ -30,7 +28,6 @@ log = logging.getLogger(__name__)
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _GZIP = 16 + zlib.MAX_WBITS
 _SYNC_SECONDS = 120
-_TRIM_SECONDS = 15
 _DRAIN_SECONDS = 25  # inside a Pod's default grace period of 30
 
 Setup = Callable[[Manager], Awaitable[None] | None]
@@ -46,9 +43,10 @@ def run(
 ) -> None:
     """Gives the whole process to `serve`, until SIGTERM or SIGINT.
 
-    It takes over the logging and those signals, runs uvloop, and exports OTLP if the environment
-    asks for that. If the service cannot go on, it logs why and exits with 1. With `trim_heap`,
-    glibc hands free pages back every 15 s, which keeps a busy process from growing.
+    It takes over the logging and those signals, runs uvloop, keeps garbage collections short, and
+    exports OTLP if the environment asks for that. If the service cannot go on, it logs why and
+    exits with 1. With `trim_heap`, glibc hands free pages back every 15 s, which keeps a busy
+    process from growing.
     """
 
     async def main() -> None:
@@ -58,7 +56,9 @@ def run(
         await serve(settings, with_the_process, kinds, cluster=cluster, stop=stop)
 
     def with_the_process(manager: Manager) -> Awaitable[None] | None:
-        manager.task(partial(_tend_memory, trim_heap), every_replica=True)
+        manager._support.append(memory.collect_garbage)
+        if trim_heap:
+            manager._support.append(memory.trim_heap)
         if any(name.startswith("OTEL_") for name in os.environ):
             from k8score import otlp
 
@@ -143,15 +143,6 @@ async def _run_until(stop: asyncio.Event, manager: Manager, kinds: Sequence[type
         await asyncio.wait([work])
         for task in support:
             task.cancel()
-
-
-async def _tend_memory(trim_heap: bool) -> None:
-    gc.freeze()  # all that is imported stays for good, so collections need not visit it
-    # glibc keeps free pages that lie between used ones, and large passing buffers leave many.
-    if trim_heap and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        while True:
-            await asyncio.sleep(_TRIM_SECONDS)
-            trim(0)
 
 
 async def _work(manager: Manager, drained: asyncio.Event) -> None:

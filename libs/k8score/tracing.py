@@ -1,8 +1,8 @@
 """Spans, and the context that log lines carry. OpenTelemetry is loaded only if it is used."""
 
 import random
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ __all__ = ["mark_failed", "working_on"]
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
 
-log_context: ContextVar[Mapping[str, str] | None] = ContextVar("log_context", default=None)
+_work: ContextVar[dict[str, str] | None] = ContextVar("work", default=None)
 tracer: "Tracer | None" = None
 _NO_SPAN = nullcontext()
 
@@ -20,7 +20,7 @@ def span(
     name: str, *, kind: str = "internal", attributes: Mapping[str, str] | None = None
 ) -> AbstractContextManager[Any]:
     """A child of the current span. Outside a unit of work, as in a watch, it records nothing."""
-    if tracer is None or log_context.get() is None:
+    if tracer is None or _work.get() is None:
         return _NO_SPAN
     from opentelemetry.trace import SpanKind
 
@@ -34,18 +34,37 @@ def span(
     )
 
 
-@contextmanager
-def working_on(name: str, **fields: str) -> Iterator[None]:
+def working_on(name: str, **fields: str) -> AbstractContextManager[None]:
     """One unit of work, such as a reconcile: a span, whose log lines carry `fields` and its id."""
-    context = dict(fields)
-    token = log_context.set(context)
-    try:
-        with span(name, attributes=fields) as current:
-            trace_id = current.get_span_context().trace_id if current else random.getrandbits(128)
-            context["trace_id"] = f"{trace_id:032x}"
-            yield
-    finally:
-        log_context.reset(token)
+    return _Work(name, fields)
+
+
+class _Work:
+    """Every reconcile and check is one, and a generator would cost three times as much."""
+
+    __slots__ = ("_fields", "_name", "_span", "_token")
+
+    def __init__(self, name: str, fields: dict[str, str]) -> None:
+        self._name = name
+        self._fields = fields
+
+    def __enter__(self) -> None:
+        self._token = _work.set(self._fields)
+        self._span = span(self._name, attributes=self._fields)
+        if current := self._span.__enter__():
+            self._fields["trace_id"] = f"{current.get_span_context().trace_id:032x}"
+
+    def __exit__(self, *failure: Any) -> None:
+        self._span.__exit__(*failure)
+        _work.reset(self._token)
+
+
+def log_fields() -> Mapping[str, str]:
+    """What the lines of the current unit of work carry. With no span, the first makes up an id."""
+    if (fields := _work.get()) is None:
+        return {}
+    fields.setdefault("trace_id", f"{random.getrandbits(128):032x}")
+    return fields
 
 
 def mark_failed(error: BaseException) -> None:
