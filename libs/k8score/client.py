@@ -4,8 +4,9 @@ import asyncio
 import builtins
 import importlib
 import logging
+import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -19,7 +20,7 @@ from k8score.errors import UNDECODABLE, ApiError, Conflict, NotFound, api_error
 from k8score.logs import printable
 from k8score.models import Model, as_written, encode, status_patch
 from k8score.objects import Key, Object, Resource, T, api_root, metadata_of
-from k8score.transport import Transport
+from k8score.transport import REQUEST_SECONDS, Transport
 
 __all__ = ["connect"]
 
@@ -155,6 +156,25 @@ class Client:
                         raise ApiError(f"the watch of {obj.key} has failed")
                     if event.object.metadata.resource_version != obj.metadata.resource_version:
                         return
+
+    async def replay(
+        self, resource: Resource, namespace: str, version: str, *, quiet: float
+    ) -> AsyncGenerator[bytes, None]:
+        """The undecoded events of a watch from `version`, until the server has no more to tell.
+
+        No event marks that end. It is taken to have come after `quiet` seconds with no news, and
+        for a slow server twice as long again as it took to answer.
+        """
+        params = {"watch": "true", "resourceVersion": version}
+        stream = self._transport.lines(resource.path(namespace), params, {}, REQUEST_SECONDS)
+        async with aclosing(stream):
+            asked = time.monotonic()
+            await anext(stream)
+            patience = quiet + 2 * (time.monotonic() - asked)
+            with suppress(TimeoutError, StopAsyncIteration):
+                while True:
+                    for line in filter(None, await asyncio.wait_for(anext(stream), patience)):
+                        yield line
 
     async def list(
         self,

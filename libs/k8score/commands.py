@@ -7,6 +7,8 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from itertools import zip_longest
+from shutil import get_terminal_size
 from typing import Any, TypeVar
 
 import click
@@ -121,18 +123,39 @@ def print_json(value: object) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Prints columns as kubectl does. Cells are plain text, and wrap only on a terminal."""
+    lines = [[header.upper() for header in headers]]
+    lines += ([printable(str("-" if cell in (None, "") else cell)) for cell in row] for row in rows)
+    widths = [max(map(_width, column)) for column in zip_longest(*lines, fillvalue="")]
+    if title:
+        click.secho(printable(title), bold=True, fg="cyan")
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > get_terminal_size().columns:
+        _print_wrapped(lines)
+        return
+    header, *body = ("  ".join(map(_padded, line, widths)).rstrip() for line in lines)
+    click.echo("\n".join([click.style(header, bold=True), *body]))
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    from rich.cells import cell_len
+
+    return cell_len(cell)
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - _width(cell))
+
+
+def _print_wrapped(lines: list[list[str]]) -> None:
+    """Only for what does not fit, since rich is slow to load and to lay out."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for header in headers:
-        table.add_column(header.upper(), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("-" if c in (None, "") else printable(str(c))) for c in row))
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
-    with console.capture() as captured:
-        if title:
-            console.print(Text(printable(title), style="bold cyan"))
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    for header in lines[0]:
+        table.add_column(Text(header), overflow="fold")
+    for line in lines[1:]:
+        table.add_row(*map(Text, line))
+    Console().print(table)

@@ -1,12 +1,16 @@
 """Finds the command that was asked for and hands over to it."""
 
+import atexit
+import gc
 import importlib
+from typing import Any
 
 import click
 
 import missing_extras
 from watchbill.catalog import SERVICES, load
 
+_OBJECTS_BEFORE_A_COLLECTION = 100_000
 _OWN = {
     "up": "Try everything on a real control plane on this machine.",
     "status": "Show what every installed service has to report.",
@@ -18,6 +22,12 @@ _OWN = {
 
 class _OnDemand(click.Group):
     """Lists its commands without importing them, which keeps `--help` instant."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Runs as the process. Collecting garbage among its imports would be a fifth of its CPU."""
+        gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*_OWN, *SERVICES]

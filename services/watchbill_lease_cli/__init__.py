@@ -1,113 +1,43 @@
 """`watchbill lease` and the plugin `oc vcm`. But for `serve`, these are tools for people."""
 
-from typing import Any
-
 import click
 
-import k8score
-from k8score.adoption import adopt_command
-from k8score.flags import ADDRESS, DURATION, bool_option
-from watchbill_lease.api import KINDS
-from watchbill_lease.controllers.adopt import original_running
-from watchbill_lease.scheduler.annotations import Options
-from watchbill_lease.scheduler.demand import LARGEST_JOB
-from watchbill_lease.service import setup
-from watchbill_lease_boskos.server import serve_boskos
+from k8score.verbs import Verbs
 
 _PLUGIN_NAMESPACE = "vsphere-infra-helpers"
+_VERBS = {
+    "acquire": "acquire.acquire",
+    "add-vlan": "edits.add_vlan",
+    "clean": "reopening.clean",
+    "cordon": "edits.cordon",
+    "discover": "discover.discover",
+    "drop-vlan": "edits.drop_vlan",
+    "exclude": "edits.exclude",
+    "explain": "explain.explain",
+    "extend": "holds.extend",
+    "import": "importing.import_",
+    "include": "edits.include",
+    "jobs": "listings.jobs",
+    "leases": "listings.leases",
+    "lint": "lint.lint",
+    "networks": "listings.networks",
+    "release": "holds.release",
+    "resources": "listings.resources",
+    "restore": "reopening.restore",
+    "set-capacity": "edits.set_capacity",
+    "simulate": "simulate.simulate",
+    "split-network": "edits.split_network",
+    "status": "status.status",
+    "uncordon": "edits.uncordon",
+    "usage": "usage.usage",
+}
 
 
-@k8score.serve_command("watchbill-lease")
-@bool_option(
-    "--multi-tenant-fallback", help="Give a multi-tenant lease a single-tenant network if need be."
-)
-@click.option(
-    "--unschedulable-grace",
-    type=DURATION,
-    default="30s",
-    help="How long no pool must match a lease before it fails.",
-)
-@click.option(
-    "--network-cooldown",
-    type=DURATION,
-    default="0s",
-    help="How long a released network stays out of use.",
-)
-@click.option(
-    "--job-window",
-    type=DURATION,
-    default="10s",
-    help="How long a job with no stated size is gathered, to be placed as one. 0 waits for none.",
-)
-@click.option(
-    "--max-job-size",
-    type=click.IntRange(1, LARGEST_JOB),
-    default=4,
-    help="How many leases a job with no stated size can ask for without any deadlock.",
-)
-@click.option(
-    "--restore-grace",
-    type=DURATION,
-    default="30s",
-    help="How long restored objects stay out of new grants, after the last one has come.",
-)
-@click.option(
-    "--boskos-bind-address",
-    type=ADDRESS,
-    default="0",
-    help="Serves Boskos' API to callers with a ServiceAccount's token. 0 is off.",
-)
-def serve(settings: k8score.Settings, boskos_bind_address: str, **options: Any) -> None:
-    """Run the lease controllers."""
-
-    def with_boskos(manager: k8score.Manager) -> None:
-        setup(manager, Options(**options))
-        if boskos_bind_address != "0":
-            serve_boskos(manager, boskos_bind_address)
-
-    k8score.run(settings, with_boskos, KINDS, trim_heap=True)
-
-
-class _WithTheVerbs(click.Group):
-    """Loads them when one is asked for, so that the running service holds none in memory."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        self._load()
-        return super().list_commands(ctx)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._load()
-        return super().get_command(ctx, cmd_name)
-
-    def _load(self) -> None:
-        from watchbill_lease_cli import (
-            acquire,
-            discover,
-            edits,
-            explain,
-            holds,
-            importing,
-            lint,
-            listings,
-            reopening,
-            simulate,
-            status,
-            usage,
-        )
-
-        verbs = [status.status, acquire.acquire, explain.explain, lint.lint, discover.discover]
-        verbs += holds.COMMANDS
-        verbs += [usage.usage, simulate.simulate, importing.import_]
-        for verb in (*verbs, *listings.COMMANDS, *edits.COMMANDS, *reopening.COMMANDS):
-            self.add_command(verb)
-
-
-@click.group(cls=_WithTheVerbs, commands=[serve, adopt_command("lease", KINDS, original_running)])
+@click.group(cls=Verbs, verbs=_VERBS | {"adopt": "adopt.adopt", "serve": "serve.serve"})
 def main() -> None:
     """Lend hardware, accounts and vSphere capacity to CI jobs."""
 
 
-@click.group(cls=_WithTheVerbs, context_settings={"obj": _PLUGIN_NAMESPACE})
+@click.group(cls=Verbs, verbs=_VERBS, context_settings={"obj": _PLUGIN_NAMESPACE})
 def plugin() -> None:
     """Look after vSphere pools and leases, in vsphere-infra-helpers unless -n says otherwise."""

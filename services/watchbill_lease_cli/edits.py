@@ -362,15 +362,5 @@ async def _drained(client: Client, pools: list[Pool | Resource]) -> None:
     click.echo("No holder is left.")
 
 
-_EXCLUDE = _switch("exclude", "excluded", "Keep a pool for the leases that name it.", exclude=True)
-_INCLUDE = _switch("include", "included", "Open a pool to all leases.", exclude=False)
-COMMANDS = (
-    _EXCLUDE,
-    _INCLUDE,
-    set_capacity,
-    add_vlan,
-    drop_vlan,
-    split_network,
-    cordon,
-    uncordon,
-)
+exclude = _switch("exclude", "excluded", "Keep a pool for the leases that name it.", exclude=True)
+include = _switch("include", "included", "Open a pool to all leases.", exclude=False)

@@ -43,6 +43,3 @@ async def release(cluster: Cluster, name: str) -> None:
     async with cluster.connect() as client:
         await client.delete(await client.get(Lease, Key(namespace_of(cluster, client), name)))
     click.echo(f"lease {name}: deleted")
-
-
-COMMANDS = (extend, release)

@@ -157,6 +157,3 @@ def resources(state: NamespaceState) -> Rows:
         }
         for name, it in sorted(state.inventory.resources.items())
     ]
-
-
-COMMANDS = (leases, jobs, networks, resources)

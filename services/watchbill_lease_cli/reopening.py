@@ -113,6 +113,3 @@ async def restore(cluster: Cluster, done: bool) -> None:
     click.echo(
         "The restore is over." if done else "End it with --done." if rows else "Nothing waits."
     )
-
-
-COMMANDS = (clean, restore)

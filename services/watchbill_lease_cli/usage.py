@@ -15,6 +15,7 @@ from watchbill_lease.planning.usage import MONTH, Totals, UsageHistory, usage_re
 from watchbill_lease_cli.listings import Rows
 from watchbill_lease_cli.snapshot import cluster_verb, namespace_of, snapshot
 
+_QUIET = 0.1
 _COLUMNS = {
     "vcpuHours": "vCPU-hours",
     "memoryHours": "GB-hours",
@@ -65,7 +66,8 @@ async def _up_to_now(cluster: Cluster) -> UsageHistory:
         _, history = await stored_history(client, namespace)
         state = await snapshot(client, namespace)
         with suppress(HistoryGone):  # then the service has long recorded them
-            for record in await released_since(client, namespace, history.version, state.inventory):
+            since = history.version
+            for record in await released_since(client, namespace, since, state.inventory, _QUIET):
                 history.add(record)
     for name, grant in state.holdings.grants.items():
         if state.leases[name].phase == FULFILLED:

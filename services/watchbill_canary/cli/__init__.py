@@ -1,8 +1,8 @@
 """`watchbill canary`."""
 
-import importlib
-
 import click
+
+from k8score.verbs import Verbs
 
 _VERBS = {
     "ack": "alerts.ack",
@@ -24,20 +24,6 @@ _VERBS = {
 }
 
 
-class _OnDemand(click.Group):
-    """Imports only the verb that is asked for, so that an agent does not carry the service."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_VERBS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _VERBS:
-            return None
-        module, name = _VERBS[cmd_name].split(".")
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
-        return command
-
-
-@click.group(cls=_OnDemand)
+@click.group(cls=Verbs, verbs=_VERBS)
 def main() -> None:
     """Run synthetic checks, in a cluster or from files."""

@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -64,26 +64,27 @@ async def current_version(client: Client, namespace: str) -> str:
 
 
 async def released_since(
-    client: Client, namespace: str, version: str, inventory: Inventory
+    client: Client, namespace: str, version: str, inventory: Inventory, quiet: float = 1
 ) -> list[UsageRecord]:
-    """Has the API server tell again what has happened to the Leases. It takes a second or two."""
+    """Has the API server tell again what has happened to the Leases, until it is `quiet`."""
     records, goal = list[UsageRecord](), await current_version(client, namespace)
-    while version.isdecimal() and int(version) < int(goal):
-        params = {"watch": "true", "resourceVersion": version, "timeoutSeconds": "1"}
-        lines = await client.request("GET", Lease.resource.path(namespace), params=params)
-        if not (events := msgspec.json.Decoder(_Event).decode_lines(lines)):
-            break
-        last = msgspec.json.decode(events[-1].object, type=_Versioned)
-        if last.code == 410:
-            raise HistoryGone
-        if events[-1].type == "ERROR":
-            raise ApiError("the history of the Leases cannot be read", last.code)
-        version = last.metadata.resource_version
-        for event in (it for it in events if it.type == "DELETED"):
-            with suppress(*UNDECODABLE):
-                lease = msgspec.json.decode(event.object, type=Lease)
-                if lease.phase == FULFILLED and (grant := recorded_grant(lease, inventory)):
-                    records.append(usage.usage_record_of(lease, grant, now()))
+    if not version.isdecimal() or int(version) >= int(goal):
+        return records
+    async with aclosing(client.replay(Lease.resource, namespace, version, quiet=quiet)) as lines:
+        async for line in lines:
+            event = msgspec.json.decode(line, type=_Event)
+            seen = msgspec.json.decode(event.object, type=_Versioned)
+            if seen.code == 410:
+                raise HistoryGone
+            if event.type == "ERROR":
+                raise ApiError("the history of the Leases cannot be read", seen.code)
+            if event.type == "DELETED":
+                with suppress(*UNDECODABLE):
+                    lease = msgspec.json.decode(event.object, type=Lease)
+                    if lease.phase == FULFILLED and (grant := recorded_grant(lease, inventory)):
+                        records.append(usage.usage_record_of(lease, grant, now()))
+            if int(seen.metadata.resource_version) >= int(goal):
+                break
     return records
 
 

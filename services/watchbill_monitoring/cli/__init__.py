@@ -2,13 +2,16 @@
 
 import click
 
-from k8score.adoption import adopt_command
-from watchbill_monitoring.api import KINDS
-from watchbill_monitoring.cli import render, serve, status
+from k8score.verbs import Verbs
 
-_ADOPT = adopt_command("monitoring", KINDS)
+_VERBS = {
+    "adopt": "adopt.adopt",
+    "render": "render.render",
+    "serve": "serve.serve",
+    "status": "status.command",
+}
 
 
-@click.group(commands=[serve.serve, render.render, status.command, _ADOPT])
+@click.group(cls=Verbs, verbs=_VERBS)
 def main() -> None:
     """Keep a Prometheus stack for each managed cluster."""

@@ -2,16 +2,22 @@
 
 import click
 
-from k8score.adoption import adopt_command
-from watchbill_nodes.api import KINDS
-from watchbill_nodes.cli import abort, check_power, moves, plan, retire, return_node, serve, status
-from watchbill_nodes.controllers.adopt import denying_policy
+from k8score.verbs import Verbs
 
-_ADOPT = adopt_command("nodes", KINDS, denying_policy)
-_MOVES = (retire.command, moves.rollout, moves.rebalance)
-_REPAIRS = (check_power.command, abort.command, return_node.command)
+_VERBS = {
+    "abort": "abort.command",
+    "adopt": "adopt.adopt",
+    "check-power": "check_power.command",
+    "plan": "plan.command",
+    "rebalance": "moves.rebalance",
+    "retire": "retire.command",
+    "return": "return_node.command",
+    "rollout": "moves.rollout",
+    "serve": "serve.serve",
+    "status": "status.command",
+}
 
 
-@click.group(commands=[serve.serve, plan.command, status.command, _ADOPT, *_MOVES, *_REPAIRS])
+@click.group(cls=Verbs, verbs=_VERBS)
 def main() -> None:
     """Give spare Nodes their roles."""

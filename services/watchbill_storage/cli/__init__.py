@@ -2,14 +2,20 @@
 
 import click
 
-from k8score.adoption import adopt_command
-from watchbill_storage.api import KINDS
-from watchbill_storage.cli import check, cleanup, probe, serve, status
+from k8score.verbs import Verbs
 
-_FOR_PEOPLE = (adopt_command("storage", KINDS), status.command, check.check, cleanup.cleanup)
-_FOR_PODS = (probe.probe, probe.provision_probe, probe.lifecycle_probe)
+_VERBS = {
+    "adopt": "adopt.adopt",
+    "check": "check.check",
+    "cleanup": "cleanup.cleanup",
+    "lifecycle-probe": "probe.lifecycle_probe",
+    "probe": "probe.probe",
+    "provision-probe": "probe.provision_probe",
+    "serve": "serve.serve",
+    "status": "status.command",
+}
 
 
-@click.group(commands=[serve.serve, *_FOR_PEOPLE, *_FOR_PODS])
+@click.group(cls=Verbs, verbs=_VERBS)
 def main() -> None:
     """Prove that volumes provision, mount and perform."""
