@@ -7,6 +7,7 @@ import random
 import re
 import sys
 import tempfile
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from k8score.errors import first_cause
 from localkube import control_plane
 from tests import harness
 from tests.faults.admission import ADMISSION_FAULTS
-from tests.faults.arena import Arena, Violation, require
+from tests.faults.arena import Arena, SharedPlane, Violation, require
 from tests.faults.faults import FAULTS, doubled
 from tests.faults.history import check_again
 from tests.faults.injection import inject
@@ -23,36 +24,59 @@ from tests.faults.mutations import MUTATIONS
 from tests.faults.soak import FORGET_SOONER, soak
 from tests.faults.workloads import WORKLOADS
 
+_TRIES_OF_A_PROOF = 60
 
-async def run(options, folder, services, work, prelude=""):
+
+async def run(options, folder, services, work, prelude="", settings=()):
     async with control_plane(folder / "plane") as plane, harness.admin(plane) as admin:
-        arenas = []
+        arenas, shared = [], SharedPlane()
         for service in services:
             rng = random.Random(f"{options.seed} {service}")
             workload = WORKLOADS[service](await admin.new_namespace(service), rng)
+            vars(workload).update(settings)
             release = await harness.install(plane, workload.service or service, workload.values)
-            arenas.append(Arena(release, workload, folder / service, rng, prelude))
+            arenas.append(Arena(release, shared, workload, folder / service, rng, prelude))
         async with asyncio.TaskGroup() as tasks:
             for arena in arenas:
                 tasks.create_task(work(arena))
 
 
+async def side_by_side(options, runs):
+    """Each of these functions starts a control plane, and `--planes` of them run at once."""
+
+    async def take_turns():
+        while runs:
+            await runs.pop(0)()
+
+    async with asyncio.TaskGroup() as tasks:
+        for _ in range(options.planes):
+            tasks.create_task(take_turns())
+
+
 async def prove(options, folder):
     unproven = []
-    for number, (safeguard, workload, fault, complaint, prelude) in enumerate(MUTATIONS):
-        if workload not in options.services:
-            continue
-        outcomes, found = [], "no violation"
-        work = partial(inject, faults=[fault] * 60, outcomes=outcomes)
+
+    async def prove_one(number, mutation):
+        outcomes, found, started = [], "no violation", time.monotonic()
+        work = partial(inject, faults=[mutation.fault] * _TRIES_OF_A_PROOF, outcomes=outcomes)
+        changes = mutation.prelude, mutation.settings
         try:
-            await run(options, folder / str(number), [workload], work, prelude)
+            await run(options, folder / str(number), [mutation.workload], work, *changes)
         except* Violation as caught:
             found = str(first_cause(caught))
-        print(f"Without {safeguard}, by fault {len(outcomes)}: {found}")
-        if not re.search(complaint, found):
-            unproven.append(f"{workload} without {safeguard} did not give {complaint!r}")
+        name = f"{mutation.workload} without {mutation.safeguard}"
+        seconds = time.monotonic() - started
+        print(f"Proof {number}, {name}, by fault {len(outcomes)} in {seconds:.0f} s: {found}")
+        if not re.search(mutation.complaint, found):
+            unproven.append(f"{name} did not give {mutation.complaint!r}")
+
+    chosen = [it for it in enumerate(MUTATIONS) if it[1].workload in options.services]
+    if options.share:
+        part, parts = options.share
+        chosen = chosen[part % parts :: parts]
+    await side_by_side(options, [partial(prove_one, *it) for it in chosen])
     require(not unproven, "; ".join(unproven))
-    print("Each removal was noticed")
+    print(f"Each of {len(chosen)} removals was noticed")
 
 
 async def soak_all(options, folder):
@@ -68,7 +92,7 @@ async def soak_all(options, folder):
 
 
 async def inject_all(options, folder):
-    rng, outcomes = random.Random(options.seed), []
+    rng, outcomes, runs = random.Random(options.seed), [], []
     alone = [name for name in options.services if WORKLOADS[name].alone]
     others = [name for name in options.services if name not in alone]
     share = options.faults // len(options.services)
@@ -90,7 +114,8 @@ async def inject_all(options, folder):
                 each_write=options.faults >= 100,
                 intervene=True,
             )
-            await run(options, folder / services[0], services, work)
+            runs.append(partial(run, options, folder / services[0], services, work))
+    await side_by_side(options, runs)
     real = [it for it in outcomes if it.took_effect]
     shares = ", ".join(f"{name} {n}" for name, n in Counter(it.service for it in real).items())
     slowest = max(outcomes, key=lambda it: it.seconds)
@@ -122,6 +147,14 @@ parser.add_argument(
 parser.add_argument(
     "--prove", action="store_true", help="remove each safeguard, and expect a violation"
 )
+parser.add_argument(
+    "--share",
+    type=int,
+    nargs=2,
+    metavar=("TURN", "TURNS"),
+    help="make only the proofs of this turn, where so many turns in a row make them all",
+)
+parser.add_argument("--planes", type=int, default=2, help="how many control planes run at once")
 parser.add_argument("--dir", type=Path, help="keep the logs and the histories here")
 parser.add_argument(
     "--check", type=Path, metavar="DIR", help="check the invariants again, from a run's histories"

@@ -3,7 +3,7 @@
 import signal
 from contextlib import AsyncExitStack
 
-from tests.faults.arena import Arena, Violation
+from tests.faults.arena import Violation
 from tests.harness import until
 from tests.harness.admission import MODES, admission
 
@@ -34,7 +34,7 @@ def _fault(mode):
 
         resources = [plural, f"{plural}/status"]
         async with (
-            Arena.plane_lock,
+            arena.plane_lock,
             AsyncExitStack() as made,
             admission(kube, mode, group, resources, labels=labels, hang_seconds=25),
         ):

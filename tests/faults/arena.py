@@ -6,6 +6,7 @@ import math
 import re
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import count, permutations
@@ -88,12 +89,19 @@ class Shard(Replica):
         self._noted = self.service, len(self._members())
 
 
-class Arena:
-    plane_back_at = 0.0
-    """When the control plane, which all arenas share, last came back; infinite while it is down."""
-    plane_lock = asyncio.Lock()
+@dataclass
+class SharedPlane:
+    """What the arenas of one control plane know of it."""
 
-    def __init__(self, release, workload, folder, rng, prelude):
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    back_at: float = 0
+    """When it last came back; infinite while it is down."""
+
+
+class Arena:
+    def __init__(self, release, shared, workload, folder, rng, prelude):
+        self._shared = shared
+        self.plane_lock = shared.lock
         self.release = release
         self.workload = workload
         workload.arena = self
@@ -150,7 +158,7 @@ class Arena:
 
     async def begin(self):
         plane = self.release.plane
-        async with Arena.plane_lock:
+        async with self.plane_lock:
             for definition in self._definitions:
                 await harness.install_crd(plane, crds.with_a_lax_version(definition))
             await plane.restart("kube-controller-manager")  # for its garbage collector
@@ -160,10 +168,10 @@ class Arena:
     @asynccontextmanager
     async def plane_down(self):
         """No arena's time to converge runs meanwhile."""
-        async with Arena.plane_lock:
-            Arena.plane_back_at = math.inf
+        async with self.plane_lock:
+            self._shared.back_at = math.inf
             yield self.release.plane
-            Arena.plane_back_at = time.monotonic()
+            self._shared.back_at = time.monotonic()
 
     async def expect(self, owns_up, trouble):
         try:
@@ -235,9 +243,9 @@ class Arena:
         refusals = (
             json.loads(line)["ts"] for log in logs for line in log if _UNKNOWN_OWNER in line
         )
-        back = time.time() - (time.monotonic() - Arena.plane_back_at)
+        back = time.time() - (time.monotonic() - self._shared.back_at)
         is_recent = any(datetime.fromisoformat(it).timestamp() >= back for it in refusals)
-        return Arena.plane_back_at + 30 * is_recent
+        return self._shared.back_at + 30 * is_recent
 
     async def silent(self):
         """Some writes are coalesced and follow a moment later, but then they must stop."""

@@ -12,7 +12,7 @@ from functools import partial
 from aiohttp import web
 
 from tests.faults import clock, crds
-from tests.faults.arena import Arena, is_work
+from tests.faults.arena import is_work
 from tests.harness import until
 
 _BINDING = "rbac.authorization.k8s.io/v1/ClusterRoleBinding"
@@ -223,7 +223,7 @@ async def withdraw_rbac(arena, leader, standby):
             replica.proxy.cut_watches()  # rights are checked only when a watch begins
         return any([await replica.owns_up("forbidden") for replica in arena.replicas])
 
-    async with Arena.plane_lock:
+    async with arena.plane_lock:
         subjects = (await kube.get(_BINDING, name))["subjects"]
         await kube.patch(_BINDING, name, {"subjects": None})
         await arena.expect(owns_up, "no rights")
@@ -251,7 +251,7 @@ async def start_while_lists_are_slow(arena, leader, standby):
 async def store_what_our_types_reject(arena, leader, standby):
     """Half the time, a leader follows that has never seen the object in a readable state."""
     kube, (kind, field) = arena.workload.kube, arena.workload.spoilable
-    async with Arena.plane_lock:
+    async with arena.plane_lock:
         if not (objects := await kube.list(kind)):
             return False
         obj = arena.rng.choice(objects)

@@ -1,12 +1,18 @@
 """For each invariant, a safeguard to remove, in order to show that the suite would notice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tests.faults import faults
+from tests.faults.workloads.boskos import a_stranger_releases
+from tests.faults.workloads.canary import pager_is_down
 from tests.faults.workloads.cleaning import kill_at_a_removal
 from tests.faults.workloads.nodes import shrink_a_role_that_has_data
-from tests.faults.workloads.repair import cut_the_network, switch_a_member_off_by_hand
+from tests.faults.workloads.repair import (
+    controller_fails,
+    cut_the_network,
+    switch_a_member_off_by_hand,
+)
 
 
 class Mutation(NamedTuple):
@@ -17,6 +23,8 @@ class Mutation(NamedTuple):
     """A regular expression for the violation that must follow."""
     prelude: str
     """Runs in each replica before it starts."""
+    settings: Mapping = {}
+    """Attributes of the workload to replace."""
 
 
 _NO_FENCE = """
@@ -31,18 +39,26 @@ def request(self, method, path, **options):
     return send(self, method, path, **options)
 k8score.Client.request = request
 """
-_DOUBLE_BOOKED = "two jobs hold|a pool is overdrawn|over its limits|a grant became"
+_DOUBLE_BOOKED = "two jobs hold|a pool is overdrawn|the Resource .* holders"
+# Else an account's limit is what a second grant exceeds first.
+_NO_LIMITS = {"limits": {"leases": 1000}}
 
 _LEASE = [
     Mutation(
-        "the fence", "lease", faults.hold_writes_through_a_takeover, _DOUBLE_BOOKED, _NO_FENCE
+        "the fence",
+        "lease",
+        faults.hold_writes_through_a_takeover,
+        _DOUBLE_BOOKED,
+        _NO_FENCE,
+        _NO_LIMITS,
     ),
     Mutation(
         "preconditions",
         "lease",
         faults.hold_writes_through_a_takeover,
-        _DOUBLE_BOOKED,
+        f"{_DOUBLE_BOOKED}|a grant became",
         _NO_PRECONDITIONS,
+        _NO_LIMITS,
     ),
     Mutation(
         "both looks at who holds a Network",
@@ -118,6 +134,26 @@ LeaseController._hold = moving
 from watchbill_lease.scheduler.state import NamespaceState
 load = NamespaceState.load
 NamespaceState.load = lambda self, *what: (load(self, *what), self.accounts.recount(()))
+""",
+    ),
+    Mutation(
+        "the look at whose hold it is",
+        "boskos",
+        a_stranger_releases,
+        "a stranger has released",
+        """
+from watchbill_lease_boskos import records
+records.is_owned = lambda *_: True
+""",
+    ),
+    Mutation(
+        "the state that a release gives",
+        "boskos",
+        faults.terminate,
+        "while it was dirty",
+        """
+from watchbill_lease_boskos import records
+records.state_after = lambda resource, *_: resource.state
 """,
     ),
     Mutation(
@@ -199,6 +235,17 @@ admission.admit = lambda *args: admit(*args[:-1], replace(args[-1], max_repairs=
         """
 import asyncio, redfish_client
 redfish_client.System.switch_on = lambda self: asyncio.sleep(0)
+""",
+    ),
+    Mutation(
+        "the patience with a controller that fails",
+        "repair",
+        controller_fails,
+        "was quarantined with no cause",
+        """
+from watchbill_nodes.decisions.repair import steps
+decide = steps.decide
+steps.decide = lambda *args: decide(*args[:-1], args[-1]._replace(permanent=bool(args[-1].error)))
 """,
     ),
     Mutation(
@@ -335,6 +382,22 @@ Incidents.recorded = always_open
         """
 from checkstore.outbox import Outbox
 Outbox.put = lambda *_: None
+""",
+    ),
+    Mutation(
+        "the look at a pager's answer",
+        "canary",
+        pager_is_down,
+        "nobody was told|was not escalated",
+        """
+from watchbill_status.alerts.sending import Failure, Sender
+send = Sender.send
+async def heedless(self, notifier, to, news):
+    try:
+        return await send(self, notifier, to, news)
+    except Failure:
+        return await send(self, notifier, to, None)
+Sender.send = heedless
 """,
     ),
     Mutation(

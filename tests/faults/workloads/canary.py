@@ -20,7 +20,28 @@ from tests.harness import manifest
 ESCALATION = 4
 
 
+def _refusing(name, status, headers=None):
+    async def fault(arena, leader, standby):
+        workload = arena.workload
+        workload.refusal, workload.refused = (status, headers), 0
+        await asyncio.sleep(3)
+        workload.refusal = None
+        return bool(workload.refused)
+
+    fault.__name__ = name
+    return fault
+
+
+pager_is_down = _refusing("pager_is_down", 503)
+
+
 class Canary(Workload):
+    interventions = (
+        pager_is_down,
+        _refusing("pager_refuses_messages", 400),
+        _refusing("pager_refuses_the_login", 401),
+        _refusing("pager_throttles", 429, {"Retry-After": "1"}),
+    )
     group = "canaries.flanksource.com"
     KIND = f"{group}/v1/Canary"
     spoilable = KIND, "schedule"
@@ -49,11 +70,14 @@ class Canary(Workload):
         self.acknowledged[name] = in_time
 
     async def setup(self):
-        self.visits = Counter()
+        self.visits, self.refusal = Counter(), None
 
         async def answer(request):
             self.visits[request.path[1:]] += 1
             if request.path in ("/told", "/escalated"):
+                if self.refusal:
+                    self.refused += 1
+                    return web.Response(status=self.refusal[0], headers=self.refusal[1])
                 message = (await request.json())["message"]
                 for name in re.findall(r"/(\S+): up is failing", message):
                     (self.was_told if request.path == "/told" else self.was_escalated)(name)

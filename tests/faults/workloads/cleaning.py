@@ -22,12 +22,20 @@ USED_BY, CLEANUP = "watchbill.dev/used-by", "watchbill.dev/cleanup"
 _REMOVAL = re.compile(r"<(?:PowerOffVM|Destroy)_Task .*?>(vm-\d+)</_this>")
 
 
-def _fault(name, answer):
+def _fault(name, answer, only_removals=False):
     async def fault(arena, leader, standby):
-        proxy = arena.workload.proxy
-        proxy.intercept = lambda *call: answer(*call, leader)
+        proxy, hits = arena.workload.proxy, []
+
+        async def intercept(request, body, forward):
+            if only_removals and not _REMOVAL.search(body):
+                return await forward()
+            hits.append(request)
+            return await answer(request, body, forward, leader)
+
+        proxy.intercept = intercept
         await asyncio.sleep(4)
         proxy.intercept = None
+        return bool(hits)
 
     fault.__name__ = name
     return fault
@@ -51,8 +59,6 @@ async def _fail_the_task(request, body, forward, leader):
 
 
 async def _refuse(request, body, forward, leader):
-    if not _REMOVAL.search(body):
-        return await forward()
     fault = '<TaskInProgressFault xmlns="urn:vim25" xsi:type="TaskInProgress"/>'
     envelope = (
         '<e:Envelope xmlns:e="http://schemas.xmlsoap.org/soap/envelope/"'
@@ -65,26 +71,26 @@ async def _refuse(request, body, forward, leader):
 
 async def _lose_the_reply(request, body, forward, leader):
     reply = await forward()
-    if _REMOVAL.search(body):
-        request.transport.close()
+    request.transport.close()
     return reply
 
 
 async def _kill(request, body, forward, leader):
-    if _REMOVAL.search(body):
-        leader.signal(signal.SIGKILL)
+    leader.signal(signal.SIGKILL)
     return await forward()
 
 
-kill_at_a_removal = _fault("kill_at_a_removal", _kill)
+kill_at_a_removal = _fault("kill_at_a_removal", _kill, only_removals=True)
 
 
 async def vcenter_ends_the_sessions(arena, leader, standby):
-    simulator = arena.workload.simulator
+    simulator, has_ended = arena.workload.simulator, False
     for _ in range(8):
         await asyncio.sleep(0.4)
         if others := simulator.sessions() - arena.workload.own_sessions:
             simulator.content.sessionManager.TerminateSession(list(others))
+            has_ended = True
+    return has_ended
 
 
 async def freeze_at_a_removal(arena, leader, standby):
@@ -107,6 +113,7 @@ async def freeze_at_a_removal(arena, leader, standby):
     let_go.set()
     leader.signal(signal.SIGCONT)
     arena.workload.proxy.intercept = None
+    return held.is_set()
 
 
 async def make_machines_beside_a_job(arena, leader, standby):
@@ -152,8 +159,8 @@ class Cleaning(Workload):
         _fault("vcenter_is_down", _drop): 6,
         _fault("vcenter_is_slow", _dawdle): 6,
         _fault("vcenter_fails_tasks", _fail_the_task): 6,
-        _fault("vcenter_refuses_tasks", _refuse): 6,
-        _fault("vcenter_loses_replies", _lose_the_reply): 6,
+        _fault("vcenter_refuses_tasks", _refuse, only_removals=True): 6,
+        _fault("vcenter_loses_replies", _lose_the_reply, only_removals=True): 6,
         kill_at_a_removal: 6,
         vcenter_ends_the_sessions: 6,
         freeze_at_a_removal: 6,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 
 from localkube.processes import output_of
-from tests.faults.arena import Arena, is_work, require
+from tests.faults.arena import is_work, require
 from tests.faults.history import recorded
 from tests.faults.workloads.workload import Workload
 from tests.harness import KubeError, until
@@ -16,8 +16,6 @@ from tests.lease.objects import LEASE, NETWORK, POOL, RESOURCE
 
 JOB, NUMBER = "test.watchbill.dev/job", "test.watchbill.dev/number"
 VCPUS, VLANS, RESTORE_GRACE = 96, range(6), 3
-LIMITS = {"vcpus": 144, "networks": 3, "leases": 3}
-"""For each of two teams. The largest job just fits."""
 WANTS = [[], [{"type": "board"}], [{"type": "board"}, {"type": "quota", "count": 2}]]
 CAPACITIES = {"left": 1, "right": 1, "quota": 3}
 
@@ -38,7 +36,7 @@ async def replace_the_holders(arena, leader, standby):
 
 async def rename_the_inventory(arena, leader, standby):
     workload, kube = arena.workload, arena.workload.kube
-    async with Arena.plane_lock:
+    async with arena.plane_lock:
         for kind in (POOL, NETWORK):
             old = arena.rng.choice(live(await kube.list(kind)))
             name = f"{old['metadata']['name'].partition('.')[0]}.{next(workload.numbers)}"
@@ -51,7 +49,7 @@ async def discover_under_another_pod(arena, leader, standby):
     """Both vCenters move together, or their port groups of one name would be two networks."""
     workload, kube = arena.workload, arena.workload.kube
     pod = f"pod{next(workload.numbers)}"
-    async with Arena.plane_lock:
+    async with arena.plane_lock:
         pools = [it["metadata"]["name"] for it in await kube.list(POOL)]
         site = {"ibmPoolSpec": {"pod": pod, "datacenter": "site1"}}
         for old in live(await kube.list(NETWORK)):
@@ -68,7 +66,7 @@ async def discover_under_another_pod(arena, leader, standby):
 
 async def copy_the_inventory_to_another_namespace(arena, leader, standby):
     workload, kube = arena.workload, arena.workload.kube
-    async with workload.pause, Arena.plane_lock:
+    async with workload.pause, arena.plane_lock:
         other = lease.Lab(await kube.new_namespace())
         for obj in live(await kube.list(POOL) + await kube.list(NETWORK)):
             await other.add(
@@ -114,7 +112,7 @@ async def restore_from_a_backup(arena, leader, standby):
                 return False
         return all(named.count(f"Lease/{it['metadata']['name']}") >= 2 for it in holders)
 
-    async with workload.pause, Arena.plane_lock:
+    async with workload.pause, arena.plane_lock:
         await until(renames_are_over)  # a backup leaves out a Pool that is being deleted
         await asyncio.sleep(2)  # the jobs that are being gathered get their grants
         await until(holders_are_noted)
@@ -165,7 +163,7 @@ def told(obj):
     return pools, frozenset(f"net-{path.rpartition('-')[2]}" for path in paths)
 
 
-def over_a_limit(grants):
+def over_a_limit(grants, limits):
     for team in ("red", "blue"):
         own = [
             (obj, it)
@@ -177,7 +175,7 @@ def over_a_limit(grants):
             "networks": len({network for _, (_, networks) in own for network in networks}),
             "leases": len(own),
         }
-        if any(held[it] > LIMITS[it] for it in LIMITS):
+        if any(held[it] > limits[it] for it in limits):
             return f"the team {team} holds {held}, which is over its limits"
     return ""
 
@@ -185,6 +183,8 @@ def over_a_limit(grants):
 class Lease(Workload):
     group = "vspherecapacitymanager.splat.io"
     spoilable = LEASE, "memory"
+    limits = {"vcpus": 144, "networks": 3, "leases": 3}
+    """For each of two teams. The largest job just fits."""
     interventions = (
         replace_the_holders,
         rename_the_inventory,
@@ -203,7 +203,7 @@ class Lease(Workload):
             for name, n in CAPACITIES.items()
         ]
         await lease.Lab(self.kube).add(
-            lease.share(limits=LIMITS), *pools, *resources, *map(lease.network, VLANS)
+            lease.share(limits=self.limits), *pools, *resources, *map(lease.network, VLANS)
         )
         self.to_create = {}
         self.numbers, self.pause = count(), asyncio.Lock()
@@ -299,7 +299,7 @@ class Lease(Workload):
                     return f"two jobs hold {network}"
         if max(used.values(), default=0) > VCPUS:
             return f"a pool is overdrawn: {used}"
-        return over_a_limit(grants)
+        return over_a_limit(grants, self.limits)
 
     async def check_converged(self):
         if self.collision_on_record:

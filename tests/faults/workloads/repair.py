@@ -1,6 +1,7 @@
 """Members of two roles die, and each must be power-cycled back to the spares."""
 
 import asyncio
+import re
 import signal
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -16,14 +17,23 @@ from tests.nodes import objects as nodes
 from tests.nodes.machines import OUT_OF_SERVICE, REPAIR
 
 NAMES, ROLES, REPLACES = "abcdef", ("db", "web"), "watchbill.dev/replaces"
+_OUT_OF_TIME = re.compile("no method of repair is left|not drained in time|it may still be off")
 
 
-def _fault(name, answer):
+def _fault(name, answer, methods=("GET", "POST")):
     async def fault(arena, leader, standby):
-        controller = arena.workload.controller
-        controller.intercept = lambda request, usual: answer(request, usual, leader)
+        controller, hits = arena.workload.controller, []
+
+        async def intercept(request, usual):
+            if request.method not in methods:
+                return await usual(request)
+            hits.append(request)
+            return await answer(request, usual, leader)
+
+        controller.intercept = intercept
         await asyncio.sleep(4)
         controller.intercept = None
+        return bool(hits)
 
     fault.__name__ = name
     return fault
@@ -31,6 +41,9 @@ def _fault(name, answer):
 
 async def _fail(request, usual, leader):
     return web.Response(status=503)
+
+
+controller_fails = _fault("controller_fails", _fail)
 
 
 async def _dawdle(request, usual, leader):
@@ -44,15 +57,13 @@ async def _garble(request, usual, leader):
 
 async def _lose_the_reply(request, usual, leader):
     reply = await usual(request)
-    if request.method == "POST":
-        request.transport.close()
+    request.transport.close()
     return reply
 
 
 async def _kill(request, usual, leader):
-    if request.method == "POST":
-        await request.read()
-        leader.signal(signal.SIGKILL)
+    await request.read()
+    leader.signal(signal.SIGKILL)
     return await usual(request)
 
 
@@ -136,15 +147,16 @@ class Repair(Workload):
     group = "nyallocator.cybozu.io"
     spoilable = nodes.TEMPLATE, "priority"
     faults = {
-        _fault("controller_fails", _fail): 6,
+        controller_fails: 6,
         _fault("controller_is_slow", _dawdle): 6,
         _fault("controller_garbles", _garble): 6,
-        _fault("controller_loses_replies", _lose_the_reply): 6,
-        _fault("kill_at_a_reset", _kill): 6,
+        _fault("controller_loses_replies", _lose_the_reply, ["POST"]): 6,
+        _fault("kill_at_a_reset", _kill, ["POST"]): 6,
     }
 
     def reset(self):
         self.wrongs, self.cuts, self.tainted = [], Counter(), Counter()
+        self.has_jumped = False
 
     async def setup(self):
         self.dead, self.cut_off, self.in_hand, self.is_calm = set(), set(), set(), False
@@ -183,6 +195,10 @@ class Repair(Workload):
                 self.switched_on(await self.kube.get(nodes.NODE, name))
             self.dead.discard(name)
 
+    def fault(self, name):
+        super().fault(name)
+        self.has_jumped |= "jump_the_wall_clock" in name
+
     @recorded
     def lost_power(self, name, was_dead):
         self.cuts[name] += 1
@@ -210,7 +226,7 @@ class Repair(Workload):
     @asynccontextmanager
     async def while_off(self, name):
         """That member dies, and a Pod that does not go keeps its machine off."""
-        await self.fleet.run_pod("slow", name)
+        await machines.run_slow_pod(self.fleet, name)
         self.dead.add(name)
         await self.until_step(name, "PoweredOff")
         yield
@@ -267,6 +283,9 @@ class Repair(Workload):
         for node in await self.kubelets_report():
             name, step = node["metadata"]["name"], nodes.labels_of(node).get(REPAIR)
             if step == "Quarantined":
+                note = machines.repair_of(node)["note"]
+                is_excused = self.has_jumped and _OUT_OF_TIME.search(note)
+                require(is_excused, f"{name} was quarantined with no cause: {note}")
                 self.revive(name)
                 if await self.kube.absent(nodes.POWER_CYCLE, name):
                     await nodes.watchbill(self.arena.release.plane, "return", name)
@@ -274,3 +293,4 @@ class Repair(Workload):
             assert nodes.labels_of(node).keys() & {nodes.MEMBER, nodes.SPARE}
         assert (self.dead, set(self.controller.power.values())) == (set(), {"On"})
         assert not await self.kube.list(nodes.POWER_CYCLE)
+        self.has_jumped = False

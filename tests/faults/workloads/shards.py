@@ -14,13 +14,15 @@ _STEADY = [f"steady-{number}" for number in range(8)]  # so that both shards hav
 
 async def end_the_database_sessions(arena, leader, standby):
     connection = await asyncpg.connect(arena.workload.database)
+    ended = []
     for _ in range(arena.rng.choice([1, 15])):
-        await connection.execute(
+        ended += await connection.fetch(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
             " WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'"
         )
         await asyncio.sleep(0.1)
     await connection.close()
+    return bool(ended)
 
 
 class Shards(Canary):
