@@ -26,7 +26,7 @@ from k8score.metrics import Export
 from k8score.objects import Key, Object, T, now
 from k8score.servers import Server, forward
 from k8score.set_aside import SetAside
-from k8score.terms import ElectionTiming
+from k8score.terms import ElectionTiming, LeadershipLost
 
 _UNREADABLE, _WRITE_FAILS = "Unreadable", "WriteFails"
 
@@ -242,7 +242,10 @@ class Manager:
         @web.middleware
         async def to_leader(request: web.Request, handler: RequestHandler) -> web.StreamResponse:
             if self.leading or request.path in (*local, "/metrics"):
-                return await handler(request)
+                try:
+                    return await handler(request)
+                except LeadershipLost as error:  # the caller's next try reaches the successor
+                    raise web.HTTPServiceUnavailable(text=f"{error}\n") from error
             election = self._election
             return await forward(request, election.leader_address(name) if election else None)
 

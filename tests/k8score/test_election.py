@@ -82,6 +82,18 @@ async def test_deleting_the_lease_does_not_let_a_standby_in_early(candidate, kub
     assert not await standby.try_acquire()
 
 
+async def test_a_request_that_outlives_the_lead_is_told_to_try_again(client, aiohttp_client):
+    async def write(request):
+        raise LeadershipLost("lost the Lease")
+
+    manager, app = k8score.Manager(k8score.Settings("a"), client), web.Application()
+    app.router.add_post("/report", write)
+    manager.serve("reports", app, ":0")
+    manager.leading = True
+    reply = await (await aiohttp_client(app)).post("/report")
+    assert (reply.status, await reply.text()) == (503, "lost the Lease\n")
+
+
 async def test_a_standby_forwards_to_the_leader(candidate, client, aiohttp_server, aiohttp_client):
     async def replica(name):
         async def answer(request):
