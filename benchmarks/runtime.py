@@ -51,7 +51,7 @@ async def measure(bench):
             values.append(await cpu_per_object(bench, contender, count))
     for contender, values in cpu.items():
         bench.figure(f"Status for {count} objects, CPU each, on {contender}", "ms", values)
-    for contender, target in {"kopf": 0.2, "aiohttp": 1.25, "controller-runtime": 1.2}.items():
+    for contender, target in {"kopf": 0.2, "aiohttp": 1.25, "controller-runtime": 0.6}.items():
         against = ratios(cpu["k8score"], cpu[contender])
         bench.figure(f"k8score against {contender}", "x", against, target)
 
