@@ -1,6 +1,6 @@
 """Text from bytes, text cut to size, and names against patterns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 
@@ -23,6 +23,11 @@ def shortened(text: str, limit: int) -> str:
     if len(encoded) <= limit:
         return encoded.decode()
     return encoded[: max(limit - 3, 0)].decode(errors="ignore") + "..."
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -60,7 +60,7 @@ def passed(result):
 
 def failed(result, cause, *, invalid=False):
     assert (result.passed, result.invalid) == (False, invalid), result.error
-    assert cause in result.error
+    assert cause in result.error, result.error
     return result
 
 

@@ -3,6 +3,7 @@
 import pytest
 import pytest_asyncio
 
+from probing.clients import passwords
 from probing.expressions.pool import Evaluator
 from tests.canary import sites
 from tests.canary.bench import Bench
@@ -30,6 +31,12 @@ async def evaluator():
 @pytest.fixture
 def check(evaluator):
     return Bench(evaluator)
+
+
+@pytest.fixture
+def remote(monkeypatch):
+    """Servers on loopback get no password that one on another machine would not get."""
+    monkeypatch.setattr(passwords, "is_remote", lambda _: True)
 
 
 @pytest_asyncio.fixture(loop_scope="session")

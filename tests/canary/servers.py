@@ -126,7 +126,7 @@ async def postgres_at_a_url():
 
 
 @asynccontextmanager
-async def mysql(folder):
+async def mysql(folder, *flags):
     port, tls = free_port(), certificate(folder)
     argv = [await fetch("mysql-server=9.6.0") / "mysqld", "--no-defaults", "--user=root"]
     argv += [f"--datadir={folder}/data", "--performance-schema=off", "--skip-log-bin"]
@@ -134,7 +134,7 @@ async def mysql(folder):
     users = f"CREATE USER canary IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO canary;\n"
     (folder / "init").write_text(users, encoding="utf-8")
     argv += [f"--port={port}", "--bind-address=127.0.0.1", "--mysqlx=off", "--socket="]
-    argv += [f"--init-file={folder}/init", f"--ssl-cert={tls}", f"--ssl-key={tls}"]
+    argv += [f"--init-file={folder}/init", f"--ssl-cert={tls}", f"--ssl-key={tls}", *flags]
     async with listening(argv, folder, port, says="ready for connections"):
         yield {"url": f"$(username):$(password)@tcp(127.0.0.1:{port})/mysql", **LOGIN}
 
@@ -164,12 +164,13 @@ async def mongodb(folder):
 
 
 @asynccontextmanager
-async def ldap(folder):
+async def ldap(folder, scheme="ldaps", *, has_tls=True):
     install_missing({"/usr/sbin/slapd": "slapd"})  # conda-forge's openldap has no server
     port, tls, config = free_port(), certificate(folder), folder / "slapd.conf"
+    secured = f"TLSCertificateFile {tls}\nTLSCertificateKeyFile {tls}\n" * has_tls
     config.write_text(
-        f"include /etc/ldap/schema/core.schema\nTLSCertificateFile {tls}\n"
-        f"TLSCertificateKeyFile {tls}\ndatabase ldif\ndirectory {folder}\nsuffix o=shop\n"
+        f"include /etc/ldap/schema/core.schema\n{secured}"
+        f"database ldif\ndirectory {folder}\nsuffix o=shop\n"
         f'rootdn cn=canary,o=shop\nrootpw "{PASSWORD}"\n',
         encoding="utf-8",
     )
@@ -177,10 +178,10 @@ async def ldap(folder):
     entries = ["dn: o=shop\nobjectClass: organization\no: shop\n", *people]
     (folder / "entries").write_text("\n".join(entries))
     await output_of(["/usr/sbin/slapadd", "-f", config, "-l", folder / "entries"])
-    argv = ["/usr/sbin/slapd", "-d0", "-f", config, "-h", f"ldaps://127.0.0.1:{port}"]
+    argv = ["/usr/sbin/slapd", "-d0", "-f", config, "-h", f"{scheme}://127.0.0.1:{port}"]
     async with listening(argv, folder, port):
         yield LOGIN | {
-            "url": f"ldaps://127.0.0.1:{port}",
+            "url": f"{scheme}://127.0.0.1:{port}",
             "username": literal("cn=canary,o=shop"),
             "skipTLSVerify": True,
             "bindDN": "o=shop",

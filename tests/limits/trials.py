@@ -129,7 +129,8 @@ def prometheus_reply(n):
 
 def alertmanager_reply(n):
     alert = '{"labels": {"alertname": "#"}, "annotations": {"summary": "%s"}}' % ("x" * 500)
-    return check("alertmanager", url=site(lambda *_: filled(n, alert, "[%s]", ",")))
+    url = site(lambda *_: filled(n, alert, "[%s]", ","))
+    return check("alertmanager", url=url, test={"expr": "true"})
 
 
 def search_reply(n):

@@ -1,16 +1,19 @@
-"""Lists an Alertmanager's alerts, for a transform to turn into checks."""
+"""Fails while an Alertmanager has alerts, unless a test or a transform judges them."""
 
 from typing import Any
 
 from msgspec import field
 
+from probing.clients import passwords
 from probing.clients.web import logins
 from probing.clients.web.tls import Trust
 from probing.clients.web.visit import Request, Visit, parse_url
 from probing.probe import Context, Failure, Result, deadline
 from probing.probe.fields import Connected
+from probing.text import some_of
 
 SECONDS = 60
+_REMEDY = "start the url with https://, or with http:// to send it without TLS"
 _WORKLOADS = ["deployment", "daemonset", "statefulset", "cronjob_name", "job_name", "pod"]
 _WORKLOADS += ["nodename"]
 
@@ -33,6 +36,8 @@ async def probe(spec: Alertmanager, context: Context, result: Result) -> None:
     url = parse_url(text if "://" in text else f"http://{text}")
     url, username, password = logins.credentials(url, username, password, context)
     login = await logins.with_password(username, password, context)
+    if password and "://" not in text:
+        passwords.refuse_plain(url.host or "", _REMEDY)
     matchers = [
         *(("alertname=~", value) for value in spec.alerts),
         *(("alertname!~", value) for value in spec.ignore),
@@ -49,9 +54,13 @@ async def probe(spec: Alertmanager, context: Context, result: Result) -> None:
     try:
         if not isinstance(alerts := reply.json(), list):
             raise TypeError
-        result.data["results"] = {"alerts": [_alert(alert) for alert in alerts]}
+        found = [_alert(alert) for alert in alerts]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Failure(f"{url.host} does not answer as Alertmanager does") from None
+    result.data["results"] = {"alerts": found}
+    firing = sorted(it["name"] for it in found if it["state"] != "suppressed")
+    if firing and not spec.test and context.judges_findings(spec):
+        result.fail(f"firing: {some_of(firing)}")
 
 
 def _quoted(value: str) -> str:
@@ -70,4 +79,5 @@ def _alert(alert: dict[str, Any]) -> dict[str, Any]:
         "labels": labels,
         "annotations": annotations,
         "fingerprint": alert.get("fingerprint", ""),
+        "state": (alert.get("status") or {}).get("state", "active"),
     }

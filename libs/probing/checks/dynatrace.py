@@ -9,6 +9,7 @@ from probing.clients.web.tls import Trust
 from probing.clients.web.visit import Visit, parse_url
 from probing.probe import Context, Failure, Inconclusive, Invalid, Result, deadline
 from probing.probe.fields import EnvVar, Open
+from probing.text import some_of
 
 SECONDS = 60
 MAX_PROBLEMS = 10_000
@@ -57,9 +58,12 @@ async def probe(spec: Dynatrace, context: Context, result: Result) -> None:
                         f"there are more than the limit of {MAX_PROBLEMS:,} problems"
                     )
     try:
-        result.data["results"] = list(map(_described, found))
+        result.data["results"] = problems = list(map(_described, found))
     except (LookupError, TypeError, AttributeError):
         raise Failure(f"{url.host} does not answer as Dynatrace does") from None
+    unsolved = sorted(str(it["name"]) for it in problems if it.get("status") == "OPEN")
+    if unsolved and not spec.test and context.judges_findings(spec):
+        result.fail(f"open problems: {some_of(unsolved)}")
 
 
 def _following(page: _Page, _: object) -> Query | None:

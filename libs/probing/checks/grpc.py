@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from msgspec import field
 
 from probing.checks.tcp import split_endpoint
+from probing.clients import passwords
 from probing.clients.stream import Stream, connected
 from probing.clients.web import logins
 from probing.clients.web.tls import Trust
@@ -14,6 +15,7 @@ from probing.probe import Context, Failure, Invalid, Result, deadline, drivers
 from probing.probe.fields import Check, EnvVar, IpFamily, Tls
 
 _STATUSES = {0: "UNKNOWN", 1: "SERVING", 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}
+_REMEDY = "set tls: true, or tls: false to send it without TLS"
 _ERRORS = {
     "5": "the server does not know this service",
     "7": "permission denied",
@@ -31,7 +33,8 @@ class Grpc(Check):
     metadata: tuple[EnvVar, ...] = ()
     ip_family: IpFamily | None = None
     """IPv4 or IPv6. Either by default."""
-    tls: bool = False
+    tls: bool | None = None
+    """Only an explicit false lets a secret in the metadata go without TLS."""
     tls_config: Tls | None = None
     max_ssl_expiry: int = field(default=0, name="maxSSLExpiry")
     """The days that the certificate must have left."""
@@ -77,6 +80,8 @@ async def probe(spec: Grpc, context: Context, result: Result) -> None:
     ):
         if spec.tls:
             await stream.secure(trust, host, "h2")
+        elif spec.tls is None and any(context.redactor.text(it) != it for it in metadata.values()):
+            passwords.refuse_plain(stream.address, _REMEDY)
         said, body = await _call(stream, headers, b"\0" + len(question).to_bytes(4) + question)
 
     if (code := said.get("grpc-status")) is None:

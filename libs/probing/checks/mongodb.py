@@ -3,16 +3,18 @@
 import asyncio
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from probing.clients import network
-from probing.clients.stores import dsn, sockets
+from probing.clients import network, passwords
+from probing.clients.stores import dsn, members, sockets
 from probing.clients.stores.servers import Server
 from probing.probe import Context, Failure, Invalid, Result, deadline, drivers
 
 SECONDS = 5
 _OWN_LOGINS = ("", "DEFAULT", "SCRAM-SHA-1", "SCRAM-SHA-256", "PLAIN", "MONGODB-X509")
+_REMEDY = "add tls=true to the url, or tls=false to send it without TLS"
 
 
 class Mongodb(Server):
@@ -23,10 +25,31 @@ class Mongodb(Server):
 
 async def probe(spec: Mongodb, context: Context, result: Result) -> None:
     await drivers.load("pymongo", "pymongo.uri_parser")
+    _adapt_driver()
+    uri = _uri(await spec.resolve(context), context)
+    with members.guarded(context.policy):
+        await _ping(uri, spec.timeout or SECONDS, context)
+
+
+@cache
+def _adapt_driver() -> None:
+    from pymongo import pool_shared
+
+    dial = pool_shared._async_create_connection
+
+    async def admitted(address: Any, options: Any) -> Any:
+        host, port = address
+        if not (guard := members.GUARD.get()):
+            return await dial(address, options)
+        return await guard.connect(host, port or 0, lambda ip: dial((ip, port), options))
+
+    pool_shared._async_create_connection = admitted
+
+
+async def _ping(uri: str, seconds: int, context: Context) -> None:
     import pymongo
     from pymongo import errors, uri_parser
 
-    uri, seconds = _uri(await spec.resolve(context), context), spec.timeout or SECONDS
     # The driver gives up first, since it knows what each member did wrong.
     async with deadline(seconds + sockets.GRACE):
         try:
@@ -73,8 +96,18 @@ def _uri(server: dsn.Dsn, context: Context) -> str:
             context.policy.require("ambient-credentials", f"authMechanism {value}")
     if any(not re.fullmatch(r"[\w.:-]+(?<!\.sock)", host) for host, _ in server.hosts):
         raise Invalid("only TCP hosts are supported")
+    _refuse_plain_login(server)
     hosts = [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in server.hosts]
     place = server.hosts[0][0] if server.scheme.endswith("srv") else ",".join(hosts)
     login = ":".join(quote(part, safe="") for part in (server.user, server.password) if part)
     query = urlencode(server.options)
     return f"{server.scheme}://{login and login + '@'}{place}/{quote(server.database)}?{query}"
+
+
+def _refuse_plain_login(server: dsn.Dsn) -> None:
+    """The other mechanisms prove the password without sending it. An SRV URI implies TLS."""
+    options = {name.lower(): value.upper() for name, value in server.options.items()}
+    states_tls = server.scheme.endswith("srv") or options.keys() & {"tls", "ssl"}
+    if options.get("authmechanism") == "PLAIN" and not states_tls:
+        for host, _ in server.hosts:
+            passwords.refuse_plain(host, _REMEDY)

@@ -3,39 +3,57 @@
 import asyncio
 import json
 import re
+import ssl
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from probing.clients import network, passwords
 from probing.clients.stores import dsn, sockets, sql
 from probing.clients.web.tls import Trust
 from probing.probe import Context, Failure, Invalid, Result, drivers
+from probing.probe.fields import Tls
 
 _JSON, _BIT = 245, 16
 _TLS_MODES = ("false", "true", "skip-verify", "preferred")
+_REMEDY = f"{passwords.TRUST_IT}, or send it without TLS with tls=false"
 # As in Go, an option that is not the driver's sets a variable. The driver's have no underscore.
 _VARIABLE = re.compile(r"autocommit|[a-z]+(_[a-z]+)+")
 
 
 class Mysql(sql.Sql):
+    tls_config: Tls | None = None
+    """Requires TLS, and verifies the server unless it has insecureSkipVerify."""
+
     parse = staticmethod(dsn.mysql)
 
 
 async def probe(spec: Mysql, context: Context, result: Result) -> None:
     await drivers.load("asyncmy")
-    await sql.probe(spec, context, result, _fetch)
+    await sql.probe(spec, context, result, partial(_fetch, spec))
 
 
-async def _fetch(server: dsn.Dsn, query: str, rows: sql.Rows, context: Context) -> None:
+async def _fetch(
+    spec: Mysql, server: dsn.Dsn, query: str, rows: sql.Rows, context: Context
+) -> None:
     from asyncmy import cursors, errors
 
-    if (mode := server.options.get("tls", "false").lower()) not in _TLS_MODES:
-        raise Invalid(f"tls must be one of {', '.join(_TLS_MODES)}")
+    mode, trust = await _security(server.options, spec.tls_config, context)
     if not server.user:
         raise Invalid("the connection string names no user")
 
+    async def verified(host: str, ip: str, port: int) -> tuple[Any, tuple[str, int, object]]:
+        """Any server may ask for the password itself, under a key of its own choosing."""
+        tls = await sockets.tls(Trust(), host)
+        try:
+            return await _connect(server, ip, port, tls), (ip, port, tls)
+        except ssl.SSLError as error:
+            raise passwords.withheld(host, network.distrust(error), _REMEDY) from None
+
     async def connect(host: str, ip: str, port: int) -> tuple[Any, tuple[str, int, object]]:
-        tls = None if mode == "false" else await sockets.tls(Trust(mode == "true"), host)
+        if server.password and passwords.is_remote(ip) and mode in ("", "preferred"):
+            return await verified(host, ip, port)
+        tls = None if mode in ("", "false") else await sockets.tls(trust, host)
         try:
             return await _connect(server, ip, port, tls), (ip, port, tls)
         except (OSError, errors.MySQLError):
@@ -59,6 +77,19 @@ async def _fetch(server: dsn.Dsn, query: str, rows: sql.Rows, context: Context) 
                 connection.close()
     except errors.MySQLError as error:
         raise Failure(": ".join(map(str, error.args))) from None
+
+
+async def _security(
+    options: dict[str, str], given: Tls | None, context: Context
+) -> tuple[str, Trust]:
+    """The mode, which is empty if nothing states one, and the trust that goes with it."""
+    if (mode := options.get("tls", "").lower()) not in ("", *_TLS_MODES):
+        raise Invalid(f"tls must be one of {', '.join(_TLS_MODES)}")
+    if not given:
+        return mode, Trust(mode == "true")
+    if mode in ("false", "skip-verify"):
+        raise Invalid(f"tlsConfig cannot go with tls={mode}")
+    return "true", await Trust.of(given, context)
 
 
 async def _read(cursor: Any, server: dsn.Dsn, query: str, rows: sql.Rows) -> None:

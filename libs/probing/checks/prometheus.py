@@ -1,5 +1,6 @@
 """Runs an instant PromQL query."""
 
+import re
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,6 +14,10 @@ from probing.probe.fields import Connected, EnvVar, SigV4, Tls
 
 SECONDS = 60
 _LONGEST_GET = 2000
+# How CEL, JavaScript and a template ask whether there are any series.
+_COUNTING = re.compile(
+    r"\bsize\(\s*results\s*\)|\bresults\s*(\.size\(|\.length\b|[=!]=\s*\[\s*\])|\blen\s+\.results\b"
+)
 
 
 class OAuthClient(logins.OAuth):
@@ -22,6 +27,8 @@ class OAuthClient(logins.OAuth):
 
 class Prometheus(Connected):
     query: str = ""
+    allow_empty: bool = False
+    """An answer with no series may pass. It also may with a transform, or a test that counts."""
     host: str = ""
     """Refused: use url."""
     bearer: EnvVar | None = None
@@ -40,6 +47,14 @@ class Prometheus(Connected):
         if self.host:
             raise ValueError("host was replaced by url")
         self.require(query=self.query)
+        if self.allow_empty and self.mark_fail_on_empty:
+            raise ValueError("give either allowEmpty or markFailOnEmpty")
+
+    @property
+    def expects_empty(self) -> bool:
+        """Any other test would hold for want of data, as `value < 1` and `results.all` do."""
+        test = self.test.expression if self.test else None
+        return self.allow_empty or bool(test and _COUNTING.search(test.source))
 
 
 async def probe(spec: Prometheus, context: Context, result: Result) -> None:
@@ -74,6 +89,8 @@ async def probe(spec: Prometheus, context: Context, result: Result) -> None:
     result.check = structs.replace(result.check, labels=labels | result.check.labels)
     if spec.mark_fail_on_empty and not series:
         result.fail("the query gave no series")
+    elif not (series or spec.expects_empty) and context.judges_findings(spec):
+        result.fail("the query gave no series; if that is in order, set allowEmpty")
 
 
 async def _login(

@@ -7,6 +7,7 @@ from probing.clients.queues.kafka import Topic
 from probing.clients.queues.nats import Subject
 from probing.clients.queues.rabbitmq import RabbitQueue
 from probing.clients.queues.sqs import SqsQueue
+from probing.clients.stores import members
 from probing.clients.stores.servers import Timed
 from probing.probe import Context, Result, deadline
 from probing.probe.fields import Open
@@ -49,8 +50,9 @@ async def probe(spec: Pubsub, context: Context, result: Result) -> None:
     await source.prepare()
     answered = False
     try:
-        async with deadline(spec.timeout or seconds + SECONDS_BESIDES_WAITING):
-            await source.pull(inbox, context)
+        with members.guarded(context.policy):
+            async with deadline(spec.timeout or seconds + SECONDS_BESIDES_WAITING):
+                await source.pull(inbox, context)
         answered = True
     finally:
         if answered or inbox.messages:  # those have left the queue, even if the rest has failed

@@ -1,7 +1,9 @@
 """Pings Redis or Valkey."""
 
+from dataclasses import replace
 from typing import Any
 
+from probing.clients import passwords
 from probing.clients.stores import dsn, sockets
 from probing.clients.stores.servers import Server
 from probing.clients.web.tls import Trust
@@ -9,6 +11,8 @@ from probing.probe import Context, Invalid, Result, deadline, drivers
 from probing.probe.fields import Tls
 
 SECONDS = 10
+_PORTS = {"redis": 6379, "rediss": 6379}
+_REMEDY = "start the url with rediss://, or with redis:// to send it without TLS"
 
 
 class RedisTls(Tls):
@@ -28,9 +32,9 @@ class Redis(Server):
 
     @staticmethod
     def parse(text: str) -> dsn.Dsn:
-        return dsn.uri(
-            text if "://" in text else f"redis://{text}", {"redis": 6379, "rediss": 6379}
-        )
+        if "://" in text:
+            return dsn.uri(text, _PORTS)
+        return replace(dsn.uri(f"redis://{text}", _PORTS), scheme="")
 
 
 async def probe(spec: Redis, context: Context, result: Result) -> None:
@@ -49,6 +53,8 @@ async def probe(spec: Redis, context: Context, result: Result) -> None:
         if trust:
             arguments["ssl"] = await sockets.tls(trust, host)
             arguments |= {"ssl_handshake_timeout": trust.handshake_seconds}
+        elif server.password and not server.scheme:
+            passwords.refuse_plain(ip, _REMEDY)
         link: Any = Connection(
             db=int(server.database or 0) if spec.db is None else spec.db,
             username=server.user or None,

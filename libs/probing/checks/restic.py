@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from probing import units
-from probing.clients import network, scripts
+from probing.clients import gateway, network, scripts
 from probing.clients.stores import sockets
 from probing.clients.stores.servers import Timed
 from probing.clients.web import aws
 from probing.clients.web.visit import parse_url
+from probing.networks import LOOPBACK
 from probing.probe import Context, Failure, Invalid, Result, deadline
 from probing.probe.fields import Aws, EnvVar
 from probing.probe.redaction import without_credentials
@@ -72,7 +73,8 @@ async def probe(spec: Restic, context: Context, result: Result) -> None:
         if pem := spec.ca_cert:
             pem = pem if "-----BEGIN" in pem else await sockets.local_text(pem, "caCert", context)
             command += ["--cacert", scripts.write(folder / "ca.pem", pem)]
-        async with deadline(seconds):
+        async with gateway.serving(context.policy) as proxy, deadline(seconds):
+            env |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}  # restic follows redirects
             env |= await _backend(repository, spec, context)
             listed = await scripts.run([*command, "snapshots", "--json", "--latest=1"], env, folder)
             if listed.code:
@@ -95,6 +97,9 @@ async def _backend(repository: str, spec: Restic, context: Context) -> dict[str,
         raise Invalid("the repository must be a local path, or start with s3: or rest:")
     url = parse_url(place if "://" in place else f"https://{place.lstrip('/')}")
     context.redactor.add(url.password or "")
+    if any(it.overlaps(own) for it in context.policy.denied_networks for own in LOOPBACK):
+        # Go's programs never use a proxy for loopback.
+        raise Invalid("restic cannot be kept from loopback, which --deny-targets lists")
     if kind == "s3":
         account = Aws(
             connection=spec.aws_connection_name,

@@ -1,18 +1,21 @@
 """Connects to a port, and perhaps turns to TLS and holds a dialogue."""
 
 import re
+from functools import partial
 
 from msgspec import field
 
-from probing.clients import dialogue, starttls
+from probing.clients import dialogue, passwords, starttls
 from probing.clients.dialogue import Turn
 from probing.clients.stream import Stream, connected
 from probing.clients.web.tls import Trust
 from probing.expressions.pool import Expression
 from probing.probe import Context, Progress, Result, deadline, quoting
 from probing.probe.fields import Check, IpFamily, Tls
+from probing.probe.redaction import Redactor
 
 DEFAULT_SECONDS = 10
+_REMEDY = "send it after tls or startTLS, or without TLS with tls: false"
 _ENDPOINT = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([^\s:/]+)):(\d{1,5})")
 
 
@@ -28,8 +31,8 @@ class Tcp(Check):
     """The timeout, which is otherwise 10 s."""
     ip_family: IpFamily | None = None
     """IPv4 or IPv6. Either by default."""
-    tls: bool = False
-    """Speaks TLS from the start."""
+    tls: bool | None = None
+    """Speaks TLS from the start. Only an explicit false lets a secret go without TLS."""
     start_tls: str = field(default="", name="startTLS")
     """Turns to TLS as this protocol does: smtp, imap, pop3, ldap or postgres."""
     tls_config: Tls | None = None
@@ -46,7 +49,7 @@ class Tcp(Check):
 
     @property
     def is_secure(self) -> bool:
-        return self.tls or bool(self.start_tls) or any(turn.start_tls for turn in self.dialogue)
+        return bool(self.tls or self.start_tls) or any(turn.start_tls for turn in self.dialogue)
 
     def templates(self) -> list[str]:
         return [self.goodbye, *(turn.send for turn in self.dialogue)]
@@ -61,7 +64,8 @@ class Tcp(Check):
             raise ValueError(
                 f"give either tls, or startTLS with one of {', '.join(starttls.PROTOCOLS)}"
             )
-        if self.tls + bool(self.start_tls) + sum(turn.start_tls for turn in self.dialogue) > 1:
+        turns = sum(turn.start_tls for turn in self.dialogue)
+        if bool(self.tls) + bool(self.start_tls) + turns > 1:
             raise ValueError("a connection can turn to TLS only once")
         if (self.tls_config or self.max_ssl_expiry) and not self.is_secure:
             raise ValueError("tlsConfig and maxSSLExpiry need tls or startTLS")
@@ -78,11 +82,14 @@ class _Lines:
 
     quote = staticmethod(quoting.line)
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, secrets: Redactor | None) -> None:
+        """`secrets` are those that must not go without TLS."""
+        self._stream, self._secrets = stream, secrets
         self._given: list[bytes] = []
 
     def say(self, text: str) -> None:
+        if self._secrets and not self._stream.session and self._secrets.text(text) != text:
+            passwords.refuse_plain(self._stream.address, _REMEDY)
         self._stream.send(text.encode(errors="replace"))
 
     async def listen(self) -> list[str]:
@@ -107,16 +114,15 @@ async def probe(spec: Tcp, context: Context, result: Result) -> None:
     ):
         if spec.start_tls:
             await starttls.PROTOCOLS[spec.start_tls](stream)
+        lines = partial(_Lines, stream, context.redactor if spec.tls is None else None)
         plain = next((n for n, turn in enumerate(spec.dialogue, 1) if turn.start_tls), 0)
-        matched = await dialogue.hold(spec.dialogue[:plain], _Lines(stream), context, progress)
+        matched = await dialogue.hold(spec.dialogue[:plain], lines(), context, progress)
         if trust:
             await stream.secure(trust, host)
         if rest := spec.dialogue[plain:]:
-            matched = await dialogue.hold(rest, _Lines(stream), context, progress, matched)
+            matched = await dialogue.hold(rest, lines(), context, progress, matched)
         if spec.goodbye:
-            await dialogue.hold(
-                [Turn(send=spec.goodbye)], _Lines(stream), context, progress, matched
-            )
+            await dialogue.hold([Turn(send=spec.goodbye)], lines(), context, progress, matched)
         if spec.dialogue:
             result.data["results"] = matched
     await stream.judge_certificate(spec.max_ssl_expiry, f"tcp://{spec.endpoint}", result)

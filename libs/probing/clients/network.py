@@ -113,6 +113,11 @@ def _unreached(host: str, port: int, said: str) -> Failure:
     return Failure(f"{f'[{host}]' if is_address(host) and ':' in host else host}:{port}: {said}")
 
 
+def distrust(error: ssl.SSLError) -> str:
+    """The cause without its advice, for a caller that has its own."""
+    return cause(error).partition(" (")[0]
+
+
 def cause(error: BaseException) -> str:
     match error:
         case ssl.SSLCertVerificationError():

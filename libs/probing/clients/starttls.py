@@ -9,6 +9,10 @@ _LDAP_START_TLS = "1.3.6.1.4.1.1466.20037"
 _POSTGRES_SSL_REQUEST = bytes.fromhex("0000000804d2162f")
 
 
+class Refused(Failure):
+    """The server has understood the question, and offers no TLS."""
+
+
 def _require(line: str, start: str) -> None:
     if not line.upper().startswith(start):
         raise Failure(f"expected {start} on the way to TLS, and got {line[:200]!r}")
@@ -54,13 +58,13 @@ async def _ldap(stream: Stream) -> None:
         raise Failure(f"the answer is not LDAP: {error}") from None
     result = getattr(replies[0], "result", None)
     if not result or result.result_code != sansldap.LDAPResultCode.SUCCESS:
-        raise Failure(f"the server refuses TLS: {result and result.diagnostics_message[:200]}")
+        raise Refused(f"the server refuses TLS: {result and result.diagnostics_message[:200]}")
 
 
 async def _postgres(stream: Stream) -> None:
     stream.send(_POSTGRES_SSL_REQUEST)
     if await stream.read() != b"S":
-        raise Failure("the server refuses TLS")
+        raise Refused("the server refuses TLS")
 
 
 PROTOCOLS: dict[str, Callable[[Stream], Awaitable[None]]] = {

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from probing.clients import budget, network
 from probing.clients.web import tls
-from probing.probe import Failure, Policy, Result, Sample, drivers
+from probing.probe import Failure, Inconclusive, Policy, Result, Sample, drivers
 from probing.probe.fields import IpFamily
 
 MAX_BYTES = 1 << 20
@@ -51,6 +51,11 @@ class Stream(asyncio.Protocol):
         self._share.release()
         self._transport.abort()  # an orderly end of TLS would wait for the server
 
+    @property
+    def address(self) -> str:
+        """The server's; empty if it has hung up at once."""
+        return str((self._transport.get_extra_info("peername") or [""])[0])
+
     def send(self, data: bytes) -> None:
         if not self._ended:
             self._transport.write(data)
@@ -60,7 +65,7 @@ class Stream(asyncio.Protocol):
         size = len(self.buffer)
         while len(self.buffer) == size:
             if self._ended:
-                raise Failure(self._ended)
+                raise (Inconclusive if self._received > MAX_BYTES else Failure)(self._ended)
             self._news.clear()
             await self._news.wait()
 

@@ -14,7 +14,7 @@ from probing.expressions.pool import CompileError, Evaluator, Expression, Expres
 from probing.expressions.values import MARK
 from probing.probe import quoting, references
 from probing.probe.canary import LOCAL, SHORTEST_TIMEOUT, CanaryBase
-from probing.probe.fields import Connected, EnvVar, KeyRef
+from probing.probe.fields import Check, Connected, EnvVar, KeyRef
 from probing.probe.lookups import Lookups
 from probing.probe.policy import Policy
 from probing.probe.redaction import Redactor
@@ -89,6 +89,8 @@ class Context:
     depth: int = 0
     inherited: dict[str, Any] | None = None
     """The variables of the check that holds this one."""
+    is_lookup: bool = False
+    """It only fetches data for a Topology."""
 
     @property
     def policy(self) -> Policy:
@@ -105,7 +107,7 @@ class Context:
     def of(self, check: Identity, wanted: Container[str] | None) -> "Context":
         """For one check of this run."""
         shared = self.runtime, self.canary, check, self.redactor, self.run_inner, self.journey
-        return Context(*shared, wanted, self.request, self.depth, self.inherited)
+        return Context(*shared, wanted, self.request, self.depth, self.inherited, self.is_lookup)
 
     def timeout(self, longest: float) -> float:
         """The default for one request. A target that hangs must fail before the next run is due."""
@@ -115,6 +117,10 @@ class Context:
     def wants(self, variable: str) -> bool:
         """A probe need not build a costly variable that nothing will read."""
         return self.wanted is None or variable in self.wanted
+
+    def judges_findings(self, spec: Check) -> bool:
+        """Whether a pass would tell a reader that what the check has found is in order."""
+        return not (spec.transform or spec.expect_failure or self.is_lookup)
 
     def variables(self) -> dict[str, Any]:
         """The variables that exist before the probe has run."""

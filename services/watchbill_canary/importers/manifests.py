@@ -59,7 +59,7 @@ class Translation:
         """`checks` are by type. Raises ValueError for one that could not run."""
         spec = filled(settings)
         for type, listed in checks.items():
-            kind, listed = CHECK_TYPES[type], list(map(filled, listed))
+            kind, listed = CHECK_TYPES[type], list(map(_stated, listed))
             try:
                 for check in listed:
                     decode_open(check, kind.spec, type).validate()
@@ -112,6 +112,11 @@ def slug(title: str) -> str:
 def filled(fields: Mapping[str, Any]) -> Open:
     """Without what is empty. A 0 stays, since it can differ from the default."""
     return {k: v for k, v in fields.items() if v or (v == 0 and v is not False)}
+
+
+def _stated(check: Open) -> Open:
+    """`tls: false` stays beside metadata, which may hold a token that could not go otherwise."""
+    return filled(check) | ({"tls": check["tls"]} if check.get("metadata") else {})
 
 
 def quoted(text: str) -> str:

@@ -135,6 +135,7 @@ class _Builder:
     def __init__(self, runtime: Runtime, topology: Topology) -> None:
         canary = Canary(metadata=topology.metadata)
         self._context = runner.context_for(runtime, canary, plan.whole_canary(canary, "topology"))
+        self._context.is_lookup = True
         self._count, self._schedule = 0, topology.spec.schedule or DEFAULT_SCHEDULE
 
     async def expand(self, spec: ComponentSpec, variables: Open, depth: int) -> list[Node]:

@@ -145,6 +145,8 @@ async def test_dynatrace(check, site):
     passed(await check("dynatrace", test=test, **fields))
     assert site.seen[1].path.endswith("problems?nextPageKey=1")
     assert site.seen[1].headers["Authorization"] == f"Api-Token {TOKEN}"
+    problems[0]["status"], problems[1]["status"] = "CLOSED", "OPEN"
+    failed(await check("dynatrace", **fields), "open problems: b")
     site.routes["/e/1/api/v2/problems"] = {}
     failed(await check("dynatrace", **fields), "does not answer as Dynatrace does")
 

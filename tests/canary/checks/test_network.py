@@ -242,6 +242,28 @@ async def test_prometheus_failures_and_defaults(check, prometheus, site):
     )
 
 
+async def test_an_empty_answer_of_prometheus_passes_only_if_it_is_expected(check, prometheus):
+    fields = {"url": prometheus, "query": "nothing"}
+    for test in ({}, {"test": cel("value < 0.1")}, {"test": cel("results.all(r, r.value < 1)")}):
+        failed(await check("prometheus", **fields, **test), "set allowEmpty")
+        passed(await check("prometheus", **fields, **test, allowEmpty=True))
+    passed(await check("prometheus", **fields, test=cel("size(results) == 0")))
+    passed(await check("prometheus", **fields, transform=cel("results.toJSON()")))
+
+
+async def test_firing_alerts_fail_unless_the_spec_judges_them(check, site):
+    def alert(name, state):
+        return {"labels": {"alertname": name}, "status": {"state": state}}
+
+    site.routes["/api/v2/alerts"] = alerts = [alert("Silenced", "suppressed")]
+    passed(await check("alertmanager", url=site.url))
+    alerts.append(alert("Down", "active"))
+    assert failed(await check("alertmanager", url=site.url), "").error == "firing: Down"
+    passed(await check("alertmanager", url=site.url, test=cel("size(results.alerts) < 3")))
+    each = cel("results.alerts.map(a, {'name': a.name}).toJSON()")
+    assert len(passed(await check("alertmanager", url=site.url, transform=each)).generated) == 2
+
+
 async def test_alertmanager_gets_filters_and_credentials(check, site):
     """The real server is asked in tests/e2e/test_canary.py."""
     labels = {"alertname": "Down", "namespace": "n", "pod": "p", "container": "c", "job": "c"}
@@ -256,7 +278,7 @@ async def test_alertmanager_gets_filters_and_credentials(check, site):
     site.routes["/api/v2/alerts"] = answer
     fields = {"url": site.url, "username": literal("u"), "alerts": ["D.*"], "ignore": ["a,b"]}
     fields |= {"filters": {"pod": r"p\d?"}, "exclude_filters": {"namespace": "x"}}
-    result = passed(await check("alertmanager", **fields, password=literal("right")))
+    result = failed(await check("alertmanager", **fields, password=literal("right")), "Down/n/p")
     assert asked == ['alertname=~"D.*"', 'alertname!~"a,b"', r'pod=~"p\\d?"', 'namespace!="x"']
     [alert] = result.detail["alerts"]
     assert (alert["name"], alert["message"]) == ("Down/n/p", "s")

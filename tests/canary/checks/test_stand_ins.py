@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ssl
 import struct
+from ipaddress import ip_network
 
 import pytest
 from aiohttp import web
@@ -11,7 +12,7 @@ from aiohttp.test_utils import TestServer
 
 from probing.clients import network
 from tests.canary import servers
-from tests.canary.bench import cel, failed, passed
+from tests.canary.bench import cel, failed, invalid, passed
 from tests.canary.servers import KEYS, LOGIN, PASSWORD
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -116,8 +117,34 @@ def packet(type, body):
     return struct.pack(">BBHHBB", type, 1, len(body) + 8, 0, 1, 0) + body
 
 
-async def refuse_login(reader, writer, logins):
-    """The start of TDS: a prelogin, TLS inside its packets, and an error for the login."""
+def token(type, body):
+    return struct.pack("<BH", type, len(body)) + body
+
+
+def refusal():
+    text = "Login failed".encode("utf-16-le")
+    error = struct.pack("<lBBH", 18456, 1, 14, len(text) // 2) + text + bytes(6)
+    return token(0xAA, error) + struct.pack("<BHHQ", 0xFD, 2, 0, 0)
+
+
+def redirect(host, port):
+    accepted = token(0xAD, b"\x01\x74\x00\x00\x04" + bytes(5))
+    route = struct.pack("<BHH", 0, port, len(host)) + host.encode("utf-16-le")
+    moved = token(0xE3, struct.pack("<BH", 20, len(route)) + route + bytes(2))
+    return accepted + moved + struct.pack("<BHHQ", 0xFD, 0, 0, 0)
+
+
+@contextlib.asynccontextmanager
+async def sql_server(answer, logins, host="127.0.0.1"):
+    async def serve(reader, writer):
+        await answer_login(reader, writer, answer, logins)
+
+    async with await asyncio.start_server(serve, host, 0) as server:
+        yield server.sockets[0].getsockname()[1]
+
+
+async def answer_login(reader, writer, answer, logins):
+    """The start of TDS: a prelogin, TLS inside its packets, and the answer to the login."""
 
     async def receive():
         return await reader.readexactly(int.from_bytes((await reader.readexactly(8))[2:4]) - 8)
@@ -135,19 +162,15 @@ async def refuse_login(reader, writer, logins):
         header = await reader.readexactly(5)
         incoming.write(header + await reader.readexactly(int.from_bytes(header[3:])))
         logins.append(tls.read(65536))
-        text = "Login failed".encode("utf-16-le")
-        error = struct.pack("<lBBH", 18456, 1, 14, len(text) // 2) + text + bytes(6)
-        done = struct.pack("<BHHQ", 0xFD, 2, 0, 0)
-        tls.write(packet(4, struct.pack("<BH", 0xAA, len(error)) + error + done))
+        tls.write(packet(4, answer))
         writer.write(outgoing.read())
 
 
 async def test_mssql_verifies_as_told_and_reports_a_refused_login(check, tmp_path):
     logins, ca = [], tmp_path / "ca"
     ca.write_text(servers.CA)
-    server = await asyncio.start_server(lambda r, w: refuse_login(r, w, logins), "127.0.0.1", 0)
-    async with server:
-        login = f"port={server.sockets[0].getsockname()[1]};user id=sa;password=$(password)"
+    async with sql_server(refusal(), logins) as port:
+        login = f"port={port};user id=sa;password=$(password)"
         for options, cause in [
             ("server=localhost", "the password was not sent"),
             ("server=localhost;encrypt=true", "the password was not sent"),
@@ -158,3 +181,34 @@ async def test_mssql_verifies_as_told_and_reports_a_refused_login(check, tmp_pat
             failed(await check("mssql", url=f"{login};{options}", **LOGIN), cause)
     scrambled = bytes((b << 4 & 0xFF | b >> 4) ^ 0xA5 for b in PASSWORD.encode("utf-16-le"))
     assert [scrambled in login for login in logins] == [True, True]
+
+
+async def test_mssql_follows_a_redirect_only_where_the_policy_admits(check):
+    there, rest = [], "user id=sa;password=$(password);encrypt=true;TrustServerCertificate=true"
+    async with (
+        sql_server(refusal(), there, "127.0.0.2") as second,
+        sql_server(redirect("127.0.0.2", second), []) as first,
+    ):
+        fields = LOGIN | {"url": f"server=127.0.0.1;port={first};{rest}"}
+        wary = check.under(denied_networks=(ip_network("127.0.0.2"),))
+        invalid(await wary("mssql", **fields), "127.0.0.2 is refused: --deny-targets")
+        assert not there
+        failed(await check("mssql", **fields), "Login failed")
+        assert len(there) == 1
+
+
+async def test_mssql_gives_no_password_to_a_remote_server_without_tls(check, remote):
+    heard = []
+
+    async def without_tls(reader, writer):
+        await reader.read(65536)
+        writer.write(packet(4, b"\x01\x00\x06\x00\x01\xff\x02"))
+        heard.append(await reader.read(65536))
+        writer.close()
+
+    async with await asyncio.start_server(without_tls, "127.0.0.1", 0) as server:
+        url = f"server=127.0.0.1;port={server.sockets[0].getsockname()[1]};user id=sa"
+        invalid(await check("mssql", url=url, **LOGIN), "encrypt=disable")
+        assert not any(heard)
+        await check("mssql", url=f"{url};encrypt=disable", **LOGIN)
+        assert any(heard)

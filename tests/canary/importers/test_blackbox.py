@@ -26,6 +26,12 @@ async def test_each_module_gets_the_targets_that_it_takes(command):
     assert (await command("validate", "-", stdin=out.encode()))[0] == 0
 
 
+def test_a_token_that_went_without_tls_still_does():
+    module = {"prober": "grpc", "grpc": {"metadata": {"authorization": ["Bearer t"]}}}
+    found = blackbox.translate(parsed({"modules": {"a": module}}), ["host:1"], [], "1m")
+    assert found.documents[0]["spec"]["grpc"][0]["tls"] is False
+
+
 def test_what_cannot_be_translated_is_named(tmp_path):
     modules = {
         "a": {"prober": "icmp", "icmp": {"payload_size": 64}},

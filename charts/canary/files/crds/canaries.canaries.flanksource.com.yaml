@@ -5134,6 +5134,8 @@ spec:
                       description: IPv4 or IPv6. Either by default.
                     tls:
                       type: boolean
+                      description: Only an explicit false lets a secret in the metadata
+                        go without TLS.
                     tlsConfig:
                       type: object
                       properties:
@@ -7688,6 +7690,138 @@ spec:
                       description: A filter; (objectClass=*) by default.
                     skipTLSVerify:
                       type: boolean
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
+                      description: With ldap://, it requires StartTLS.
+                    insecurePlaintext:
+                      type: boolean
+                      description: With ldap://, sends the password without StartTLS,
+                        to any server that answers.
               mongodb:
                 type: array
                 items:
@@ -8591,6 +8725,135 @@ spec:
                     results:
                       type: integer
                       description: The least number of rows.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
+                      description: Requires TLS, and verifies the server unless it
+                        has insecureSkipVerify.
               namespace:
                 type: array
                 items:
@@ -9565,6 +9828,135 @@ spec:
                     results:
                       type: integer
                       description: The least number of rows.
+                    tlsConfig:
+                      type: object
+                      properties:
+                        ca:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                          description: Trusted besides the system's roots.
+                        cert:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        key:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              description: One source, in the Canary's namespace.
+                              type: object
+                              properties:
+                                secretKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                configMapKeyRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                helmRef:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    key:
+                                      type: string
+                                  description: A release, and a JSONPath into its
+                                    values.
+                                serviceAccount:
+                                  type: string
+                                  description: A token for this account.
+                        insecureSkipVerify:
+                          type: boolean
+                        handshakeTimeout:
+                          x-kubernetes-int-or-string: true
+                        allowLegacy:
+                          type: boolean
+                          description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                            and very short keys.
+                        serverName:
+                          type: string
+                          description: The name to ask for and to verify, instead
+                            of the host's.
+                      description: Requires TLS, and verifies the server unless it
+                        has insecureSkipVerify.
               prometheus:
                 type: array
                 items:
@@ -9861,6 +10253,10 @@ spec:
                         url, username and password.'
                     query:
                       type: string
+                    allowEmpty:
+                      type: boolean
+                      description: An answer with no series may pass. It also may
+                        with a transform, or a test that counts.
                     host:
                       type: string
                       description: 'Refused: use url.'
@@ -10735,6 +11131,139 @@ spec:
                           type: string
                         queue:
                           type: string
+                        tlsConfig:
+                          type: object
+                          properties:
+                            ca:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                              description: Trusted besides the system's roots.
+                            cert:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            key:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  description: One source, in the Canary's namespace.
+                                  type: object
+                                  properties:
+                                    secretKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    configMapKeyRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                    helmRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        key:
+                                          type: string
+                                      description: A release, and a JSONPath into
+                                        its values.
+                                    serviceAccount:
+                                      type: string
+                                      description: A token for this account.
+                            insecureSkipVerify:
+                              type: boolean
+                            handshakeTimeout:
+                              x-kubernetes-int-or-string: true
+                            allowLegacy:
+                              type: boolean
+                              description: Also accepts TLS 1.0 and 1.1, SHA-1 signatures
+                                and very short keys.
+                            serverName:
+                              type: string
+                              description: The name to ask for and to verify, instead
+                                of the host's.
+                          description: Speaks TLS, even if it is empty. Give the port
+                            too, which is usually 5671.
+                        insecurePlaintext:
+                          type: boolean
+                          description: Sends the password without TLS, to any server
+                            that answers.
                     memory:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -12528,7 +13057,8 @@ spec:
                       description: IPv4 or IPv6. Either by default.
                     tls:
                       type: boolean
-                      description: Speaks TLS from the start.
+                      description: Speaks TLS from the start. Only an explicit false
+                        lets a secret go without TLS.
                     startTLS:
                       type: string
                       description: 'Turns to TLS as this protocol does: smtp, imap,

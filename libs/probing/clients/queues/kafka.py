@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+from functools import cache
 from typing import Any
 
 from k8score import Model
 from probing.clients.queues.inbox import MAX_BYTES, Inbox, closed
-from probing.clients.stores import sockets
+from probing.clients.stores import members, sockets
 from probing.probe import Context, Failure, drivers
 from probing.probe.fields import Check
 
@@ -35,6 +36,7 @@ class Topic(Model):
 
     async def prepare(self) -> None:
         await drivers.load("aiokafka")
+        _adapt_driver()
 
     async def pull(self, inbox: Inbox, context: Context) -> None:
         import aiokafka  # type: ignore[import-untyped]
@@ -68,6 +70,20 @@ class Topic(Model):
             wait = inbox.seconds_left() * 1000
             _keep(await consumer.getmany(timeout_ms=wait, max_records=inbox.room), inbox)
         await consumer.commit()
+
+
+@cache
+def _adapt_driver() -> None:
+    from aiokafka import client
+
+    dial = client.create_conn
+
+    async def admitted(host: str, port: int, **options: Any) -> Any:
+        if not (guard := members.GUARD.get()):
+            return await dial(host, port, **options)
+        return await guard.connect(host, port, lambda ip: dial(ip, port, **options))
+
+    client.create_conn = admitted
 
 
 def _keep(batches: dict[Any, list[Any]], inbox: Inbox) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from yarl import URL
 
 from k8score import Model
+from probing.clients import passwords
 from probing.clients.queues.inbox import MAX_BYTES, MAX_MESSAGES, Inbox, closed
 from probing.clients.stores import sockets
 from probing.clients.web.tls import Trust
@@ -15,6 +16,7 @@ from probing.probe.redaction import without_credentials
 
 _PORT = 4222
 _NO_LIMIT = 86400  # seconds, as the check has a deadline of its own
+_REMEDY = "start the url with tls://, or with nats:// to send it without TLS"
 
 
 class Subject(Model):
@@ -29,10 +31,11 @@ class Subject(Model):
         return f"{without_credentials(self.url.split(',')[-1])}/{self.subject}"
 
     def servers(self) -> list[URL]:
+        """One that is written without a scheme has none."""
         texts = [it.strip() for it in self.url.split(",")]
         with suppress(ValueError):
-            urls = [URL(it if "://" in it else f"nats://{it}") for it in texts]
-            if all(it.scheme in ("nats", "tls") and it.host for it in urls):
+            urls = [URL(it if "://" in it else f"//{it}") for it in texts]
+            if all(it.scheme in ("nats", "tls", "") and it.host for it in urls):
                 return [it.with_port(it.port or _PORT) for it in urls]
         raise ValueError("url must be nats:// or tls:// and a host")
 
@@ -58,6 +61,9 @@ class Subject(Model):
 
         async def connect(host: str, address: str, port: int) -> None:
             url, options = servers[host, port], await _options(servers[host, port], context)
+            if (url.user or url.password) and not url.scheme:
+                passwords.refuse_plain(address, _REMEDY)
+            url = url.with_scheme(url.scheme or "nats")
             faults.clear()
             try:
                 place = str(url.with_user(None).with_host(address))

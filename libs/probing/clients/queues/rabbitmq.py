@@ -6,10 +6,14 @@ from typing import Any
 from yarl import URL
 
 from k8score import Model
+from probing.clients import passwords
 from probing.clients.queues.inbox import Inbox, closed
 from probing.clients.stores import sockets
+from probing.clients.web.tls import Trust
 from probing.probe import Context, drivers
-from probing.probe.fields import Check
+from probing.probe.fields import Check, Tls
+
+_REMEDY = "give a tlsConfig and the port for TLS, or send it without TLS with insecurePlaintext"
 
 
 class RabbitQueue(Model):
@@ -21,6 +25,10 @@ class RabbitQueue(Model):
     """connection://NAME: a Secret with the keys username and password."""
     vhost: str = "/"
     queue: str = ""
+    tls_config: Tls | None = None
+    """Speaks TLS, even if it is empty. Give the port too, which is usually 5671."""
+    insecure_plaintext: bool = False
+    """Sends the password without TLS, to any server that answers."""
 
     @property
     def target(self) -> str:
@@ -43,8 +51,13 @@ class RabbitQueue(Model):
         password = self.password or stored.get("password", "").rstrip("\r\n")
         context.redactor.add(password)
 
-        async def connect(_: str, address: str, port: int) -> Any:
-            link, url = await asyncio.open_connection(address, port), URL("amqp://broker")
+        trust = await Trust.of(self.tls_config, context) if self.tls_config else None
+
+        async def connect(host: str, address: str, port: int) -> Any:
+            if password and not (trust or self.insecure_plaintext):
+                passwords.refuse_plain(address, _REMEDY)
+            tls = await sockets.tls(trust, host) if trust else None
+            link, url = await asyncio.open_connection(address, port, ssl=tls), URL("amqp://broker")
 
             class Connected(aiormq.TransportFactory):
                 async def create(self, url: URL, **_: Any) -> Any:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from yarl import URL
 
 from k8score.access import proxy_for
-from probing.clients import network
+from probing.clients import network, passwords
 from probing.probe import Context, Failure, Inconclusive, Invalid, Policy, drivers
 from probing.probe.fields import IpFamily
 
@@ -26,12 +26,15 @@ def parsed(text: str) -> URL:
 
 def chosen(given: str, target: URL, context: Context) -> URL | None:
     """The check's own, or else that of the proxy variables if those count."""
+    is_implied = bool(given) and "://" not in given
     if not given and (variables := context.policy.proxy_variables):
         given = proxy_for(str(target), variables, for_loopback=True) or ""
     if given in ("", DIRECT):
         return None
     proxy = parsed(given)
     context.redactor.add(proxy.password or "")
+    if is_implied and proxy.password:
+        passwords.refuse_plain(proxy.host or "", "start the proxy with http:// to send it as it is")
     return proxy
 
 
