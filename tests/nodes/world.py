@@ -39,7 +39,7 @@ class World:
 
     def __init__(self, *objects):
         self.nodes, self.templates, self.now = {}, {}, START
-        self._fleet, self._seen = Fleet(), {}
+        self._fleet = Fleet()
         self.put(*objects)
 
     def put(self, *objects):
@@ -48,13 +48,10 @@ class World:
 
     def plan(self, **facts):
         """Every plan also shows that a Fleet that has followed the changes equals a new one."""
-        for name in self._seen.keys() | self.nodes.keys():
-            if self._seen.get(name) is not self.nodes.get(name):
-                self._fleet.put(name, self.nodes.get(name))
-        self._seen, facts = dict(self.nodes), {"drained": self.nodes} | facts
+        nodes, facts = self.nodes.values(), {"drained": self.nodes} | facts
         followed, afresh = (
             plan(Snapshot(self.templates.values(), fleet, self.now, **facts))
-            for fleet in (self._fleet, Fleet(self.nodes.values()))
+            for fleet in (self._fleet.holding(nodes), Fleet(nodes))
         )
         assert unordered(followed) == unordered(afresh)
         return afresh

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from k8score import Client
 from viewkit import (
@@ -27,22 +28,28 @@ from watchbill_nodes.api.node import Node
 from watchbill_nodes.api.node_template import OUT_LABEL, ZONE_LABEL, NodeTemplate
 from watchbill_nodes.cli.plan import preview
 from watchbill_nodes.cli.status import report
+from watchbill_nodes.decisions.fleet import Fleet
 
 _Row = dict[str, Any]
 _STORAGE_FAILED = "StorageProbeFailed"
 _MOST_ZONES = 8
 
+_fleets = WeakKeyDictionary[Client, Fleet]()
+"""Each is kept from one load to the next, so that a change sorts only the Node that changed."""
+
 
 async def load(client: Client, namespace: str) -> "NodeViews":
-    found = await report(client, namespace, warn=lambda _: None)  # the console names what it lacks
+    fleet = _fleets.setdefault(client, Fleet())
+    found = await report(client, namespace, lambda _: None, fleet)  # the console names its gaps
     nodes = sorted(await client.list(Node), key=lambda it: (not (it.unfit or _is_out(it)), it.name))
     moves = {it.metadata.name: Move.of(it) for it in await client.list(NodeTemplate)}
-    return NodeViews(client, found, {it.name: it for it in nodes}, moves)
+    return NodeViews(client, fleet, found, {it.name: it for it in nodes}, moves)
 
 
 @dataclass
 class NodeViews:
     client: Client
+    fleet: Fleet
     report: dict[str, list[_Row]]
     nodes: dict[str, Node]
     moves: dict[str, Move | None]
@@ -163,7 +170,7 @@ class NodeViews:
     async def _next_plan(self, place: Place) -> list[Block]:
         warnings: list[str] = []
         planned, steps = (
-            await preview(self.client, {}, {}, warnings.append),
+            await preview(self.client, {}, {}, warnings.append, self.fleet),
             dict[str, list[Cell]](),
         )
         for role in planned["templates"]:

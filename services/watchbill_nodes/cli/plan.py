@@ -80,6 +80,8 @@ class _Survey:
 
     async def plan(self, snapshot: Snapshot) -> Plan:
         while True:
+            # Others may have used the fleet while this one waited.
+            snapshot.fleet.holding(self._nodes.values())
             planned = plan(dataclasses.replace(snapshot, losses=self._losses))
             asked = {name for role_plan in planned.roles.values() for name in role_plan.to_survey}
             if asked <= self._losses.keys():
@@ -103,8 +105,12 @@ async def preview(
     proposed: dict[str, NodeTemplate],
     tried: dict[str, Move],
     warn: Callable[[str], None] = to_stderr,
+    fleet: Fleet | None = None,
 ) -> dict[str, Any]:
-    """`proposed` templates join those of the cluster, and replace their namesakes."""
+    """`proposed` templates join those of the cluster, and replace their namesakes.
+
+    A caller that asks again and again saves work by giving the same `fleet` each time.
+    """
     templates: dict[str, NodeTemplate] = {}
     with suppress(NotFound):  # a plan is of use before the service is installed, too
         templates = {it.metadata.name: it for it in await client.list(NodeTemplate)}
@@ -112,7 +118,7 @@ async def preview(
     if unknown := tried.keys() - templates.keys():
         raise Error(f"there is no NodeTemplate named {min(unknown)}")
     survey = _Survey(client, nodes, warn)
-    planned = await survey.plan(Snapshot(templates.values(), Fleet(nodes), datetime.now(UTC)))
+    planned = await survey.plan(Snapshot(templates.values(), fleet or Fleet(), datetime.now(UTC)))
     # Whether a repair may begin depends on the service's flags, which are not known here.
     others = [it for it in planned.labelling if it.action == Action.LABEL]
     spares = Spares(planned.spares, [role_plan.role for role_plan in planned.roles.values()])

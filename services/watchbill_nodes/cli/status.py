@@ -14,7 +14,7 @@ from k8score.leaders import LeaderCheck
 from k8score.logs import printable
 from watchbill_nodes.api.annotations import Repair
 from watchbill_nodes.api.node import Node
-from watchbill_nodes.api.node_template import ZONE_LABEL, NodeTemplate
+from watchbill_nodes.api.node_template import REPAIR, ZONE_LABEL, NodeTemplate
 from watchbill_nodes.api.power_cycle import PowerCycle
 from watchbill_nodes.decisions import remediation
 from watchbill_nodes.decisions.fleet import Fleet
@@ -31,14 +31,22 @@ def to_stderr(warning: str) -> None:
 
 
 async def report(
-    client: Client, namespace: str, warn: Callable[[str], None] = to_stderr
+    client: Client,
+    namespace: str,
+    warn: Callable[[str], None] = to_stderr,
+    fleet: Fleet | None = None,
 ) -> dict[str, Any]:
-    """Raises NotFound if the CRD is missing. Nodes have no namespace, so that is ignored."""
+    """Raises NotFound if the CRD is missing. Nodes have no namespace, so that is ignored.
+
+    A caller that asks again and again saves work by giving the same `fleet` each time.
+    """
     templates, nodes = await client.list(NodeTemplate), await client.list(Node)
-    planned = plan(Snapshot(templates, Fleet(nodes), datetime.now(UTC)))
+    cycles = await _power_cycles(client, warn)
+    planned = plan(Snapshot(templates, (fleet or Fleet()).holding(nodes), datetime.now(UTC)))
+    repaired = [it for it in nodes if REPAIR in it.metadata.annotations]
     spares = Counter((zone_of(n, ZONE_LABEL), n.unfit or "available") for n in planned.spares)
     return {
-        "powerCycles": await _power_cycles(client, warn),
+        "powerCycles": cycles,
         "roles": [_role(role_plan) for role_plan in planned.roles.values()],
         "spares": [
             {"zone": zone, "state": state, "count": count}
@@ -53,7 +61,7 @@ async def report(
                 "note": repair.note,
                 "history": list(repair.history),
             }
-            for node in sorted(nodes, key=lambda it: it.name)
+            for node in sorted(repaired, key=lambda it: it.name)
             if (repair := Repair.of(node))
         ],
         "replacements": [

@@ -60,6 +60,16 @@ class Fleet:
             self.nodes.pop(name, None)
         self._sort_in(name)
 
+    def holding(self, nodes: Iterable[Node]) -> "Fleet":
+        """Itself, with just these Nodes. It sorts only those that are not the ones that it had."""
+        gone = self.nodes.copy()
+        for node in nodes:
+            if gone.pop(name := node.name, None) is not node:
+                self.put(name, node)
+        for name in gone:
+            self.put(name, None)
+        return self
+
     def assume(
         self,
         templates: Iterable[NodeTemplate],
