@@ -75,7 +75,8 @@ class Timeline:
 
     def times(self, start: float, end: float) -> Times:
         up = down = counted = 0.0
-        for first, last in without([(start, end)], self.excused):
+        whole = [(start, end)] if start < end else []
+        for first, last in without(whole, self.excused) if self.excused else whole:
             counted += last - first
             for began, ended, is_up, _ in _touching(self.periods, first, last):
                 length = (last if last < ended else ended) - (first if first > began else began)

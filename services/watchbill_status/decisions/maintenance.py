@@ -1,7 +1,7 @@
 """When a Maintenance is in force, and for which checks."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -20,6 +20,9 @@ _MOST_WINDOWS = 100
 SILENCE = "silence-"
 """The start of the id of a window that is only in the history, and has no Maintenance."""
 
+_Mark = tuple[str, ...]
+"""A namespace: alone, with the id of a check, or with the name and the value of a label."""
+
 
 class Window(Struct, frozen=True):
     id: str
@@ -33,31 +36,68 @@ class Window(Struct, frozen=True):
     """For a silence: the id of its one check."""
     by: str = ""
 
-    def covers(self, it: Check | Incident) -> bool:
-        id = it.check_id if isinstance(it, Incident) else it.id
-        is_here = it.canary_namespace == self.namespace and self.check in ("", id)
-        return is_here and self.selector.matches(it.labels)
-
 
 class Cover:
-    """Says when a check was in maintenance. It asks each selector once, however often it recurs."""
+    """Finds the windows that cover a check.
+
+    There may be one for each of thousands of checks, so it asks only those that demand something
+    which this check has. It asks each selector once, however often its window recurs.
+    """
 
     def __init__(self, windows: Iterable[Window]) -> None:
-        self._by_namespace = defaultdict[str, dict[bytes, list[Window]]](dict)
-        for window in windows:
-            by_selector = self._by_namespace[window.namespace]
-            by_selector.setdefault(msgspec.json.encode((window.selector, window.check)), []).append(
-                window
-            )
-        self._merged: dict[tuple[object, ...], list[Interval]] = {}
+        alike = defaultdict[bytes, list[Window]](list)
+        for it in windows:
+            alike[msgspec.json.encode((it.namespace, it.selector, it.check))].append(it)
+        self._groups = list(alike.values())
+        demands = [_demands(group[0]) for group in self._groups]
+        demanded = Counter(mark for own in demands for demand in own for mark in demand)
+        self._by_mark = defaultdict[_Mark, list[int]](list)
+        for place, own in enumerate(demands):
+            for mark in min(own, key=lambda demand: sum(demanded[it] for it in demand)):
+                self._by_mark[mark].append(place)
+        self._merged: dict[tuple[int, ...], list[Interval]] = {}
+
+    def windows(self, it: Check | Incident) -> list[Window]:
+        return [window for place in self._places_of(it) for window in self._groups[place]]
 
     def of(self, it: Check | Incident) -> list[Interval]:
-        groups = self._by_namespace.get(it.canary_namespace, {})
-        chosen = [name for name, group in groups.items() if group[0].covers(it)]
-        if (key := (it.canary_namespace, *chosen)) not in self._merged:
-            every = (window for name in chosen for window in groups[name])
-            self._merged[key] = merged((window.start, window.end) for window in every)
-        return self._merged[key]
+        """When it was in maintenance."""
+        if (places := self._places_of(it)) not in self._merged:
+            self._merged[places] = merged((each.start, each.end) for each in self.windows(it))
+        return self._merged[places]
+
+    def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
+        """Whether it covers every check that has these labels."""
+        return bool(self._places(namespace, "", labels))
+
+    def _places_of(self, it: Check | Incident) -> tuple[int, ...]:
+        if not self._groups:
+            return ()
+        id = it.check_id if isinstance(it, Incident) else it.id
+        return self._places(it.canary_namespace, id, it.labels)
+
+    def _places(self, namespace: str, id: str, labels: Mapping[str, str]) -> tuple[int, ...]:
+        marks = [(namespace,), (namespace, id), *((namespace, *pair) for pair in labels.items())]
+        found = []
+        for mark in marks:
+            for place in self._by_mark.get(mark, ()):
+                window = self._groups[place][0]
+                if window.check in ("", id) and window.selector.matches(labels):
+                    found.append(place)
+        return tuple(sorted(found))
+
+
+def _demands(window: Window) -> list[set[_Mark]]:
+    """A check that it covers has one mark from each of these."""
+    home, selector = window.namespace, window.selector
+    found: list[set[_Mark]] = [{(home, window.check)}] if window.check else []
+    found += ({(home, name, value)} for name, value in selector.match_labels.items())
+    found += (
+        {(home, it.key, value) for value in it.values}
+        for it in selector.match_expressions
+        if it.operator == "In"
+    )
+    return found or [{(home,)}]
 
 
 def problem(spec: MaintenanceSpec) -> str:

@@ -8,7 +8,7 @@ from checkstore.checks import Check
 from checkstore.incidents import Incident
 from checkstore.notes import Note
 from watchbill_status.decisions import downtime
-from watchbill_status.decisions.maintenance import Window
+from watchbill_status.decisions.maintenance import Cover
 
 DAYS = 90
 Shown = Literal["down", "unknown", "maintenance", "up"]
@@ -83,10 +83,10 @@ def worst(states: Iterable[Shown]) -> Shown:
     return min(states, key=WORST_FIRST.index, default="unknown")
 
 
-def state_of(check: Check, in_force: Sequence[Window], *, stale: bool) -> Shown:
+def state_of(check: Check, in_force: Cover, *, stale: bool) -> Shown:
     """A maintenance that is not announced shows only where it explains why a check is not up."""
     is_up = check.state == "passing" and not stale
-    if in_force and any(it.covers(check) and (it.announce or not is_up) for it in in_force):
+    if any(it.announce or not is_up for it in in_force.windows(check)):
         return "maintenance"
     return "up" if is_up else "down" if check.state == "failing" else "unknown"
 
@@ -98,13 +98,11 @@ def can_go_on(record: Record, own: Sequence[Check], now: float) -> bool:
     return first <= record.settled <= record.at <= now and record.members == _members(own)
 
 
-def extended(
-    record: Record, own: Sequence[Check], windows: Iterable[Window], now: float
-) -> Record | None:
+def extended(record: Record, own: Sequence[Check], cover: Cover, now: float) -> Record | None:
     """The record up to now, if its checks have only stayed up since. That needs no reading."""
     if record.periods is None or record.periods != _periods(own, now):
         return None
-    if record.at // DAY != now // DAY or any(it.covers(check) for it in windows for check in own):
+    if record.at // DAY != now // DAY or any(map(cover.windows, own)):
         return None
     today = record.days[-1]._replace(up=record.days[-1].up + now - record.at)
     return record._replace(at=now, days=(*record.days[:-1], today))

@@ -16,7 +16,7 @@ from checkstore.incidents import OF_CHECKS
 from k8score import replies
 from watchbill_status.calendar import Calendar
 from watchbill_status.decisions.board import ORDER, Board, Filter
-from watchbill_status.decisions.maintenance import Window
+from watchbill_status.decisions.maintenance import Cover, Window
 from watchbill_status.resources import Resources
 from watchbill_status.server import parameters, streams
 from watchbill_status.server.access import Access
@@ -58,7 +58,8 @@ class Listing:
         keys, total = view.keys(offset, limit), view.total
         matching = set(view.keys()) if found and any(wanted) else board.rows
         windows = self.calendar.between(now, now)
-        excused = _in_maintenance(board, windows, visible)
+        cover = Cover(windows)
+        excused = _in_maintenance(board, windows, cover, visible)
         read = await checks.find(self.database, now, Which([*keys, *filter(None, [opened])]))
         seen = {
             key_of(it.id): it for it in read if visible is None or it.canary_namespace in visible
@@ -73,7 +74,7 @@ class Listing:
             stale=await self.is_stale(),
             problems=self.resources.problems if visible is None else [],
             open=seen.get(opened or 0),
-            in_maintenance=[it.id for it in listed if any(window.covers(it) for window in windows)],
+            in_maintenance=[it.id for it in listed if cover.windows(it)],
             with_incident=[it.check_id for it in found if key_of(it.check_id) in matching],
             namespaces=board.namespaces(visible)[:_MAX_SUGGESTIONS],
             labels=labels[:_MAX_SUGGESTIONS],
@@ -81,7 +82,7 @@ class Listing:
 
 
 def _in_maintenance(
-    board: Board, windows: list[Window], visible: Container[str] | None
+    board: Board, windows: list[Window], cover: Cover, visible: Container[str] | None
 ) -> Counter[str]:
     """How many checks of each state the windows cover."""
     homes = {it.namespace for it in windows if visible is None or it.namespace in visible}
@@ -93,9 +94,7 @@ def _in_maintenance(
     )
     for (home, pairs, state), count in alike.items():
         labels = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
-        if any(
-            it.namespace == home and not it.check and it.selector.matches(labels) for it in windows
-        ):
+        if cover.selects(home, labels):
             counts[state] += count
     return counts
 

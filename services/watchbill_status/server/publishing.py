@@ -12,6 +12,7 @@ from checkstore.incidents import Incident
 from checkstore.pacing import pace
 from watchbill_status.api import PublishedCheck, StatusPage
 from watchbill_status.decisions import downtime, published
+from watchbill_status.decisions.maintenance import Cover
 from watchbill_status.decisions.published import Notice, Published, Record, Row, Shown
 from watchbill_status.past import Past
 
@@ -73,7 +74,7 @@ class Publisher:
         return chosen
 
     async def _states(self, chosen: Chosen, now: float) -> dict[Source, Shown]:
-        in_force, stale = self._past.calendar.between(now, now), await self._is_stale()
+        in_force, stale = Cover(self._past.calendar.between(now, now)), await self._is_stale()
         states = {}
         for source, own in chosen.items():
             await pace()
@@ -93,12 +94,12 @@ class Publisher:
             del usable[oldest]
 
         last = min((it.at for it in usable.values()), default=now)
-        windows = [it for it in await self._past.calendar.past(last, now) if it.end >= last]
+        cover = Cover(it for it in await self._past.calendar.past(last, now) if it.end >= last)
         records, behind = {}, defaultdict[float, Chosen](dict)
         for source, own in chosen.items():
             await pace()
             earlier = usable.get(source)
-            if record := earlier and published.extended(earlier, own, windows, now):
+            if record := earlier and published.extended(earlier, own, cover, now):
                 records[source] = record
             else:
                 since = earlier.settled // DAY * DAY if earlier else published.first_day(now)
@@ -189,20 +190,19 @@ class Publisher:
         return shown
 
     async def _planned(self, page: StatusPage, chosen: Chosen, now: float) -> list[Notice]:
-        coming = (it for it in self._past.calendar.between(now, now + 7 * DAY) if it.announce)
-        found: list[Notice] = []
-        for window in sorted(coming, key=lambda it: it.start):
-            names = []
-            for entry, source in _entries(page).items():
-                await pace()
-                if any(map(window.covers, chosen[source])):
-                    names.append(entry.display_name)
-            if names:
-                about = ", ".join(names), window.start, window.end
-                found.append(Notice(window.id, "maintenance", *about, reason=window.reason))
-            if len(found) == _MAINTENANCES_SHOWN:
-                break
-        return found
+        coming = [it for it in self._past.calendar.between(now, now + 7 * DAY) if it.announce]
+        cover, names = Cover(coming), defaultdict[str, list[str]](list)
+        for entry, source in _entries(page).items() if coming else ():
+            await pace()
+            for id in {it.id for check in chosen[source] for it in cover.windows(check)}:
+                names[id].append(entry.display_name)
+        shown = sorted((it for it in coming if it.id in names), key=lambda it: it.start)
+        return [
+            Notice(
+                it.id, "maintenance", ", ".join(names[it.id]), it.start, it.end, reason=it.reason
+            )
+            for it in shown[:_MAINTENANCES_SHOWN]
+        ]
 
 
 def _entries(page: StatusPage) -> dict[PublishedCheck, Source]:

@@ -18,7 +18,7 @@ from checkstore.incidents import OF_CHECKS, Incident
 from checkstore.notes import Note
 from checkstore.pacing import pace
 from k8score import replies
-from watchbill_status.decisions.maintenance import Window
+from watchbill_status.decisions.maintenance import Cover, Window
 from watchbill_status.past import Past
 from watchbill_status.server import parameters, streams
 from watchbill_status.server.access import Access
@@ -76,12 +76,17 @@ class Reliability:
         first = {it.id.partition("/")[0]: it for it in coming}.values()
         windows = [it for it in first if visible is None or it.namespace in visible]
         windows.sort(key=lambda it: it.start)
-        homes = {it.namespace for it in windows if it.start <= now}
-        wants_checks = homes and request.query.get("checks") != "false"
-        found = (
-            await checks.find(self.past.database, now, Which(homes=homes)) if wants_checks else []
+        active, covered = (
+            [it for it in windows if it.start <= now],
+            defaultdict[str, list[str]](list),
         )
-        return replies.json({"maintenance": [await _window(it, found, now) for it in windows]})
+        if active and request.query.get("checks") != "false":
+            cover, which = Cover(active), Which(homes={it.namespace for it in active})
+            for check in await checks.find(self.past.database, now, which):
+                await pace()
+                for window in cover.windows(check):
+                    covered[window.id].append(check.id)
+        return replies.json({"maintenance": [_window(it, covered[it.id], now) for it in windows]})
 
     async def objectives(self, request: web.Request) -> web.Response:
         """Of the checks that have an objective, or of those that are named."""
@@ -148,12 +153,7 @@ def _month(text: str) -> Interval:
         raise replies.error(web.HTTPBadRequest, "month must have the form 2027-01") from None
 
 
-async def _window(window: Window, candidates: list[Check], now: float) -> dict[str, Any]:
-    covered = []
-    for check in candidates if window.start <= now else ():
-        await pace()
-        if window.covers(check):
-            covered.append(check.id)
+def _window(window: Window, covered: list[str], now: float) -> dict[str, Any]:
     return {
         "namespace": window.namespace,
         "reason": window.reason,
