@@ -16,8 +16,8 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks import histories
-from benchmarks.canary import target
 from benchmarks.canary_history import command
+from benchmarks.probers import target
 from benchmarks.report import main
 from benchmarks.stopwatch import exact_cpu_seconds
 from localkube.processes import free_port, running
