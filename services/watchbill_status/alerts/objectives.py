@@ -31,12 +31,14 @@ _COLUMNS += [("burn_rate", window) for window in _BURN_WINDOWS]
 """The name and the window of each of a check's values."""
 _LINES_AT_ONCE = 500
 
+_Row = tuple[tuple[str, ...], list[float | None]]
+"""The values of a check's labels, and of the columns."""
+
 
 class Objectives:
     def __init__(self, past: Past, mine: Callable[[str], bool]) -> None:
         self._past, self._mine = past, mine
-        self._rows: list[tuple[tuple[str, ...], list[float | None]]] = []
-        """For each check, the values of its labels and of the columns."""
+        self._rows: list[_Row] = []
 
     async def run(self) -> None:
         while True:
@@ -52,7 +54,7 @@ class Objectives:
             if self._mine(it.check.canary_id if it.root == PUSHED else it.root)
         ]
         ranges = [(now - seconds, now) for seconds in (OBJECTIVE_SECONDS, *_BURN_WINDOWS.values())]
-        rows = []
+        rows: list[_Row] = []
         if own:
             async for check, line in self._past.timelines(own, *ranges[0], now, lambda _: ranges):
                 labels = check.id, check.name[:1024], check.canary_name, check.canary_namespace
