@@ -9,11 +9,12 @@ from pathlib import Path
 
 from benchmarks.report import Figure, arguments, console, show
 
-available = sorted(
-    path.stem
-    for path in Path(__file__).parent.glob("[a-z]*.py")
-    if path.read_text().rstrip().endswith("main(measure)")
+folder = Path(__file__).parent
+modules = (
+    it for it in folder.glob("[a-z]*.py") if it.read_text().rstrip().endswith("main(measure)")
 )
+packages = (it.parent for it in folder.glob("*/__main__.py"))
+available = sorted(it.stem for it in (*modules, *packages))
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", default=available, help=", ".join(available))
 options = arguments(parser)

@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def entries(service: str) -> Iterator[str]:
         yield from _resource(k8score.crd(kind)["spec"])
     values = json.loads((ROOT / "charts" / service / "values.schema.json").read_text())
     yield from _fields("value ", values)
-    yield from _served(service, group.get_command(click.Context(group), "serve"))
+    yield from served(service)
     # Families that exist only while a check reports them.
     folders = ("libs/probing", "services/watchbill_runner") if service == "canary" else ()
     for file in (it for folder in folders for it in (ROOT / folder).rglob("*.py")):
@@ -88,9 +88,10 @@ def _fields(path: str, schema: dict[str, Any]) -> Iterator[str]:
             yield from _fields(f"{path}[]", schema[nested])
 
 
-def _served(service: str, serve: click.Command) -> list[str]:
+def served(service: str, more_flags: Sequence[str] = ()) -> list[str]:
     """Sets the service up as `serve` does, with no cluster, and reads what it has declared."""
-    found: list[str] = []
+    group = load(service, "cli").main
+    serve, found = group.get_command(click.Context(group), "serve"), list[str]()
 
     async def declare(
         settings: k8score.Settings, setup: process.Setup, *_: object, **__: object
@@ -113,5 +114,5 @@ def _served(service: str, serve: click.Command) -> list[str]:
         mock.patch.dict("os.environ", KUBECONFIG=str(Path(folder, "none")), XDG_STATE_HOME=folder),
         mock.patch.object(process, "serve", declare),
     ):
-        serve.main(_FLAGS.get(service, []), standalone_mode=False)
+        serve.main([*_FLAGS.get(service, []), *more_flags], standalone_mode=False)
     return found
