@@ -57,6 +57,10 @@ class Script(Model):
     """CEL."""
     json_path: str = ""
 
+    def __bool__(self) -> bool:
+        """Go programs write `test: {}` for a check that has none, and that judges nothing."""
+        return bool(self.expr or self.template or self.javascript or self.json_path)
+
     @property
     def expression(self) -> Expression | None:
         if self.javascript:

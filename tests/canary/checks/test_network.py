@@ -247,6 +247,7 @@ async def test_an_empty_answer_of_prometheus_passes_only_if_it_is_expected(check
     for test in ({}, {"test": cel("value < 0.1")}, {"test": cel("results.all(r, r.value < 1)")}):
         failed(await check("prometheus", **fields, **test), "set allowEmpty")
         passed(await check("prometheus", **fields, **test, allowEmpty=True))
+    failed(await check("prometheus", **fields, test={}, transform={}), "set allowEmpty")
     passed(await check("prometheus", **fields, test=cel("size(results) == 0")))
     passed(await check("prometheus", **fields, transform=cel("results.toJSON()")))
 
@@ -259,6 +260,8 @@ async def test_firing_alerts_fail_unless_the_spec_judges_them(check, site):
     passed(await check("alertmanager", url=site.url))
     alerts.append(alert("Down", "active"))
     assert failed(await check("alertmanager", url=site.url), "").error == "firing: Down"
+    for empty in ({"test": {}}, {"transform": {}}):
+        failed(await check("alertmanager", url=site.url, **empty), "firing: Down")
     passed(await check("alertmanager", url=site.url, test=cel("size(results.alerts) < 3")))
     each = cel("results.alerts.map(a, {'name': a.name}).toJSON()")
     assert len(passed(await check("alertmanager", url=site.url, transform=each)).generated) == 2
