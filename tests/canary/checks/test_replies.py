@@ -4,6 +4,7 @@ import asyncio
 import gc
 import gzip
 import time
+import weakref
 
 import brotli
 import pytest
@@ -11,8 +12,10 @@ import zstandard
 from aiohttp import web
 
 from probing.clients import budget
+from probing.clients.web.wire import Wire
 from tests.canary import sites
 from tests.canary.bench import cel, failed, passed
+from tests.harness import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -79,6 +82,24 @@ async def test_a_large_reply_that_stalls_makes_room(check, site, held):
         await asyncio.sleep(0.01)
     passed(await check("http", url=f"{site.url}/large"))
     failed(await stalling, "the memory which all checks share")
+
+
+async def test_a_connection_is_freed_without_a_garbage_collection(check, site, monkeypatch):
+    wires, connection_made = [], Wire.connection_made
+
+    def noting(wire, transport):
+        wires.append(weakref.ref(wire))
+        connection_made(wire, transport)
+
+    monkeypatch.setattr(Wire, "connection_made", noting)
+    site.routes["/"] = stream(1)
+    gc.disable()
+    try:
+        passed(await check("http", url=site.url))
+        [wire] = wires
+        await until(lambda: wire() is None)
+    finally:
+        gc.enable()
 
 
 async def test_a_pause_of_ours_is_no_latency_of_the_target(check, site):

@@ -39,10 +39,11 @@ class Http2(asyncio.Protocol):
         self._headers, self._body = CIMultiDict[str](), bytearray()
         self._unread, self._head_only = bytearray(), False
         self._fault: Broken | None = None
+        self._share: budget.Share | None = None
+        """Only during an exchange, since it refers back to this connection."""
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
-        self._share = budget.Share(transport, lambda: self._end(TooLarge(budget.REFUSAL)))
 
     async def exchange(
         self, method: str, url: URL, headers: CIMultiDict[str], body: bytes, *, head_only: bool
@@ -65,11 +66,12 @@ class Http2(asyncio.Protocol):
         except H2Error as error:
             raise Invalid(f"HTTP/2 forbids this request: {type(error).__name__}") from None
         self._flush()
+        share = self._share = budget.Share(self._transport, self._give_up)
         try:
             message = await self._reply
         finally:
-            self._body = bytearray()
-            self._share.release()
+            self._body, self._share = bytearray(), None
+            share.release()
         self.reusable = not (self._lost or self._unsent or head_only)
         return message
 
@@ -122,7 +124,7 @@ class Http2(asyncio.Protocol):
                     self._answer()
             case events.DataReceived():
                 self._body += event.data
-                if self._reply and not self._reply.done():
+                if self._share and self._reply and not self._reply.done():
                     self._share.take(len(event.data))
                 if len(self._body) > self._limit:
                     raise too_large(self._limit)
@@ -148,6 +150,9 @@ class Http2(asyncio.Protocol):
             link.send_data(self._stream, bytes(piece), end_stream=not self._unsent)
         if not self._transport.is_closing():
             self._transport.write(link.data_to_send())
+
+    def _give_up(self) -> None:
+        self._end(TooLarge(budget.REFUSAL))
 
     def _end(self, fault: Broken) -> None:
         self._fault = self._fault or fault

@@ -7,6 +7,7 @@ for each one costs twice as much as all the rest of it.
 import asyncio
 import re
 from collections.abc import Generator
+from dataclasses import dataclass
 from typing import Any
 
 from multidict import CIMultiDict
@@ -37,17 +38,25 @@ def encode(method: str, target: str, headers: CIMultiDict[str]) -> bytes:
     return "\r\n".join([*lines, "\r\n"]).encode(errors="surrogateescape")
 
 
+@dataclass(slots=True)
+class _Reading:
+    """It refers back to its Wire. Were it kept, each connection would wait for a collection."""
+
+    steps: Generator[None, None, Message]
+    reply: asyncio.Future[Message]
+    share: budget.Share
+
+
 class Wire(asyncio.Protocol):
     def __init__(self, limit: int = MAX_BODY_BYTES, phases: Phases | None = None) -> None:
         self.reusable = False
         self.session: Session | None = None
         self._limit, self._parser, self._phases = limit, Parser(limit), phases or Phases()
-        self._reading: tuple[Generator[None, None, Message], asyncio.Future[Message]] | None = None
+        self._reading: _Reading | None = None
         self._heard = self._lost = False
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
-        self._share = budget.Share(transport, self._give_up)
         if tls := transport.get_extra_info("ssl_object"):
             self.session = Session.of(tls)
 
@@ -64,7 +73,9 @@ class Wire(asyncio.Protocol):
         """Raises Broken."""
         self.reusable, parser = False, self._parser
         reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
-        self._reading = (steps := parser.read(head_only=head_only)), reply
+        steps = parser.read(head_only=head_only)
+        share = budget.Share(self._transport, self._give_up)
+        self._reading = _Reading(steps, reply, share)
         if not self._lost:
             self._transport.write(request)
         if self._heard or self._lost:  # some servers answer without waiting for the request
@@ -73,14 +84,14 @@ class Wire(asyncio.Protocol):
             message = await reply
         finally:
             self._reading, self._parser, self._heard = None, Parser(self._limit), False
-            self._share.release()
+            share.release()
             steps.close()
             left_over, parser.buffer = bool(parser.buffer), bytearray()  # a traceback may keep it
         self.reusable = parser.keep_alive and not (left_over or self._lost)
         return message
 
     def data_received(self, data: bytes) -> None:
-        waiting = self._reading and not self._reading[1].done()
+        waiting = self._waiting()
         if self.reusable or (not waiting and len(self._parser.buffer) > _EARLY_BYTES):
             return self.close()
         if waiting and not self._heard:
@@ -88,7 +99,7 @@ class Wire(asyncio.Protocol):
         self._heard = True
         self._parser.buffer += data
         if waiting:
-            self._share.take(len(data))
+            waiting.share.take(len(data))
         return self._advance()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -99,14 +110,17 @@ class Wire(asyncio.Protocol):
         self._lost, self.reusable = True, False
         self._transport.abort()  # an orderly end of TLS would wait for the server
 
+    def _waiting(self) -> _Reading | None:
+        return None if not self._reading or self._reading.reply.done() else self._reading
+
     def _give_up(self) -> None:
-        if self._reading and not self._reading[1].done():
-            self._reading[1].set_exception(TooLarge(budget.REFUSAL))
+        if waiting := self._waiting():
+            waiting.reply.set_exception(TooLarge(budget.REFUSAL))
 
     def _advance(self, error: Exception | None = None) -> None:
-        if not self._reading or self._reading[1].done():
+        if not (waiting := self._waiting()):
             return
-        steps, reply = self._reading
+        steps, reply = waiting.steps, waiting.reply
         try:
             if not self._heard:
                 said = network.cause(error) if error else "the server closed the connection"
