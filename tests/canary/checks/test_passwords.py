@@ -8,6 +8,7 @@ import pytest
 from probing.clients import passwords
 from tests.canary import servers
 from tests.canary.bench import invalid, literal
+from tests.harness import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -16,12 +17,13 @@ LOGIN = {"username": literal("u"), "password": literal(SECRET)}
 
 
 @asynccontextmanager
-async def listener(tls=None):
+async def listener(tls=None, greeting=b""):
     """Yields its port, and what each client has said first."""
     heard = []
 
     async def listen(reader, writer):
         with closing(writer):
+            writer.write(greeting)
             heard.append(await reader.read(65536))
 
     async with await asyncio.start_server(listen, "127.0.0.1", 0, ssl=tls) as server:
@@ -81,6 +83,14 @@ async def test_nats_needs_a_scheme_for_a_login(check, remote):
         invalid(await check("pubsub", **nats(f"u:{SECRET}@127.0.0.1:{port}")), "nats://")
         assert not heard
         assert not (await check("pubsub", **nats(f"nats://u:{SECRET}@127.0.0.1:{port}"))).invalid
+
+
+async def test_nats_with_tls_gives_no_password_to_a_server_that_has_none(check):
+    async with listener(greeting=b'INFO {"auth_required": true}\r\n') as (port, heard):
+        result = await check("pubsub", **nats(f"tls://u:{SECRET}@127.0.0.1:{port}"))
+        await until(lambda: heard)
+    assert not result.passed
+    assert not any(heard)
 
 
 async def test_rabbitmq_verifies_its_server(check, remote):
