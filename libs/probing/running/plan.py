@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from k8score.schedules import parse_schedule
 from probing.checks import CHECK_TYPES, CheckType
+from probing.expressions.pool import words
 from probing.probe.canary import LOCAL
 from probing.probe.fields import Alerting, Cause, Check
 from probing.probe.redaction import MASK, shown, without_credentials
@@ -29,6 +30,8 @@ class Step(NamedTuple):
     check: Identity
     valid: bool = False
     """The spec is known to pass its own `validate`, so no run needs to ask again."""
+    wanted: frozenset[str] | None = None
+    """The words of its expressions. None if one of them may read a variable without naming it."""
 
     def with_spec(self, spec: Check) -> "Step":
         return Step(self.key, self.kind, spec, self.check)
@@ -58,7 +61,7 @@ def listed(canary: Runnable, location: str = LOCAL) -> list[Step]:
                     identity = replace(identity, name=f"{identity.name} ({number})")
             if canary.spec.locations:
                 spec = _at(location, spec)
-            found.append(Step(key, kind, spec, identity, _is_valid(spec)))
+            found.append(Step(key, kind, spec, identity, _is_valid(spec), _wanted(spec)))
     return found
 
 
@@ -76,6 +79,13 @@ def _is_valid(spec: Check) -> bool:
     except Exception:  # its run asks again, and reports the cause
         return False
     return True
+
+
+def _wanted(spec: Check) -> frozenset[str] | None:
+    found = [expression for script in spec.scripts() if (expression := script.expression)]
+    if spec.metrics or any(it.language != "cel" for it in found):
+        return None
+    return words(" ".join(it.source for it in found))
 
 
 def needed_for(ordered: list[Step], check_id: str) -> list[Step]:

@@ -104,7 +104,7 @@ class Run:
     async def step(self, step: Step) -> bool:
         """Gives whether the check has passed. Its result comes from `ready`."""
         start, check = self._start, step.check
-        context = start.of(check, None if self._keep_data or self._chained else _words(step.spec))
+        context = start.of(check, None if self._keep_data or self._chained else step.wanted)
         takes_outputs = check.id in self._takers
         with working_on(f"check {step.key}", object=self._object, check=check.name):
             result = await _in_turn(step, context, self._ended, takes_outputs=takes_outputs)
@@ -223,16 +223,6 @@ async def _attempt(step: Step, context: Context) -> Result:
         if spec.warn and spec.warn.expr:
             await assertions.warn(spec.warn.expr, result, context)
     return result
-
-
-def _words(spec: Check) -> frozenset[str] | None:
-    """Those of its expressions. None if one of them can read a variable without naming it."""
-    if not (spec.test or spec.display or spec.transform or spec.metrics or spec.warn):
-        return frozenset()
-    found = [expression for script in spec.scripts() if (expression := script.expression)]
-    if spec.metrics or any(it.language != "cel" for it in found):
-        return None
-    return frozenset().union(*(words(it.source) for it in found))
 
 
 def _validated(step: Step, context: Context) -> Budget | None:

@@ -28,6 +28,8 @@ class Phases:
 
     def enter(self, phase: int | None) -> None:
         """Ends the phase under way. The time after None counts for no phase."""
+        if phase is None and self._current is None:
+            return
         now = stopwatch.now()
         if self._current is not None:
             self.milliseconds[self._current] += (now - self._since) * 1000
