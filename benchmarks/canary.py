@@ -6,7 +6,6 @@ CPU time includes the status writes, the page's index, the database's threads an
 
 import asyncio
 import math
-import os
 import ssl
 import time
 from contextlib import asynccontextmanager
@@ -15,8 +14,8 @@ from dataclasses import dataclass
 import aiohttp
 
 from benchmarks import probers
-from benchmarks.probers import Prober
-from benchmarks.report import main
+from benchmarks.probers import OPENSSL_DEFAULTS, Prober
+from benchmarks.report import main, ratios
 from localkube.processes import free_port
 from tests.canary.servers import CA
 from tests.harness import peak_mib, until
@@ -25,8 +24,6 @@ from watchbill_runner.scheduling.status_queue import REFRESH_SECONDS
 
 CEL = {"test": {"expr": "code == 200 && json.up"}}
 TLS = {"tlsConfig": {"ca": {"value": CA}}}
-# The peers do not read OpenSSL's settings, in which a machine may prefer a far costlier curve.
-OPENSSL_DEFAULTS = {"OPENSSL_CONF": os.devnull}
 HTTPS_TARGET = 0.6 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 1
 
 
@@ -119,22 +116,26 @@ async def compare(bench, checks, seconds, targets, *, secure=False):
     async with (
         probers.cloudprober(bench, checks, period, secure) as cloudprober,
         probers.blackbox(bench, visits, secure) as blackbox,
+        probers.bare_loop(bench, visits, secure) as bare,
     ):
         peers = blackbox, cloudprober
         written, started = [await writes(ours.service) for ours, _ in targets], time.monotonic()
-        for pause in (0, seconds):
+        for pause in (0, *[seconds] * bench.rounds):
             await asyncio.sleep(pause)
-            for prober in (*peers, *(ours for ours, _ in targets)):
+            for prober in (bare, *peers, *(ours for ours, _ in targets)):
                 prober.read()
-    best = min(peers, key=Prober.cost)
+    best = min(peers, key=lambda peer: sum(peer.costs()))
     for (ours, at_most), before in zip(targets, written, strict=True):
         rate = (await writes(ours.service) - before) / (time.monotonic() - started)
-        missed = 1 - (ours.readings[-1][1] - ours.readings[0][1]) / (visits * seconds)
-        bench.figure(f"{ours.name}: CPU per check", "ms", ours.cost())
+        made = ours.readings[-1][1] - ours.readings[0][1]
+        missed = 1 - made / (visits * seconds * bench.rounds)
+        bench.figure(f"{ours.name}: CPU per check", "ms", ours.costs())
         for peer in peers:
-            ratio, target = ours.cost() / peer.cost(), at_most if peer is best else None
-            bench.figure(f"{ours.name}: {peer.name} meanwhile", "ms", peer.cost())
+            ratio, target = ratios(ours.costs(), peer.costs()), at_most if peer is best else None
+            bench.figure(f"{ours.name}: {peer.name} meanwhile", "ms", peer.costs())
             bench.figure(f"{ours.name}: against {peer.name}", "x", ratio, target)
+        floor = ratios(bare.costs(), best.costs())
+        bench.figure(f"{ours.name}: {bare.name} against {best.name}", "x", floor)
         bench.figure(f"{ours.name}: status writes meanwhile", "/s", rate)
         bench.figure(f"{ours.name}: runs missed", "%", max(100 * missed, 0), 1)
 

@@ -1,14 +1,16 @@
-"""The server that HTTP checks visit, and the two programs that ours are measured against."""
+"""The server that HTTP checks visit, and the programs that ours are measured against."""
 
 import asyncio
 import json
 import os
 import socket
+import sys
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
+from pathlib import Path
 
 import aiohttp
 
@@ -22,6 +24,8 @@ EXPORTER = "prometheus-blackbox-exporter"
 REPLY = (
     b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 11\r\n\r\n{"up":true}'
 )
+# The peers do not read OpenSSL's settings, in which a machine may prefer a far costlier curve.
+OPENSSL_DEFAULTS = {"OPENSSL_CONF": os.devnull}
 _ONE_CORE = os.environ | {"GOMAXPROCS": "1"}  # which spares Go the cost of idle threads
 
 
@@ -69,6 +73,19 @@ async def target(bench, *, secure=False):
     return f"{origin}:{server.sockets[0].getsockname()[1]}", arrivals
 
 
+def _authority(bench):
+    if not (path := bench.folder / "ca.pem").exists():
+        path.write_text(CA)
+    return path
+
+
+def _closed_address(bench):
+    """It refuses every connection, and no other program can take it meanwhile."""
+    held = bench.stack.enter_context(socket.socket())
+    held.bind(("127.0.0.1", 0))
+    return f"127.0.0.1:{held.getsockname()[1]}"
+
+
 def listening(port):
     with socket.socket() as trial:
         return trial.connect_ex(("127.0.0.1", port)) == 0
@@ -89,17 +106,19 @@ class Prober:
     def read(self):
         self.readings.append((self.service.cpu_seconds(), self.visits()))
 
-    def cost(self):
-        """Milliseconds of CPU for a visit, between the two readings."""
-        (cpu, visits), (later_cpu, later_visits) = self.readings
-        return (later_cpu - cpu) / (later_visits - visits) * 1000
+    def costs(self):
+        """Milliseconds of CPU for a visit, from each reading to the next."""
+        return [
+            (later_cpu - cpu) / (later_visits - visits) * 1000
+            for (cpu, visits), (later_cpu, later_visits) in pairwise(self.readings)
+        ]
 
 
 @asynccontextmanager
 async def blackbox(bench, rate, secure):
     """It is asked for `rate` probes a second, over kept-alive connections."""
     url, arrivals = await target(bench, secure=secure)
-    (authority := bench.folder / "ca.pem").write_text(CA)
+    authority = _authority(bench)
     http = {"preferred_ip_protocol": "ip4"}
     http |= {"tls_config": {"ca_file": str(authority)}} if secure else {}
     modules = {"http": {"prober": "http", "timeout": "10s", "http": http}}
@@ -134,7 +153,7 @@ async def blackbox(bench, rate, secure):
 async def cloudprober(bench, checks, period, secure):
     """One probe of many targets, which is its cheapest form. It keeps its results in memory."""
     url, arrivals = await target(bench, secure=secure)
-    (authority := bench.folder / "ca.pem").write_text(CA)
+    authority = _authority(bench)
     endpoints = [{"name": f"page-{n}", "url": f"{url}/{n}"} for n in range(checks)]
     http = {"keep_alive": False}
     http |= {"tls_config": {"ca_cert_file": str(authority)}} if secure else {}
@@ -143,11 +162,23 @@ async def cloudprober(bench, checks, period, secure):
     probe["timeout"] = f"{min(period, 10)}s"
     settings = {"probe": [probe], "surfacer": [{"type": "PROMETHEUS"}]}
     settings |= {"host": "127.0.0.1", "port": (port := free_port())}
-    (config := bench.folder / f"cloudprober-{port}.json").write_text(json.dumps(settings))
+    config = bench.folder / f"cloudprober-{port}.json"
+    config.write_text(json.dumps(settings, indent=0))  # it refuses a line of more than 64 KiB
     argv = [await install(), f"--config_file={config}"]
     argv += ["--cloud_metadata=none", "--disable_cloud_logging"]
     # In spite of those flags it looks for Google's metadata server, so that gets a closed port.
-    env = _ONE_CORE | {"GCE_METADATA_HOST": f"127.0.0.1:{free_port()}"}
+    env = _ONE_CORE | {"GCE_METADATA_HOST": _closed_address(bench)}
+    env["AWS_EC2_METADATA_DISABLED"] = "true"
     async with running(argv, log=config.with_suffix(".log"), env=env) as process:
         await until(lambda: len(arrivals) == checks, 3 * period + 10)
         yield Prober(Service(process, bench.folder, 0, 0), arrivals, "Cloudprober")
+
+
+@asynccontextmanager
+async def bare_loop(bench, rate, secure):
+    url, arrivals = await target(bench, secure=secure)
+    argv = [sys.executable, Path(__file__).with_name("bare_prober.py"), url, rate]
+    log, env = bench.folder / f"bare-{url.rpartition(':')[2]}.log", os.environ | OPENSSL_DEFAULTS
+    async with running([*argv, _authority(bench)], log=log, env=env) as process:
+        await until(lambda: arrivals)
+        yield Prober(Service(process, bench.folder, 0, 0), arrivals, "a bare loop")
