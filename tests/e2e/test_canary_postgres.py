@@ -96,6 +96,24 @@ async def test_a_stop_at_any_point_of_a_query_logs_no_error(db, caplog, statemen
     assert not caplog.records
 
 
+async def test_a_server_that_hangs_is_down_meanwhile(db, kube, start, target):
+    service = await start(f"--db={db}")
+    await kube.create(own(schedule="@every 1s", http=[http(target)]))
+    await Api(service.metrics_port).lists("/")
+
+    async def is_down():
+        return await service.metric("watchbill_canary_history_up") == 0
+
+    assert not await is_down()
+    other = await asyncpg.connect(db)
+    async with other.transaction():
+        await other.execute("LOCK TABLE watchbill_results")
+        await until(is_down)
+        assert "no answer within 10 s" in service.log  # and not the driver's own timeout
+    await other.close()
+    await until(lambda: service.metric("watchbill_canary_history_up"))
+
+
 async def test_results_wait_out_an_outage(server, db, store, kube, start, target):
     service, name = await start(f"--db={db}"), db.rpartition("/")[2]
     await kube.create(own(schedule="@every 1s", http=[http(target)]))

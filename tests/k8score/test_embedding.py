@@ -122,7 +122,7 @@ async def test_the_probes_and_the_metrics(sandbox, aiohttp_client):
         assert (await probes.get("/healthz")).status == 200
         assert (await probes.get("/metrics")).status == 404
         reply = await metrics.get("/metrics")
-        assert reply.content_type == "text/plain"
+        assert (reply.content_type, reply.headers["Content-Encoding"]) == ("text/plain", "gzip")
         assert "rest_client_requests_total" in await reply.text()
 
 
