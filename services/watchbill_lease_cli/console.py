@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from k8score import Client, Error, Object, now
+from k8score import Client, Error, now
 from k8score.units import format_duration
 from viewkit import (
     Act,
@@ -24,8 +24,7 @@ from viewkit import (
     counted,
     gone,
 )
-from watchbill_lease.api import FAILED, FULFILLED, GATED, Lease, Pool
-from watchbill_lease.api.resource import Resource
+from watchbill_lease.api import FAILED, FULFILLED, GATED
 from watchbill_lease.controllers.accounting import stored_history
 from watchbill_lease.planning.usage import Totals, usage_record_of
 from watchbill_lease.scheduler.annotations import granted_at
@@ -37,20 +36,14 @@ from watchbill_lease_cli.console_parts import Named, cordoning, gates
 from watchbill_lease_cli.console_resources import ResourceViews
 from watchbill_lease_cli.explain import findings
 from watchbill_lease_cli.listings import state_of
-from watchbill_lease_cli.snapshot import estimate, list_if_there, snapshot
+from watchbill_lease_cli.snapshot import estimate, snapshot, snapshots
 
 _LANES, _SPANS = 6, 24
 _TONES: dict[str, Tone] = {FULFILLED: "healthy", FAILED: "unhealthy"}
 
 
 async def load(client: Client, namespace: str) -> "LeaseViews":
-    objects: list[Object] = [
-        *await client.list(Pool, namespace),
-        *await client.list(Lease, namespace),
-    ]
-    objects += await list_if_there(client, Resource, namespace)
-    names = sorted({it.metadata.namespace for it in objects})
-    return LeaseViews(client, {name: await snapshot(client, name) for name in names})
+    return LeaseViews(client, await snapshots(client, namespace))
 
 
 @dataclass

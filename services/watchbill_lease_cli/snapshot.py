@@ -1,8 +1,10 @@
-"""Reads one namespace into the same state that the service keeps."""
+"""Reads namespaces into the same state that the service keeps."""
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -72,22 +74,78 @@ async def snapshot(client: Client, namespace: str) -> NamespaceState:
         if not hardware.isdisjoint(states[namespace].inventory.hardware):
             with suppress(ApiError):  # the caller may not be allowed to read its Leases
                 states[other] = await _alone(client, other)
-    neighbours = Neighbours(states)
-    neighbours.link(namespace)
-    neighbours.exchange()
+    _introduce(states, [namespace])
     return states[namespace]
 
 
-async def _alone(client: Client, namespace: str) -> NamespaceState:
-    unreadable: list[Lease] = []
+async def snapshots(client: Client, namespace: str) -> dict[str, NamespaceState]:
+    """Of that namespace, or if it is empty, of each that has Pools, Resources or Leases."""
+    if namespace:
+        return {namespace: await snapshot(client, namespace)}
+    states = {
+        name: await _state_of(client, name, its)
+        for name, its in sorted((await _contents(client, "")).items())
+        if its.pools or its.resources or its.leases
+    }
+    describers = Counter(it for state in states.values() for it in state.inventory.hardware)
+    sharing = {
+        name: state
+        for name, state in states.items()
+        if any(describers[it] > 1 for it in state.inventory.hardware)
+    }
+    _introduce(sharing, sharing)
+    return states
+
+
+def _introduce(states: Mapping[str, NamespaceState], namespaces: Iterable[str]) -> None:
+    """Tells each of the namespaces what the others have taken of its hardware."""
+    neighbours = Neighbours(states)
+    for namespace in namespaces:
+        neighbours.link(namespace)
+    neighbours.exchange()
+
+
+@dataclass
+class _Contents:
+    """The objects of one namespace."""
+
+    pools: list[Pool] = field(default_factory=list)
+    networks: list[Network] = field(default_factory=list)
+    leases: list[Lease] = field(default_factory=list)
+    resources: list[Resource] = field(default_factory=list)
+    vcenters: list[VCenter] = field(default_factory=list)
+    shares: list[Share | Unreadable] = field(default_factory=list)
+
+
+async def _contents(client: Client, namespace: str) -> defaultdict[str, _Contents]:
+    """By namespace, from one list of each kind."""
+    bad_leases, bad_shares = list[Unreadable](), list[Unreadable]()
     pools, networks, leases = await asyncio.gather(
         client.list(Pool, namespace),
         client.list(Network, namespace),
-        client.list(
-            Lease, namespace, unreadable=lambda it: unreadable.append(stand_in(it.metadata))
-        ),
+        client.list(Lease, namespace, unreadable=bad_leases.append),
     )
-    resources = await list_if_there(client, Resource, namespace)
+    by_field: dict[str, Iterable[Object | Unreadable]] = {
+        "pools": pools,
+        "networks": networks,
+        "leases": [*leases, *(stand_in(it.metadata) for it in bad_leases)],
+        "resources": await list_if_there(client, Resource, namespace),
+        "vcenters": await list_if_there(client, VCenter, namespace),
+        "shares": [*await list_if_there(client, Share, namespace, bad_shares.append), *bad_shares],
+    }
+    found = defaultdict[str, _Contents](_Contents)
+    for name, objects in by_field.items():
+        for it in objects:
+            getattr(found[it.metadata.namespace], name).append(it)
+    return found
+
+
+async def _alone(client: Client, namespace: str) -> NamespaceState:
+    return await _state_of(client, namespace, (await _contents(client, namespace))[namespace])
+
+
+async def _state_of(client: Client, namespace: str, its: _Contents) -> NamespaceState:
+    pools, resources = its.pools, its.resources
     with_gates: dict[str, Pool | Resource] = {it.metadata.name: it for it in pools}
     with_gates |= {resource_key(it.metadata.name): it for it in resources}
     gated = {
@@ -96,20 +154,15 @@ async def _alone(client: Client, namespace: str) -> NamespaceState:
         for condition in (it.status.conditions if it.status else ())
         if (condition.type, condition.status) == (GATED, "True")
     }
-    vcenters = await list_if_there(client, VCenter, namespace)
-    bad_shares: list[Unreadable] = []
-    shares: list[Share | Unreadable] = [
-        *await list_if_there(client, Share, namespace, bad_shares.append),
-        *bad_shares,
-    ]
+    findings = findings_of(its.vcenters, pools)
     state = NamespaceState(
-        Inventory(pools, networks, gated, (), findings_of(vcenters, pools), shares, resources),
+        Inventory(pools, its.networks, gated, (), findings, its.shares, resources),
         Options.noted_on(pools),
     )
     state.clock = read_clock()
     with suppress(Error):  # the caller may not be allowed to read it
         state.jobs.learn((await stored_history(client, namespace))[1].sizes)
-    state.load(leases + unreadable)
+    state.load(its.leases)
     for _ in state.find_deadlocks():
         pass
     return state

@@ -9,8 +9,8 @@ import click
 from k8score import Client, now
 from k8score.commands import Cluster, output_option, print_json, print_table
 from k8score.units import format_duration
-from watchbill_lease.api import NETWORK_TYPES, Pool
-from watchbill_lease.api.resource import FREE, Resource
+from watchbill_lease.api import NETWORK_TYPES
+from watchbill_lease.api.resource import FREE
 from watchbill_lease.api.vcenter import VCenter
 from watchbill_lease.scheduler.capacity import availability_of, used_share
 from watchbill_lease.scheduler.queue import FRONT
@@ -21,7 +21,13 @@ from watchbill_lease.scheduler.withheld import spoken
 from watchbill_lease.vsphere.decisions.evidence import record_of
 from watchbill_lease_cli import listings
 from watchbill_lease_cli.listings import Rows, account_cells, account_rows, format_option
-from watchbill_lease_cli.snapshot import LEADER, cluster_verb, list_if_there, namespace_of, snapshot
+from watchbill_lease_cli.snapshot import (
+    LEADER,
+    cluster_verb,
+    list_if_there,
+    namespace_of,
+    snapshots,
+)
 
 Overview = dict[str, Rows]
 
@@ -30,10 +36,10 @@ _ORDERS = {"name": "pool", "capacity": "vcpusFreePercent", "leases": "leases"}
 
 async def report(client: Client, namespace: str) -> Overview:
     """Covers every namespace that has Pools or Resources, if `namespace` is empty."""
-    lent = [*await client.list(Pool, namespace), *await list_if_there(client, Resource, namespace)]
     whole: Overview = {"pools": [], "types": [], "waiting": []}
-    for name in [namespace] if namespace else sorted({it.metadata.namespace for it in lent}):
-        state = await snapshot(client, name)
+    for name, state in (await snapshots(client, namespace)).items():
+        if not (namespace or state.inventory.offers or state.inventory.resources):
+            continue
         vcenters = await list_if_there(client, VCenter, name)
         parts = {
             "pools": _pools(state),
