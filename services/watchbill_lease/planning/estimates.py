@@ -13,6 +13,8 @@ from watchbill_lease.scheduler.state import NamespaceState, quarantined_networks
 
 _MOST_STEPS = 10_000
 _OVERDUE = 0.1  # a job that has outlasted all its like is given this much of its time again
+_SLACK = 0.01
+"""Each step costs a pass over the queue. So holders that end at almost one time share a step."""
 
 
 def estimated_start(state: NamespaceState, history: UsageHistory, name: str) -> datetime | None:
@@ -33,7 +35,7 @@ def estimated_start(state: NamespaceState, history: UsageHistory, name: str) -> 
     for resource, shown in list(state.resource_states.items()):
         if shown in (DIRTY, BEING_CLEANED):
             state.set_resource_state(resource, FREE)
-    for step in islice(run_forward(state, (), time_left), _MOST_STEPS):
+    for step in islice(run_forward(state, (), time_left, _SLACK), _MOST_STEPS):
         if name in step.granted:
             return start + timedelta(seconds=round(step.now))
     return None

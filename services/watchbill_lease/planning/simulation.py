@@ -38,14 +38,24 @@ class Step(NamedTuple):
     granted: list[str]
 
 
+class _End(NamedTuple):
+    at: float
+    holder: str
+    at_the_latest: float
+
+
 def run_forward(
     state: NamespaceState,
     arrivals: Iterable[tuple[float, Lease]],
     time_left: Callable[[str], float],
+    slack: float = 0,
 ) -> Iterator[Step]:
-    """Changes `state`. `time_left` says how much longer a holder would stay, if its end allowed."""
+    """Changes `state`. `time_left` says how much longer a holder would stay, if its end allowed.
+
+    A holder may overstay by the share `slack` of that time, to go in one step with others.
+    """
     start, coming = state.clock, deque(arrivals)
-    ends: list[tuple[float, str]] = []
+    ends: list[_End] = []
     now, running = 0.0, set[str]()
 
     def begin(names: Iterable[str]) -> list[str]:
@@ -53,15 +63,17 @@ def run_forward(
         for name in begun:
             ends_at = state.holdings.grants[name].ends_at
             latest = start.seconds_until(ends_at) if ends_at else math.inf
-            heapq.heappush(ends, (min(now + time_left(name), latest), name))
+            end = min(now + time_left(name), latest)
+            overstay = slack * (end - now) if now < end < math.inf else 0
+            heapq.heappush(ends, _End(end, name, end + overstay))
         running.update(begun)
         return begun
 
     begin(state.holdings.grants)
     while now < math.inf:
+        now, leaving = _take_leaving(ends, now)
         state.clock = start.after(now)
-        while ends and ends[0][0] <= now:
-            name = heapq.heappop(ends)[1]
+        for name in leaving:
             networks = state.holdings.grants[name].networks
             running.remove(name)
             state.observe(name, None)
@@ -77,6 +89,16 @@ def run_forward(
         step = Step(now, max(min(following, default=math.inf), now), granted)
         yield step
         now = step.until
+
+
+def _take_leaving(ends: list[_End], now: float) -> tuple[float, list[str]]:
+    """Pops the holders that are due and those that they can wait for. Gives when all have gone."""
+    leaving, limit = list[str](), math.inf
+    while ends and (ends[0].at <= now or (leaving and ends[0].at <= limit)):
+        end = heapq.heappop(ends)
+        now, limit = max(now, end.at), min(limit, end.at_the_latest)
+        leaving.append(end.holder)
+    return now, leaving
 
 
 class Sample(NamedTuple):

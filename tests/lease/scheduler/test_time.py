@@ -132,3 +132,17 @@ def test_an_estimate_comes_from_durations_and_from_earlier_jobs(duration, held_b
     world.decide()
     world.decide(after=HOUR / 2)
     assert estimated_start(world.state, history, "ours") == (start and hours(start))
+
+
+@pytest.mark.parametrize(
+    ("durations", "start"),
+    [(["1000s", "1005s"], 1005), (["1000s", "1011s"], 1000), (["1000s", "1009s", "1018s"], 1009)],
+)
+def test_an_estimate_lets_a_holder_overstay_by_a_hundredth_at_most(durations, start):
+    world = World(pool("p", range(len(durations))))
+    for number, duration in enumerate(durations):
+        world.add(f"holder{number}", duration=duration)
+    world.decide()
+    world.add("ours")
+    world.decide()
+    assert estimated_start(world.state, UsageHistory({}), "ours") == NOW + timedelta(seconds=start)
