@@ -39,6 +39,8 @@ class Caller:
         before, url = exact_cpu_seconds(self._pid), self.origin + path.format(**self.known)
         async with self.session.request(method, url, allow_redirects=False, **options) as reply:
             body = await (reply.content.readuntil(b"\n\n") if stream else reply.read())
+            if stream:  # a viewer also sets off work that may end after the first event
+                await cpu_until_quiet(self._pid)
         self.costs.append(exact_cpu_seconds(self._pid) - before)
         assert reply.status == status, f"{reply.status}: {body[:300]}"
 

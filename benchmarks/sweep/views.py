@@ -47,7 +47,7 @@ async def timed(world):
 
 
 async def _update(fleet, mirror, name, place):
-    started = time.thread_time()
+    started = time.process_time()
     if service := fleet.services.get(name.split()[0]):
         service.views = await load(service.name, "cli.console").load(mirror, "")
         service.needs, service.absence = service.views.needs(), None
@@ -57,4 +57,4 @@ async def _update(fleet, mirror, name, place):
     msgspec.json.encode(blocks)
     if all(isinstance(it, Note) for it in blocks):
         return f"it shows only {blocks}"
-    return time.thread_time() - started
+    return time.process_time() - started
