@@ -14,26 +14,27 @@ async def shrink_a_role_that_has_data(arena, leader, standby):
     kube = arena.workload.kube
     fleet, ours = nodes.Fleet(kube), {"test.watchbill.dev/role": "data"}
     names = [f"data-{number}" for number in range(2)]
-    for name in names:
-        await fleet.add(nodes.node(name, ours | {nodes.OURS: "false"}))
-        await fleet.run_pod(name, name, [{"name": "scratch", "emptyDir": {}}])
-    await fleet.add(nodes.template("data", 2, ours, scaleDown=True))
-    await fleet.settled("data")
-    await fleet.edit("data", nodes=1)
-    leader.signal(signal.SIGKILL)
 
     async def has_decided():
         found = await kube.get(nodes.TEMPLATE, "data")
         reason = nodes.condition(found, "ScaledDown")["reason"]
         return reason == "DataWouldBeLost" or await fleet.evicted()
 
-    await until(has_decided)
-    require(not await fleet.evicted(), "a Pod was evicted with its data")
-    await kube.delete("v1/Pod", gracePeriodSeconds=0)
-    for name in names:
-        await kube.delete(nodes.NODE, name)
-    await kube.delete(nodes.TEMPLATE, "data")
-    await until(lambda: kube.absent(nodes.TEMPLATE, "data"))
+    async with arena.plane_lock:  # an outage halfway would leave the role behind
+        for name in names:
+            await fleet.add(nodes.node(name, ours | {nodes.OURS: "false"}))
+            await fleet.run_pod(name, name, [{"name": "scratch", "emptyDir": {}}])
+        await fleet.add(nodes.template("data", 2, ours, scaleDown=True))
+        await fleet.settled("data")
+        await fleet.edit("data", nodes=1)
+        leader.signal(signal.SIGKILL)
+        await until(has_decided)
+        require(not await fleet.evicted(), "a Pod was evicted with its data")
+        await kube.delete("v1/Pod", gracePeriodSeconds=0)
+        for name in names:
+            await kube.delete(nodes.NODE, name)
+        await kube.delete(nodes.TEMPLATE, "data")
+        await until(lambda: kube.absent(nodes.TEMPLATE, "data"))
 
 
 class Nodes(Workload):
@@ -92,6 +93,6 @@ class Nodes(Workload):
     async def check_converged(self):
         fleet = await self.kube.list(nodes.NODE, nodes.OURS)
         members = Counter(nodes.labels_of(node).get(nodes.MEMBER) for node in fleet)
-        assert len(fleet) - members[None] == min(len(fleet), sum(self.SIZES.values()))
+        assert len(fleet) - members[None] == min(len(fleet), sum(self.SIZES.values())), members
         for template in await self.kube.list(nodes.TEMPLATE):
             assert template["status"]["currentNodes"] == members[template["metadata"]["name"]]
