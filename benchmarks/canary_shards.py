@@ -1,10 +1,11 @@
 """10,000 Canaries of one check each, on four shards that keep their history in PostgreSQL."""
 
 import asyncio
+import re
 import time
 from contextlib import AsyncExitStack
 
-from benchmarks.canary import Fleet, delay, period_of, writes
+from benchmarks.canary import Fleet, delay, period_of, scrape, writes
 from benchmarks.report import main
 from tests import harness
 from tests.canary import servers
@@ -12,6 +13,14 @@ from tests.harness import peak_mib, until
 
 SHARDS = 4
 VALUES = {"sharded": True, "replicaCount": SHARDS, "history": {"postgres": {"secretName": "db"}}}
+
+_PAUSES = re.compile(rb'watchbill_garbage_collection_seconds_bucket{le="(.*)"} (.*)')
+
+
+async def longest_pause(shard):
+    """The bound of the first bucket that holds every collection since the start, in ms."""
+    buckets = [it async for lines in scrape(shard) for it in _PAUSES.findall(lines)]
+    return 1000 * next(float(bound) for bound, count in buckets if count == buckets[-1][1])
 
 
 async def measure(bench):
@@ -37,6 +46,7 @@ async def measure(bench):
         cpu = sum(shard.cpu_seconds() for shard in shards) - sum(before)
         assert all(shard.process.returncode is None for shard in shards), "a shard has exited"
         memory = [peak_mib(shard.process.pid) for shard in shards]
+        pause = max([await longest_pause(shard) for shard in shards])
     visits = fleet.arrivals.values()
     missed = sum(times[-1] < started for times in visits)
     late = sum(delay(times, period) > 1 for times in visits)
@@ -44,6 +54,7 @@ async def measure(bench):
     bench.figure(f"{fleet.name}: runs over a second late", "%", 100 * late / fleet.checks, 1)
     bench.figure(f"{fleet.name}: CPU of all shards for a check", "ms", cpu * 1000 / fleet.checks)
     bench.figure(f"{fleet.name}: peak memory of a shard", "MiB", memory)
+    bench.figure(f"{fleet.name}: no garbage collection took more than", "ms", pause, 100)
 
 
 if __name__ == "__main__":
