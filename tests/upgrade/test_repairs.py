@@ -49,7 +49,7 @@ async def ends_as_a_spare(fleet):
 class TestAMachineThatIsOff:
     async def test_it_gets_its_record_and_is_switched_on(self, old, plane, workload, fleet, start):
         release = await start(old)
-        await fleet.run_pod("p", "a")
+        await machines.run_slow_pod(fleet)
         await fall_ill(fleet)
         stored = await reaches(fleet, "PoweredOff")
         assert await release.stop() == 0

@@ -17,7 +17,7 @@ from tests.nodes.objects import NODE, OUT, POWER_CYCLE, labels_of, watchbill
 async def switched_off(allowing_repairs, start, fleet, bmc, plane):
     """The machine a is off, and the service has died."""
     service = await start(*machines.FLAGS)
-    await fleet.run_pod("p", "a")
+    await machines.run_slow_pod(fleet)
     await fall_ill(fleet)
     await reaches(fleet, "PoweredOff")
     await service.kill()
