@@ -74,6 +74,11 @@ def walk(shown: View) -> Iterator[View]:
         yield from walk(child)
 
 
+def may_have_a_problem(root: Node) -> bool:
+    """Only selectors of components and expressions can be at fault in a tree that was built."""
+    return any(it.selectors or it.status_expr or it.health_expr for it in root.walk())
+
+
 def problem(shown: View) -> str:
     return next((f"{it['name']}: {it['error']}" for it in walk(shown) if "error" in it), "")
 

@@ -125,6 +125,11 @@ class Trees:
         self._store(root)
         await self._adopt(built, root)
         await self.writer.settle()
+        # A view reads every tree and check in reach, so it is made only if something needs it.
+        if built.topology.spec.push or rollup.may_have_a_problem(root) or self.writer.failure:
+            await self._vet_and_push(built, root, requested=requested)
+
+    async def _vet_and_push(self, built: Built, root: Node, *, requested: bool) -> None:
         try:
             shown = await self._surroundings.view(root, afresh=requested)
         except Unavailable as error:

@@ -87,3 +87,16 @@ async def test_a_topology_from_creation_to_deletion(db, kube, start, target, tmp
         return (await api.get("/api/topology"))["components"] == []
 
     await until(has_no_tree)
+
+
+async def test_a_fault_that_shows_only_in_a_view_makes_it_invalid(kube, start):
+    await start()
+    faults = {
+        "health": {"healthExpr": "'splendid'"},
+        "status": {"statusExpr": "summary.nothing"},
+        "cycle": {"selectors": [{"name": "cycle"}]},
+    }
+    for name, fault in faults.items():
+        await kube.create(topology(name, components=[{"name": "part", **fault}]))
+    for name in faults:
+        assert name in (await judged(kube, "Invalid", name))["errorMessage"]
