@@ -102,7 +102,7 @@ async def last_hour(
     """For each check of a Canary: each result's time, whether it passed, and its milliseconds."""
     sql = f"""SELECT r.key, r.at, r.outcome, r.duration FROM watchbill_checks c
         JOIN watchbill_results r ON r.key = c.key AND r.at > $2 AND r.at <= $3
-        WHERE c.canary = $1 AND r.outcome <= {FAILED} ORDER BY r.at"""
+        WHERE c.canary = $1 AND r.outcome <= {FAILED} ORDER BY r.key, r.at"""
     found = defaultdict[int, list[tuple[float, bool, float]]](list)
     stored = await database.read(sql, canary, micro(now) - HOUR, _horizon(now))
     for key, at, outcome, duration in stored:
