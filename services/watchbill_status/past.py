@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from checkstore import checks, timeline
 from checkstore.availability import Interval, Timeline
@@ -12,7 +12,7 @@ from checkstore.database import Database
 from checkstore.incidents import Incident
 from checkstore.pacing import pace
 from watchbill_status.calendar import Calendar
-from watchbill_status.decisions import downtime
+from watchbill_status.decisions import downtime, trailing
 from watchbill_status.decisions.maintenance import Cover
 
 Downtimes = dict[str, float | None]
@@ -23,6 +23,8 @@ Downtimes = dict[str, float | None]
 class Past:
     database: Database
     calendar: Calendar
+    _kept: dict[tuple[float, int], dict[str, Timeline]] = field(default_factory=dict)
+    """For `trailing`, by check. Its one key says for when, and for which database, they hold."""
 
     async def timelines(
         self,
@@ -36,6 +38,28 @@ class Past:
         cover = Cover(await self.calendar.past(start, now))
         async for found in timeline.of(self.database, wanted, cover.of, start, end, ranges=ranges):
             yield found
+
+    async def trailing(
+        self, wanted: Sequence[Check], now: float
+    ) -> AsyncIterator[tuple[Check, Timeline]]:
+        """For `trailing.ranges`, and in no set order. It reads only what may have changed."""
+        if (era := (now // trailing.TRUSTED_SECONDS, self.database.replacements)) not in self._kept:
+            self._kept.clear()
+        kept, ranges, unread = self._kept.setdefault(era, {}), trailing.ranges(now), []
+        cover = Cover(await self.calendar.past(*ranges[0]))
+        for check in wanted:
+            await pace()
+            earlier = kept.get(check.id)
+            if line := earlier and trailing.extended(earlier, check, cover.of(check), now):
+                yield check, line
+            else:
+                unread.append(check)
+        async for check, line in timeline.of(
+            self.database, unread, cover.of, *ranges[0], ranges=lambda _: ranges
+        ):
+            if trailing.is_worth_keeping(line, now):
+                kept[check.id] = line
+            yield check, line
 
     async def downtimes(
         self, incidents: Sequence[Incident], now: float, known: Sequence[Check] | None = None

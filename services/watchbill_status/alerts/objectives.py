@@ -12,9 +12,9 @@ from checkstore.availability import OBJECTIVE_SECONDS, Timeline
 from checkstore.checks import PUSHED, Which
 from checkstore.database import Unavailable
 from k8score import Gauges, exposition
+from watchbill_status.decisions.trailing import BURN_WINDOWS
 from watchbill_status.past import Past
 
-_BURN_WINDOWS = {"5m": 300, "30m": 1800, "1h": 3600, "6h": 21600}
 _SHORTEST_PAUSE = 2
 _CHECKS_A_SECOND = 50
 _PREFIX = "watchbill_canary_"
@@ -27,7 +27,7 @@ _HELP = {
 }
 _LABELS = ("key", "name", "canary_name", "canary_namespace")
 _COLUMNS = [(name, "") for name in _HELP if name != "burn_rate"]
-_COLUMNS += [("burn_rate", window) for window in _BURN_WINDOWS]
+_COLUMNS += [("burn_rate", window) for window in BURN_WINDOWS]
 """The name and the window of each of a check's values."""
 _LINES_AT_ONCE = 500
 
@@ -53,10 +53,9 @@ class Objectives:
             for it in page
             if self._mine(it.check.canary_id if it.root == PUSHED else it.root)
         ]
-        ranges = [(now - seconds, now) for seconds in (OBJECTIVE_SECONDS, *_BURN_WINDOWS.values())]
         rows: list[_Row] = []
         if own:
-            async for check, line in self._past.timelines(own, *ranges[0], now, lambda _: ranges):
+            async for check, line in self._past.trailing(own, now):
                 labels = check.id, check.name[:1024], check.canary_name, check.canary_namespace
                 rows.append((labels, _values(line, check.objective or 0, now)))
         self._rows = rows
@@ -97,5 +96,5 @@ def _values(line: Timeline, objective: float, now: float) -> list[float | None]:
         month.availability,
         month.unobserved / OBJECTIVE_SECONDS,
         month.budget_left(objective),
-        *(line.times(now - it, now).burn_rate(objective) for it in _BURN_WINDOWS.values()),
+        *(line.times(now - it, now).burn_rate(objective) for it in BURN_WINDOWS.values()),
     ]

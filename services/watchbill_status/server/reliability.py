@@ -19,6 +19,7 @@ from checkstore.notes import Note
 from checkstore.pacing import pace
 from k8score import replies
 from watchbill_status.decisions.maintenance import Cover, Window
+from watchbill_status.decisions.trailing import BURN_WINDOWS
 from watchbill_status.past import Past
 from watchbill_status.server import parameters, streams
 from watchbill_status.server.access import Access
@@ -92,15 +93,15 @@ class Reliability:
         """Of the checks that have an objective, or of those that are named."""
         keys, now = list(map(key_of, parameters.check_ids(request))), time.time()
         found = await self._checks(request, Which(keys or None, with_objective=not keys), now)
-        ranges = [(now - OBJECTIVE_SECONDS, now), (now - 3600, now)]
-        shown = []
-        async for check, line in self.past.timelines(found, *ranges[0], now, lambda _: ranges):
-            month, hour = (line.times(*each) for each in ranges)
+        shown = {}
+        async for check, line in self.past.trailing(found, now):
+            month = line.times(now - OBJECTIVE_SECONDS, now)
+            hour = line.times(now - BURN_WINDOWS["1h"], now)
             left = check.objective and round(100 * month.budget_left(check.objective), 3)
             burn = check.objective and hour.burn_rate(check.objective)
             budget = {"budget_left": left, "burn_rate": burn and round(burn, 2)}
-            shown.append(_figures(check, month) | budget)
-        return await streams.json(checks=shown)
+            shown[check.id] = _figures(check, month) | budget
+        return await streams.json(checks=[shown[it.id] for it in found])
 
     async def report(self, request: web.Request) -> web.Response:
         month, now = request.query.get("month") or datetime.now(UTC).strftime("%Y-%m"), time.time()

@@ -9,11 +9,14 @@ from xml.etree import ElementTree
 import pytest
 import time_machine
 
+from checkstore.checks import Which, find
 from tests.canary.bench import canary
 from tests.canary.history.stories import Process, typed
 from watchbill_canary import listeners
 from watchbill_status.api import Maintenance, Notifier, StatusPage
+from watchbill_status.decisions import trailing
 from watchbill_status.decisions.owed import Traits
+from watchbill_status.past import Past
 from watchbill_status.server.access import Access
 from watchbill_status.server.publishing import Publisher
 
@@ -100,10 +103,17 @@ class Story:
         return typed(StatusPage, "p", title="t", groups=[{"name": "g", "checks": entries}])
 
     async def publish(self):
-        """A page that goes on from its last edition is the same as one that is made afresh."""
+        """A page or a budget that goes on from the last is the same as one made afresh."""
         published = await self.publisher.build(self.page(), self.now)
         assert published == await self.new_publisher().build(self.page(), self.now)
+        past = self.process.status.past
+        assert await self.budgets(past) == await self.budgets(Past(past.database, past.calendar))
         return published
+
+    async def budgets(self, past):
+        every, ranges = await find(past.database, self.now, Which()), trailing.ranges(self.now)
+        lines = past.trailing(every, self.now)
+        return {check.id: [line.times(*it) for it in ranges] async for check, line in lines}
 
     async def follow(self):
         checks = [
