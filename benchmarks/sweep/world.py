@@ -21,6 +21,8 @@ from watchbill_runner.api import Canary
 TOKEN = "a-token-for-the-sweep-and-nothing-else"
 _LISTENERS = ("api", "admin", "status-page", "boskos", "receiver", "provider")
 _WRITES_AT_ONCE = 16
+# On a busy machine, the burst of writes at a start can hold up a renewal for long.
+_ELECTION = ("--leader-elect-lease-duration=120s", "--leader-elect-renew-deadline=110s")
 
 
 async def cpu_until_quiet(pid):
@@ -30,6 +32,16 @@ async def cpu_until_quiet(pid):
         await asyncio.sleep(0.7)
         if exact_cpu_seconds(pid) - before < 0.02:
             return before
+
+
+async def _cpu_until_caught_up(service):
+    await service.leading()
+    try:
+        await cpu_until_quiet(service.process.pid)
+        await service.idle()
+        return await cpu_until_quiet(service.process.pid)
+    except ProcessLookupError:
+        raise RuntimeError(f"the service exited:\n{service.log[-2000:]}") from None
 
 
 class World:
@@ -86,12 +98,9 @@ class World:
             costs = {}
             for name, flags in self._flags().items():
                 self.bench.release = self.releases[name]
-                serving = self.bench.serving("--leader-elect", *flags)
+                serving = self.bench.serving("--leader-elect", *_ELECTION, *flags)
                 self.services[name] = service = await stack.enter_async_context(serving)
-                await service.leading()
-                await cpu_until_quiet(service.process.pid)
-                await service.idle()
-                costs[f"watchbill {name} serve"] = await cpu_until_quiet(service.process.pid)
+                costs[f"watchbill {name} serve"] = await _cpu_until_caught_up(service)
             yield costs
 
     async def get(self, path, **query):
