@@ -155,7 +155,9 @@ async def cloudprober(bench, checks, period, secure):
     url, arrivals = await target(bench, secure=secure)
     authority = _authority(bench)
     endpoints = [{"name": f"page-{n}", "url": f"{url}/{n}"} for n in range(checks)]
-    http = {"keep_alive": False}
+    # By default it starts 100 targets a second, so that thousands would take several periods.
+    gap = max(period * 1000 // checks, 1)
+    http = {"keep_alive": False, "interval_between_targets_msec": gap}
     http |= {"tls_config": {"ca_cert_file": str(authority)}} if secure else {}
     probe = {"name": "http", "type": "HTTP", "ip_version": "IPV4", "http_probe": http}
     probe |= {"targets": {"endpoint": endpoints}, "interval": f"{period}s"}
