@@ -77,6 +77,7 @@ def blindly(*args):  # a Pool's status stays true, or that would be noticed firs
     return decided
 NamespaceState.decide, lease.objection = blindly, lambda *_: ""
 """,
+        _NO_LIMITS,
     ),
     Mutation(
         "both counts of the vCPUs in use",
@@ -95,6 +96,7 @@ def blindly(self):  # a Pool's status stays true, or that would be noticed first
     capacity.left_of = left_of
 capacity.Ranking.catch_up = blindly
 """,
+        _NO_LIMITS | {"lone_vcpus": (72,)},  # else the Networks run out first
     ),
     Mutation(
         "the capacity of a Resource",

@@ -185,6 +185,8 @@ class Lease(Workload):
     spoilable = LEASE, "memory"
     limits = {"vcpus": 144, "networks": 3, "leases": 3}
     """For each of two teams. The largest job just fits."""
+    lone_vcpus = (24, 24, 48)
+    """What a job of one Lease may ask for."""
     interventions = (
         replace_the_holders,
         rename_the_inventory,
@@ -251,7 +253,7 @@ class Lease(Workload):
         grouping["team"] = pick(["red", "red", "blue"])
         for number in range(size):
             fields = {"pools": pick([1, 1, 1, 2]), "priority": pick([0, 0, 1, 2]), **grouping}
-            vcpus = pick([24, 24, 48] if size == 1 else [0, 24])
+            vcpus = pick(self.lone_vcpus if size == 1 else [0, 24])
             fields |= {"vcpus": vcpus, "memory": vcpus}
             if size == 1 and (wants := pick(WANTS)):
                 fields |= pick([{"resources": wants}, lease.asking(*wants, pools=1)])
