@@ -1,5 +1,6 @@
 """For each invariant, a safeguard to remove, in order to show that the suite would notice."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ class Mutation(NamedTuple):
     """Runs in each replica before it starts."""
     settings: Mapping = {}
     """Attributes of the workload to replace."""
+
+
+async def carry_on(arena, leader, standby):
+    """For a safeguard that the churn alone needs. A fault would only hold the churn up."""
+    await asyncio.sleep(2)
 
 
 _NO_FENCE = """
@@ -63,7 +69,7 @@ _LEASE = [
     Mutation(
         "both looks at who holds a Network",
         "lease",
-        faults.terminate,
+        carry_on,
         "two jobs hold",
         """
 from watchbill_lease.controllers import lease
@@ -82,7 +88,7 @@ NamespaceState.decide, lease.objection = blindly, lambda *_: ""
     Mutation(
         "both counts of the vCPUs in use",
         "lease",
-        faults.terminate,
+        carry_on,
         "a pool is overdrawn",
         """
 from watchbill_lease.controllers import lease
@@ -101,7 +107,7 @@ capacity.Ranking.catch_up = blindly
     Mutation(
         "the capacity of a Resource",
         "lease",
-        faults.terminate,
+        carry_on,
         "the Resource",
         """
 from watchbill_lease.controllers import lease
@@ -151,7 +157,7 @@ records.is_owned = lambda *_: True
     Mutation(
         "the state that a release gives",
         "boskos",
-        faults.terminate,
+        carry_on,
         "while it was dirty",
         """
 from watchbill_lease_boskos import records
