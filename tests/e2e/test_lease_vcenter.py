@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
-from pyVim.task import WaitForTask
 from pyVmomi import vim
 
 from localkube import LocalKubeError, control_plane
@@ -15,7 +14,7 @@ from localkube.processes import output_of
 from tests import harness
 from tests.harness import KubeError, manifest, until
 from tests.lease.objects import LEASE, NETWORK, POOL, Lab, condition
-from tests.lease.vcenter import VCENTER, simulated_vcenter
+from tests.lease.vcenter import VCENTER, finish, simulated_vcenter
 
 SUBNETS = "DC0_DVPG0: {machineNetworkCidr: 10.0.0.0/24, gateway: 10.0.0.1}"
 
@@ -109,14 +108,14 @@ async def test_from_credentials_to_a_lease_and_through_drift(simulator, serve, t
 
         # A port group goes, another gets a VLAN, and one host of three goes into maintenance.
         groups = simulator.all(vim.dvs.DistributedVirtualPortgroup)
-        WaitForTask(groups["DC0_DVPG2"].Destroy_Task())
+        finish(groups["DC0_DVPG2"].Destroy_Task())
         switch = vim.dvs.VmwareDistributedVirtualSwitch
         setting = switch.VmwarePortConfigPolicy(vlan=switch.VlanIdSpec(vlanId=7, inherited=False))
         change = vim.dvs.DistributedVirtualPortgroup.ConfigSpec(
             name="DC0_DVPG1", defaultPortConfig=setting
         )
-        WaitForTask(groups["DC0_DVPG1"].ReconfigureDVPortgroup_Task(change))
-        WaitForTask(simulator.all(vim.HostSystem)["DC0_C0_H0"].EnterMaintenanceMode_Task(0))
+        finish(groups["DC0_DVPG1"].ReconfigureDVPortgroup_Task(change))
+        finish(simulator.all(vim.HostSystem)["DC0_C0_H0"].EnterMaintenanceMode_Task(0))
         status = await look_again("Read", followCapacity=True)
         assert [it["reason"] for it in status["drift"]] == ["PortGroupGone", "OtherVLAN"]
         left = status["capacity"][name]
@@ -350,13 +349,13 @@ async def test_discover_writes_real_paths_and_refuses_a_name_that_nsx_has_twice(
         return output_of(argv, env=os.environ | login | {"KUBECONFIG": os.devnull})
 
     folder = simulator.content.rootFolder.CreateFolder("europe")
-    WaitForTask(folder.MoveIntoFolder_Task([simulator.all(vim.Datacenter)["DC0"]]))
+    finish(folder.MoveIntoFolder_Task([simulator.all(vim.Datacenter)["DC0"]]))
     pool, _ = yaml.safe_load_all(await discover("DC0_DVPG0"))
     assert pool["spec"]["topology"]["networks"] == ["/europe/DC0/network/DC0_DVPG0"]
 
     [switch] = simulator.all(vim.DistributedVirtualSwitch).values()
     segment = vim.dvs.DistributedVirtualPortgroup.ConfigSpec(name="NSX-ci", type="ephemeral")
     for _ in range(2):
-        WaitForTask(switch.AddDVPortgroup_Task([segment]))
+        finish(switch.AddDVPortgroup_Task([segment]))
     with pytest.raises(LocalKubeError, match="several port groups are named NSX-ci"):
         await discover("NSX-*")

@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import ssl
+import time
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,6 @@ import aiohttp
 import trustme
 from aiohttp import web
 from pyVim.connect import SmartConnect
-from pyVim.task import WaitForTask
 from pyVmomi import SoapStubAdapter, vim
 
 from localkube.processes import free_port, running
@@ -23,6 +23,14 @@ from vcenter_client import Login
 from vcenter_client.session import Session
 
 VCENTER = "lease.watchbill.dev/v1alpha1/VCenter"
+
+
+def finish(task):
+    """pyVim's WaitForTask crashes on a task of the simulator that it finds still running."""
+    while (info := task.info).state in ("queued", "running"):
+        time.sleep(0.005)
+    if info.error:
+        raise info.error
 
 
 @dataclass
@@ -68,16 +76,16 @@ class Simulator:
         if folder:
             parent = self.all(vim.Folder).get(folder) or parent.CreateFolder(folder)
         pool = self.all(vim.ClusterComputeResource)["DC0_C0"].resourcePool
-        WaitForTask(task := parent.CreateVM_Task(config, pool))
+        finish(task := parent.CreateVM_Task(config, pool))
         if running:
-            WaitForTask(task.info.result.PowerOnVM_Task())
+            finish(task.info.result.PowerOnVM_Task())
         return task.info.result
 
     def remove(self, name):
         machine = self.all(vim.VirtualMachine)[name]
         if machine.runtime.powerState == "poweredOn":
-            WaitForTask(machine.PowerOffVM_Task())
-        WaitForTask(machine.Destroy_Task())
+            finish(machine.PowerOffVM_Task())
+        finish(machine.Destroy_Task())
 
     def on(self, port_group):
         """The names of its machines, read in one call, since the service may be removing some."""
