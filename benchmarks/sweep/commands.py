@@ -95,7 +95,7 @@ WAYS = {
     ),
     "monitoring render": Ends("--filename={folder}/monitors.yaml"),
     # No Pod can run here, so it ends at its timeout.
-    "storage check": Ends("--storage-class=sc --image=probe:1 --timeout=1s", (1,), "1s"),
+    "storage check": Ends("--storage-class=sc --image=probe:1 --timeout=1s", (1,), "not bound"),
     "storage probe": Ends(
         "--path={folder} --node-name=machine-0 --storage-class=sc --pie-probe-name=pie-probe-sc "
         "--destination-address={receiver}"

@@ -13,6 +13,8 @@ from watchbill_nodes.api.node_template import REPAIR
 
 CANARY = "canaries.flanksource.com/v1/Canary"
 OWN = "canary.watchbill.dev/v1alpha1"
+ROUNDS = 4
+"""How often each route is called."""
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -153,13 +155,14 @@ def _service(number):
 
 
 def _to_use_up(size):
-    """What the commands that cannot be repeated on one object work on."""
+    """For the commands and routes that cannot be repeated on one object."""
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     repair = {"template": "role-0", "step": "Quarantined", "started": now, "since": now}
     sick = nodes.node(f"sick-{size}", {nodes.OUT: "true"}, taints=[])
     sick["metadata"]["annotations"] = {REPAIR: json.dumps(repair)}
     return [
         sick,
+        *(lease.resource(f"named-{size}-{n}", "named") for n in range(ROUNDS)),
         nodes.node(f"out-{size}", {nodes.OUT: "true"}, taints=[]),
         lease.network(100_000 + size),
         lease.network(200_000 + size, machineNetworkCidr="10.0.0.0/24"),

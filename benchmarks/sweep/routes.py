@@ -6,11 +6,11 @@ import sys
 import time
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import count
 
 import aiohttp
 
 from benchmarks.stopwatch import exact_cpu_seconds
+from benchmarks.sweep.inputs import ROUNDS
 from benchmarks.sweep.world import TOKEN, cpu_until_quiet
 from localkube.processes import running
 from tests.harness import until
@@ -18,9 +18,7 @@ from tests.storage.objects import report
 from watchbill.catalog import SERVICES
 from watchbill_status.server.public import CACHE_SECONDS
 
-_ROUNDS = 4
 _BEARER = {"Authorization": f"Bearer {TOKEN}"}
-_numbers = count()
 
 
 class Caller:
@@ -96,7 +94,7 @@ async def _update_board(call):
 
 
 async def _acquire_by_name(call):
-    name = f"board-{call.world.size // 2 - 1 - next(_numbers)}"
+    name = f"named-{call.world.size}-{len(call.costs)}"
     await call(f"/acquirebystate?names={name}&state=free&dest=busy&owner=sweep")
 
 
@@ -200,7 +198,7 @@ async def timed(world):
             origin, pid = console if service == "console" else _place(world, service, listener)
             calls[name] = Caller(world, session, origin, pid, method, known)
         # A route's rounds lie apart, since a busy machine slows everything for seconds at a time.
-        for _ in range(_ROUNDS):
+        for _ in range(ROUNDS):
             await asyncio.sleep(CACHE_SECONDS)  # so that the public page must be made anew
             for name, call in calls.items():
                 try:

@@ -14,8 +14,10 @@ from localkube.processes import free_port, running
 from tests.canary.history.stories import Process
 from tests.harness import KubeError, install, until
 from tests.lease import boskos
+from tests.nodes.objects import TEMPLATE
 from tests.storage.objects import FLAGS
 from watchbill.catalog import SERVICES
+from watchbill_nodes.api.node_template import MOVE
 from watchbill_runner.api import Canary
 
 TOKEN = "a-token-for-the-sweep-and-nothing-else"
@@ -81,6 +83,10 @@ class World:
         page = inputs.status_page(size)
         with suppress(KubeError):
             await self.bench.kube.delete(f"{inputs.OWN}/StatusPage", page["metadata"]["name"])
+        # Only the large world would have the moves that the small one's commands have begun.
+        for role in await self.bench.kube.list(TEMPLATE):
+            no_move = {"metadata": {"annotations": {MOVE: None}}}
+            await self.bench.kube.patch(TEMPLATE, role["metadata"]["name"], no_move)
         await self._create(inputs.namespaces(self.size, size))
         await self._create([page, *inputs.added(self.size, size, self.url)])
         names = {f"site-{n}" for n in range(self.size // 5, size // 5)}
