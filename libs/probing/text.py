@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 
 def decoded(data: bytes, charset: str | None = None, errors: str = "replace") -> str:
     """Decodes as a browser does: by the byte-order mark, else by `charset`, else as UTF-8."""
-    if not charset and data.isascii():
-        return data.decode()
     import webencodings  # type: ignore[import-untyped]  # `watchbill crds` runs without the extra
 
     # Servers written in Python send "latin-1", which the standard spells without the hyphen.
