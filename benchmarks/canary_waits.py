@@ -29,6 +29,7 @@ from watchbill_status.api import API_VERSION
 
 VIEWS, VIEWERS = 6000, 8
 PAGE = "/default/all/"
+_SCHEDULE_SECONDS = 30
 _UPKEEP_SECONDS = 20
 """By then, the hourly roll-up that follows a start is over."""
 
@@ -36,7 +37,8 @@ _UPKEEP_SECONDS = 20
 def canary(name, url, **spec):
     http = [{"name": f"page-{n}", "url": f"{url}/{name}/{n}"} for n in range(10)]
     metadata = {"name": name, "labels": {"site": name}}
-    return {"metadata": metadata, "spec": {"schedule": "@every 30s", "http": http, **spec}}
+    schedule = f"@every {_SCHEDULE_SECONDS}s"
+    return {"metadata": metadata, "spec": {"schedule": schedule, "http": http, **spec}}
 
 
 def topology(name):
@@ -169,7 +171,7 @@ async def steady(bench, plain, without, ambitious, with_objectives):
     ratios = []
     for _ in range(max(bench.rounds // 2, 1)):
         before = read()
-        await asyncio.sleep(2 + len(plain.names) / 5)
+        await asyncio.sleep(max(2 + len(plain.names) / 5, _SCHEDULE_SECONDS))
         first, second = (
             (cpu - earlier_cpu) / (runs - earlier_runs)
             for (earlier_cpu, earlier_runs), (cpu, runs) in zip(before, read(), strict=True)
