@@ -4,10 +4,11 @@ import asyncio
 import json
 import os
 import socket
+import ssl
 import sys
 import time
 from collections import defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count, pairwise
 from pathlib import Path
@@ -59,7 +60,9 @@ class Target(asyncio.Protocol):
 def _tls():
     """TLS 1.3 with X25519, and one P-256 certificate that the root has signed, for every prober."""
     context = tls_context()
-    context.set_ecdh_curve("X25519")
+    # Python 3.11 cannot name it. It is the first choice of OpenSSL 3.0, unless settings differ.
+    with suppress(ssl.SSLError):
+        context.set_ecdh_curve("X25519")
     return context
 
 
