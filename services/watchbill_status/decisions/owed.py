@@ -152,7 +152,7 @@ def due(incidents: Iterable[Incident], situation: Situation, now: float) -> News
         # 2. An open incident is told once. An escalation waits, and an acknowledgement ends it.
         elif not last:
             escalated = situation.tellable_from(incident, now) + terms.after
-            waits = terms.after and (now < escalated or 0 < heeded <= now)
+            waits = terms.after and (now < escalated or heeded)
             if not (is_excused or incident.held or waits):
                 opened.append(incident)
                 known_since.append(max(incident.opened, incident.released))

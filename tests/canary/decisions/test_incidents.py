@@ -323,6 +323,8 @@ def test_an_acknowledgement_ends_reminders_and_escalations(incident):
     assert due([incident], 599, step="10m") is None
     assert due([incident], 600, step="10m") == (1, 0, 0)
     assert due([incident], 600, step="10m", acknowledged=heeded) is None
+    by_a_clock_that_was_ahead = {incident.id: START + 7200}
+    assert due([incident], 600, step="10m", acknowledged=by_a_clock_that_was_ahead) is None
     assert due([incident.but(released=incident.opened + 9)], 600, step="10m") is None
     assert due([incident], 600, heard, acknowledged=heeded, remindEvery="1m") is None
     pager = Traits(keeps_state=True, is_pager=True)

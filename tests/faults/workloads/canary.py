@@ -18,6 +18,7 @@ from tests.faults.workloads.workload import Workload
 from tests.harness import manifest
 
 ESCALATION = 4
+_SECONDS_TO_HEED = 2
 
 
 def _refusing(name, status, headers=None):
@@ -71,6 +72,7 @@ class Canary(Workload):
 
     async def setup(self):
         self.visits, self.refusal = Counter(), None
+        self.heeded_at, self.hurried = {}, set()
 
         async def answer(request):
             self.visits[request.path[1:]] += 1
@@ -80,7 +82,7 @@ class Canary(Workload):
                     return web.Response(status=self.refusal[0], headers=self.refusal[1])
                 message = (await request.json())["message"]
                 for name in re.findall(r"/(\S+): up is failing", message):
-                    (self.was_told if request.path == "/told" else self.was_escalated)(name)
+                    (self.was_told if request.path == "/told" else self.escalate)(name)
             return web.Response(status=500 if request.path.startswith("/down-") else 200)
 
         self.port = free_port()
@@ -96,6 +98,16 @@ class Canary(Workload):
             "to": [{"value": f"json://127.0.0.1:{self.port}/escalated"}],
         }
         await self.kube.create(notifier(f"json://127.0.0.1:{self.port}/told", escalation=[step]))
+
+    def escalate(self, name):
+        """A clock that jumps ahead makes it due at once, before a fresh acknowledgement is read."""
+        now = time.time()
+        has_jumped = now - self.arena.clock.stat().st_mtime < ESCALATION
+        if has_jumped and now - self.heeded_at.get(name, now) < _SECONDS_TO_HEED:
+            self.hurried.add(name)
+            if name in self.acknowledged:
+                self.was_acknowledged(name, False)
+        self.was_escalated(name)
 
     def flags(self, folder):
         shared = f"--db={folder.parent / 'history.db'}"
@@ -133,10 +145,13 @@ class Canary(Workload):
             async with aiohttp.ClientSession(raise_for_status=True) as session, asyncio.timeout(1):
                 listed = await (await session.get(url, params={"state": "open"})).json()
                 for it in (it for it in listed["incidents"] if it["canary_name"] in wanted):
-                    self.was_acknowledged(it["canary_name"], False)  # the reply may be lost
+                    name = it["canary_name"]
+                    self.was_acknowledged(name, False)  # the reply may be lost
                     await session.post(f"{url}/{it['id']}/ack", json={})
+                    self.heeded_at[name] = time.time()
                     age = time.time() - datetime.fromisoformat(it["start"]).timestamp()
-                    self.was_acknowledged(it["canary_name"], age < ESCALATION - 2)
+                    in_time = age < ESCALATION - _SECONDS_TO_HEED and name not in self.hurried
+                    self.was_acknowledged(name, in_time)
 
     async def next_outage(self):
         """Each outage lasts until it has been told and two more have begun."""
