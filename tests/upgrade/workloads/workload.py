@@ -1,5 +1,7 @@
 """What the workloads share."""
 
+import asyncio
+
 from tests.harness import until
 
 
@@ -34,7 +36,14 @@ class Workload:
         raise NotImplementedError
 
     async def remember(self, replica):
-        self.remembered = await self.facts(replica)
+        """The release may still be summing up its history, so the facts must first stand still."""
+
+        async def stand_still():
+            self.remembered = await self.facts(replica)
+            await asyncio.sleep(1)
+            return await self.facts(replica) == self.remembered
+
+        await until(stand_still)
         assert self.remembered
 
     async def expect_unchanged(self, replica):
