@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests wait for servers half of the time, so it takes four to fill two cores.
+WORKERS ?= 4
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test upgrade e2e faults bench images release tilt lint charts generate docs lock
@@ -8,10 +10,10 @@ demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
 
 test: .venv/.tools ## Decisions, and controllers against a real API server
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 upgrade: .venv/.tools ## From the release in tests/upgrade/release.txt to this code
-	$(BIN)/pytest tests/upgrade $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadscope tests/upgrade $(ARGS)
 
 e2e: .venv/.tools ## Images and charts on a real node, as root; or on KUBECONFIG=FILE
 	$(if $(filter command line,$(origin KUBECONFIG)),E2E_KUBECONFIG="$(KUBECONFIG)") \

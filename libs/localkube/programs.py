@@ -7,6 +7,8 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -34,21 +36,27 @@ async def fetch(*specs: str) -> Path:
     digest = hashlib.sha256("\n".join(ordered).encode()).hexdigest()[:10]
     name = re.split(r"[^\w-]", ordered[0])[0]
     prefix = cache_folder() / "programs" / f"{name}-{digest}"
-    # Programs have their prefix compiled in, so a finished install cannot be renamed into place.
-    complete = prefix / ".complete"
-    if not complete.exists():
-        try:
-            prefix.parent.mkdir(parents=True, exist_ok=True)
-            with prefix.with_suffix(".lock").open("w") as lock:
-                while not try_lock(lock):  # noqa: ASYNC110 (another process holds it)
-                    await asyncio.sleep(0.1)
-                if not complete.exists():
-                    shutil.rmtree(prefix, ignore_errors=True)
-                    await _install(ordered, prefix)
-                    complete.touch()
-        except OSError as error:
-            raise LocalKubeError(f"cannot install {', '.join(ordered)}: {error}") from error
+    try:
+        await fill_once(prefix, partial(_install, ordered, prefix))
+    except OSError as error:
+        raise LocalKubeError(f"cannot install {', '.join(ordered)}: {error}") from error
     return prefix / "bin"
+
+
+async def fill_once(folder: Path, fill: Callable[[], Awaitable[None]]) -> None:
+    """Call `fill` to make `folder`, unless some process has finished that. Others wait for it."""
+    # Programs have their prefix compiled in, so a finished install cannot be renamed into place.
+    complete = folder / ".complete"
+    if complete.exists():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        while not try_lock(lock):  # noqa: ASYNC110 (another process holds it)
+            await asyncio.sleep(0.1)
+        if not complete.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            await fill()
+            complete.touch()
 
 
 def try_lock(file: IO[str]) -> bool:

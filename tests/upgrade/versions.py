@@ -11,7 +11,7 @@ from pathlib import Path
 
 from localkube import LocalKubeError
 from localkube.processes import free_port, output_of, running
-from localkube.programs import cache_folder
+from localkube.programs import cache_folder, fill_once
 from tests import harness
 
 ROOT = Path(__file__).parents[2]
@@ -73,10 +73,10 @@ EARLIER = Path(__file__).with_name("earlier.txt").read_text().split()
 async def released(commit):
     """That commit, installed into the cache with the pins that it had."""
     home = cache_folder() / "releases" / f"{commit}-{sys.implementation.cache_tag}"
-    source, venv, complete = home / "source", home / "venv", home / ".complete"
-    if not complete.exists():
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
+    source, venv = home / "source", home / "venv"
+
+    async def install():
+        home.mkdir()
         archive = home / "source.zip"
         try:
             await output_of(["git", "-C", ROOT, "archive", "--output", archive, commit])
@@ -86,5 +86,6 @@ async def released(commit):
         await output_of([sys.executable, "-m", "venv", venv])
         pip = [venv / "bin/pip", "install", "--constraint", source / "constraints.txt"]
         await output_of([*pip, f"{source}[all]"], timeout=1800)
-        complete.touch()
+
+    await fill_once(home, install)
     return Version(source, venv / "bin/watchbill")
