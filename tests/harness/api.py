@@ -17,6 +17,12 @@ OUTAGES = (KubeError, aiohttp.ClientError, OSError)
 """What a call may raise while the control plane is disturbed."""
 
 
+async def _raise_if_refused(reply):
+    if reply.status >= 400:
+        text = await reply.text()
+        raise KubeError(reply.status, json.loads(text)["message"] if text[:1] == "{" else text)
+
+
 def manifest(kind, name, labels=None, **fields):
     version, _, kind = kind.rpartition("/")
     metadata = {"name": name, **({"labels": labels} if labels else {})}
@@ -57,10 +63,8 @@ class Kube:
             _preload_content=False,
         )
         async with reply:
-            text = await reply.text()
-        if reply.status >= 400:
-            raise KubeError(reply.status, json.loads(text)["message"] if text[:1] == "{" else text)
-        return json.loads(text)
+            await _raise_if_refused(reply)
+            return json.loads(await reply.text())
 
     async def path(self, kind, *rest, namespace=None):
         version = kind.rpartition("/")[0]
@@ -124,6 +128,7 @@ class Kube:
             _request_timeout=3600,
         )
         async with reply:
+            await _raise_if_refused(reply)
             async for line in reply.content:
                 event = json.loads(line)
                 yield event["type"], event["object"]
