@@ -2,19 +2,23 @@
 
 import signal
 from contextlib import AsyncExitStack
+from itertools import count
 
 from tests.faults.arena import Violation
 from tests.harness import until
 from tests.harness.admission import MODES, admission
 
 _SECONDS_TO_SERVE = 20
+_bystanders = count()
 
 
 def _fault(mode):
     async def fault(arena, leader, standby):
         workload, kube = arena.workload, arena.workload.kube
         labels = {"test.watchbill.dev/victim": arena.release.service}
-        sample = workload.sample("bystander")
+        # A name that is used again would wait for the garbage collector to remove its children.
+        bystander = f"bystander-{next(_bystanders)}"
+        sample = workload.sample(bystander)
         kind = f"{sample['apiVersion']}/{sample['kind']}"
         group, plural = (
             sample["apiVersion"].rpartition("/")[0],
@@ -22,7 +26,7 @@ def _fault(mode):
         )
 
         async def is_served():
-            return workload.is_served(await kube.get(kind, "bystander"))
+            return workload.is_served(await kube.get(kind, bystander))
 
         async def remove(name):
             await kube.delete(kind, name)
