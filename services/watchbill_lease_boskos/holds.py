@@ -113,17 +113,22 @@ class Holds:
         self, caller: Caller, type: str, state: str, dest: str, seconds: float
     ) -> dict[str, str]:
         """Ends the holds of Boskos' clients that have not been updated. Returns their owners."""
+        asked_at = datetime.now(UTC)
+
+        async def mark_if_stale(lease: Lease) -> Lease | None:
+            """The mark is for the version that was judged, so an update that lands first wins."""
+            age = (asked_at - records.last_update(lease)).total_seconds()
+            is_in_the_state = lease.metadata.annotations.get(HOLD_STATE) == state
+            if is_in_the_state and age > seconds and not lease.deleting:
+                return await self._client.patch(lease, _notes({RESET: dest}))
+            return None
+
         ended = {}
         for resource in self._resources_of(caller, type, may_be_empty=True):
             for lease in self._holding[resource.key]:
-                age = (datetime.now(UTC) - records.last_update(lease)).total_seconds()
-                is_in_the_state = lease.metadata.annotations.get(HOLD_STATE) == state
-                if is_in_the_state and age > seconds and not lease.deleting:
-                    # The mark is for this version, so an update that has just landed wins.
-                    with suppress(Conflict, NotFound, web.HTTPUnauthorized):
-                        await self._end(
-                            await self._client.patch(lease, _notes({RESET: dest})), dest
-                        )
+                with suppress(NotFound, web.HTTPUnauthorized):  # it has ended meanwhile
+                    if marked := await self._client.retry_on_conflict(lease, mark_if_stale):
+                        await self._end(marked, dest)
                         ended[records.name_of(resource, lease)] = records.owner_of(lease)
         return ended
 

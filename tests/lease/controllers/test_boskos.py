@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,6 +12,8 @@ from tests import harness
 from tests.harness import until
 from tests.lease.boskos import VALUES, caller, start_boskos, stock, token_of
 from tests.lease.objects import LEASE, Lab, asking, resource
+from watchbill_lease.api import HEARTBEAT
+from watchbill_lease_boskos.records import RESET
 
 TAKE = {"type": "board", "state": "free", "dest": "busy"}
 
@@ -113,3 +116,33 @@ async def test_a_release_outlasts_a_conflict(lab, serve, release, proxy):
     proxy.intercept = conflict_thrice
     assert (await call("release", name="left", owner="a", dest="dirty"))[0] == 200
     assert len(conflicts) == 3
+
+
+@pytest.mark.parametrize(("meanwhile", "ended"), [("note", {"left": "a"}), ("update", {})])
+async def test_a_reset_yields_to_an_update_and_to_no_other_write(
+    lab, serve, release, proxy, meanwhile, ended
+):
+    _, url = await start_boskos(serve, release, lab.kube, proxy=proxy)
+    await stock(lab, resource("left"))
+    call = caller(url, await token_of(lab.kube, "runner", "create", "delete"))
+    assert (await call("acquire", **TAKE, owner="a"))[0] == 200
+    [hold] = await lab.kube.list(LEASE)
+
+    async def annotate(key, value):
+        notes = {"metadata": {"annotations": {key: value}}}
+        await lab.kube.patch(LEASE, hold["metadata"]["name"], notes)
+
+    async def write_first(request, forward):
+        if request.is_write and RESET.encode() in request.body:
+            proxy.intercept = None
+            key = HEARTBEAT if meanwhile == "update" else "example.com/note"
+            await annotate(key, datetime.now(UTC).isoformat())
+        return await forward()
+
+    async def reset_has_met_the_write():
+        reply = await call("reset", type="board", state="busy", dest="free", expire="1h")
+        return proxy.intercept is None and reply
+
+    proxy.intercept = write_first
+    await annotate(HEARTBEAT, "2020-01-01T00:00:00Z")
+    assert await until(reset_has_met_the_write) == (200, ended)
