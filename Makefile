@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Tests wait for servers half of the time, so it takes four to fill two cores.
 WORKERS ?= 4
+# The workers fill the cores, so each Go program does best with one thread and rare collections.
+SIDE_BY_SIDE := env -u PYTHONDONTWRITEBYTECODE GOMAXPROCS=1 GOGC=400 $(BIN)/pytest --numprocesses $(WORKERS)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test upgrade e2e faults bench images release tilt lint charts generate docs lock
@@ -10,10 +12,10 @@ demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
 
 test: .venv/.tools ## Decisions, and controllers against a real API server
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+	$(SIDE_BY_SIDE) --dist loadfile $(ARGS)
 
 upgrade: .venv/.tools ## From the release in tests/upgrade/release.txt to this code
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadscope tests/upgrade $(ARGS)
+	$(SIDE_BY_SIDE) --dist loadscope tests/upgrade $(ARGS)
 
 e2e: .venv/.tools ## Images and charts on a real node, as root; or on KUBECONFIG=FILE
 	$(if $(filter command line,$(origin KUBECONFIG)),E2E_KUBECONFIG="$(KUBECONFIG)") \

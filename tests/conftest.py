@@ -44,9 +44,17 @@ def lasting(session_loop):
 
 @pytest.fixture(scope="session")
 def plane(lasting, tmp_path_factory):
-    """Shared. A test that restarts it or changes its CRDs must start its own instead."""
+    """Shared. A test that restarts it or changes its CRDs must use `own_plane` instead."""
     os.environ.pop("KUBECONFIG", None)  # nothing may reach the developer's own cluster
     return lasting(control_plane(tmp_path_factory.mktemp("plane")))
+
+
+@pytest.fixture(scope="module")
+def own_plane(session_loop, tmp_path_factory):
+    """A module returns it from a `plane` of its own, and `kube` and `proxy` then follow."""
+    context = control_plane(tmp_path_factory.mktemp("plane"))
+    yield session_loop.run_until_complete(context.__aenter__())
+    session_loop.run_until_complete(context.__aexit__(None, None, None))
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ from localkube.processes import free_port, require_free, running, until_ready
 from localkube.programs import CONTROL_PLANE, fetch, try_lock
 
 CONTEXT = "localkube"
+_GO_TUNING = ("GOGC", "GOMAXPROCS")
 
 # Nothing here judges a Node by its heartbeat, so Nodes that no kubelet backs stay as written.
 _CONTROLLERS = (
@@ -112,6 +113,7 @@ class ControlPlane:
         component = self._components[name]
         # etcd refuses to start if an ETCD_* variable repeats a flag. GOGC trades memory for CPU.
         env = {"PATH": os.defpath, "GOGC": "200", "ETCD_UNSUPPORTED_ARCH": "arm64"}
+        env |= {setting: os.environ[setting] for setting in _GO_TUNING if setting in os.environ}
         argv = [str(self._programs / name), *component.flags]
         self.processes[name] = await component.lifetime.enter_async_context(
             running(argv, log=self._log(name), env=env, grace=component.grace)

@@ -22,8 +22,8 @@ async def go_program(module, package=".", *flags):
     if not program.exists():
         go = shutil.which("go") or await fetch("go-nocgo=1.26") / "go"
         # A compiler that rarely collects its garbage and writes no debug data is far quicker.
-        build = ["env", "CGO_ENABLED=0", "GOGC=400", *_toolchain(folder), go, "build"]
-        build += ["-C", folder, "-buildvcs=false"]
+        build = ["env", "-u", "GOMAXPROCS", "CGO_ENABLED=0", "GOGC=400", *_toolchain(folder)]
+        build += [go, "build", "-C", folder, "-buildvcs=false"]
         build += ["-gcflags=all=-dwarf=false", "-ldflags=-s -w", *flags]
         await output_of([*build, "-o", program, package], timeout=3000)
     return program

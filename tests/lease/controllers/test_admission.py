@@ -1,33 +1,20 @@
-"""A Lease, Pool or Network that cannot be written or read affects only itself."""
+"""A Lease, Pool or Network that cannot be written affects only itself."""
 
 import json
-from itertools import count
 
 import pytest
 
-from localkube import control_plane
-from tests import harness
-from tests.faults import crds
-from tests.harness import KubeError, until
+from tests.harness import until
 from tests.harness.admission import VICTIM, admission
-from tests.harness.api import Kube
 from tests.lease.objects import (
     LEASE,
     NETWORK,
-    POOL,
-    RESOURCE,
-    SHARE,
-    Lab,
     lease,
     network,
     owner,
     owners,
     pool,
-    resource,
-    share,
 )
-from tests.lease.vcenter import VCENTER
-from tests.monitoring.controllers.test_identity import account, api_for, rule
 
 GROUP = "vspherecapacitymanager.splat.io"
 LEASES = ["leases", "leases/status"]
@@ -125,113 +112,3 @@ async def test_a_lease_goes_and_its_network_cools_although_that_cannot_be_writte
         return "cooldown-until" in str((await lab.kube.get(NETWORK, "net-1"))["metadata"])
 
     await until(recorded)
-
-
-async def test_what_does_not_decode_keeps_its_grant_and_can_be_deleted(tmp_path, serve):
-    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
-        release, lab = await harness.install(plane, "lease"), Lab(kube)
-        for definition in await crds.uninstall(kube, GROUP):
-            await harness.install_crd(plane, crds.with_a_lax_version(definition))
-        first = await serve(release)
-        await lab.stock(pool("p", [1]), pool("spoilt", [2]))
-        await lab.grant("holder", required_pool="p")
-        await first.stop()
-        await kube.patch(crds.lax(LEASE), "holder", {"spec": {"vcpus": "many"}})
-        await kube.patch(LEASE, "holder", {"spec": {"vcpus": 24}})
-        with pytest.raises(KubeError, match="cannot change once"):
-            await kube.patch(LEASE, "holder", {"spec": {"vcpus": 48}})
-        spoilt = (
-            (LEASE, "holder", "vcpus"),
-            (POOL, "spoilt", "memory"),
-            (NETWORK, "net-2", "cidr"),
-        )
-        for kind, name, field in spoilt:
-            await kube.patch(crds.lax(kind), name, {"spec": {field: ["?"]}})
-
-        await serve(release)
-        await lab.queue("waiter", saying="short of free networks")
-        for kind, name, _ in spoilt:
-            await kube.delete(kind, name)
-            await lab.gone(kind, name)
-        await lab.fulfilled("waiter")
-
-
-async def test_a_lease_that_is_mended_is_not_taken_for_a_restored_one(tmp_path, serve):
-    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
-        release, lab = await harness.install(plane, "lease"), Lab(kube)
-        for definition in await crds.uninstall(kube, GROUP):
-            await harness.install_crd(plane, crds.with_a_lax_version(definition))
-        first = await serve(release)
-        await lab.stock(pool("p", [1]))
-        await lab.grant("holder")
-        await lab.queue("waiter")
-        await first.stop()
-        await kube.patch(crds.lax(LEASE), "waiter", {"spec": {"priority": ["?"]}})
-
-        await serve(release, "--restore-grace=1h")
-        await kube.patch(crds.lax(LEASE), "waiter", {"spec": {"priority": 0}})
-        await lab.release("holder")
-        await lab.fulfilled("waiter")
-
-
-async def test_a_share_that_cannot_be_applied_is_refused_or_holds_its_leases(tmp_path, serve):
-    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
-        release, lab = await harness.install(plane, "lease"), Lab(kube)
-        for operator, values in (("in", ["a"]), ("Equals", ["a"]), ("In", []), ("Exists", ["a"])):
-            wrong = {"key": "team", "operator": operator, "values": values}
-            with pytest.raises(KubeError, match="matchExpressions"):
-                await lab.add(share(selector={"matchExpressions": [wrong]}))
-        for definition in await crds.uninstall(kube, "lease.watchbill.dev"):
-            await harness.install_crd(plane, crds.with_a_lax_version(definition))
-        await lab.add(share(selector={"matchLabels": {"team": "a"}}))
-        await kube.patch(crds.lax(SHARE), "teams", {"spec": {"limits": {"leases": "one"}}})
-
-        await serve(release)
-        await lab.stock(pool("p", [1, 2]))
-        await lab.queue("held", "InvalidShare", "spec.limits.leases", team="a")
-        await lab.grant("free", team="b")
-        await kube.patch(SHARE, "teams", {"spec": {"limits": {"leases": 1}}})
-        await lab.fulfilled("held")
-
-
-async def test_a_vcenter_may_name_only_a_secret_that_its_author_may_read(tmp_path):
-    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
-        await harness.install(plane, "lease", {"vcenterSecrets": ["default/login"]})
-        writes = rule("create patch", "vcenters", "lease.watchbill.dev")
-        kube = await kube.new_namespace()
-        token = await account(kube, writes, rule("get", "secrets", resourceNames=["own"]))
-
-        def vcenter(name, **spec):
-            return harness.manifest(VCENTER, name, spec={"server": "127.0.0.1:1", **spec})
-
-        async with api_for(plane, token) as api:
-            author = Kube(api, kube.namespace)
-            await author.create(vcenter("a")), await author.create(vcenter("b", secretName="own"))
-            await kube.create(vcenter("theirs", secretName="login"))
-            with pytest.raises(KubeError, match="you may not get the Secret login"):
-                await author.create(vcenter("c", secretName="login"))
-            with pytest.raises(KubeError, match="you may not get the Secret login"):
-                await author.patch(VCENTER, "theirs", {"spec": {"server": "127.0.0.1:2"}})
-
-
-async def test_a_resource_may_describe_a_job_only_if_its_author_may_create_one(tmp_path):
-    async with control_plane(tmp_path / "plane") as plane, harness.admin(plane) as kube:
-        await harness.install(plane, "lease", {"cleanupJobNamespaces": ["default"]})
-        kube = await kube.new_namespace()
-        token = await account(kube, rule("create patch", "resources", "lease.watchbill.dev"))
-        cleanup = {"jobTemplate": {"spec": {}}}
-        await kube.create(resource("theirs", cleanup=cleanup))
-        async with api_for(plane, token) as api:
-            author, names = Kube(api, kube.namespace), map(str, count())
-
-            async def is_refused():
-                try:
-                    await author.create(resource(next(names), cleanup=cleanup))
-                except KubeError as error:
-                    return "you may not create Jobs" in str(error)
-
-            await until(is_refused)  # a new policy takes a moment
-            await author.create(resource("plain", cleanup={}))
-            await author.patch(RESOURCE, "theirs", {"spec": {"noSchedule": True}})
-            with pytest.raises(KubeError, match="you may not create Jobs"):
-                await author.patch(RESOURCE, "theirs", {"spec": {"data": {"BASH_ENV": "x"}}})

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from localkube import control_plane
 from tests import harness
 from tests.harness import until
 from tests.lease.boskos import VALUES, caller, start_boskos, stock, token_of
@@ -19,11 +18,9 @@ TAKE = {"type": "board", "state": "free", "dest": "busy"}
 
 
 @pytest.fixture(scope="module")
-def plane(session_loop, tmp_path_factory):
-    """Of its own, since the chart needs other values."""
-    context = control_plane(tmp_path_factory.mktemp("plane"))
-    yield session_loop.run_until_complete(context.__aenter__())
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
+def plane(own_plane):
+    """The chart needs other values."""
+    return own_plane
 
 
 @pytest.fixture(scope="module")

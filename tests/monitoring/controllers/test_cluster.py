@@ -7,7 +7,6 @@ import pytest
 from cryptography import x509
 
 from k8score import now
-from localkube import control_plane
 from tests import harness
 from tests.harness import manifest, until
 from tests.monitoring.objects import (
@@ -32,11 +31,9 @@ KSM = "kube-state-metrics"
 
 
 @pytest.fixture(scope="module")
-def plane(tmp_path_factory, session_loop):
-    """Its own, so that other tests find no Kubermatic."""
-    context = control_plane(tmp_path_factory.mktemp("seed"))
-    yield session_loop.run_until_complete(context.__aenter__())
-    session_loop.run_until_complete(context.__aexit__(None, None, None))
+def plane(own_plane):
+    """Other tests must find no Kubermatic."""
+    return own_plane
 
 
 @pytest.fixture(scope="module")
