@@ -12,7 +12,7 @@ demo: .venv/.product ## A real control plane with every service, until Ctrl-C
 	$(BIN)/watchbill up $(ARGS)
 
 test: .venv/.tools ## Decisions, and controllers against a real API server
-	$(SIDE_BY_SIDE) --dist loadfile $(ARGS)
+	$(SIDE_BY_SIDE) --dist loadfile --no-loadscope-reorder -p tests.ordering $(ARGS)
 
 upgrade: .venv/.tools ## From the release in tests/upgrade/release.txt to this code
 	$(SIDE_BY_SIDE) --dist loadscope tests/upgrade $(ARGS)
