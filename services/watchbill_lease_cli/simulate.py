@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 import k8score
-from k8score import Error
+from k8score import Error, ObjectMeta
 from k8score.commands import Cluster, output_option, print_json, print_table
 from k8score.documents import load_yaml
 from k8score.manifests import read_manifests, unknown_fields
@@ -27,6 +27,7 @@ from watchbill_lease.planning.simulation import RESOURCES, Described, Outcome
 from watchbill_lease.planning.usage import NONE, UsageRecord
 from watchbill_lease.planning.workloads import Arrival, Stream, made_up, replayed
 from watchbill_lease.scheduler.annotations import Options
+from watchbill_lease.scheduler.demand import Demand
 from watchbill_lease_cli.snapshot import cluster_verb, read
 
 _OURS = (API_VERSION, Share.resource.api_version)
@@ -229,9 +230,11 @@ def read_load(file: BinaryIO, start: datetime, seed: int) -> list[Arrival]:
         if problem := next(unknown_fields(entries, list[Stream]), "" if entries else "it is empty"):
             raise ValueError(problem)
         streams = msgspec.convert(entries, list[Stream])
-        for stream in streams:
+        for number, stream in enumerate(streams, 1):
             if stream.spec.duration:
                 parse_duration(stream.spec.duration)
+            if problem := Demand.of(Lease(metadata=ObjectMeta(), spec=stream.spec)).problem():
+                raise ValueError(f"stream {number}: {problem}")
         return made_up(streams, start, seed)
     except ValueError as error:
         raise Error(f"{file.name}: {error}") from error

@@ -149,3 +149,6 @@ async def test_simulate_names_what_is_scarce_and_what_more_would_buy(vcm, tmp_pa
     load.write_text("- {jobs: 8, over: 0s, holds: 1h}")
     with pytest.raises(LocalKubeError, match=r"load\.yaml: .*holds"):
         await vcm("simulate", *files)
+    load.write_text("- {jobs: 8, over: 0s, hold: 1h, spec: {vcpus: 8, memory: 16}}")
+    with pytest.raises(LocalKubeError, match=r"stream 1: spec\.networks is 0"):
+        await vcm("simulate", *files)
