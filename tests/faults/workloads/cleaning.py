@@ -133,11 +133,13 @@ async def delete_a_lease_by_mistake(arena, leader, standby):
     workload = arena.workload
     job = await until(workload.running_job, 120)
     workload.jobs = {slot: it for slot, it in workload.jobs.items() if it != job}
-    await workload.set_cleanup(grace="30m")
-    await workload.kube.delete(LEASE, job)
-    await asyncio.sleep(4)
-    workload.ends(job)
-    await workload.set_cleanup(grace="0s")
+    try:
+        await workload.set_cleanup(grace="30m")
+        await workload.kube.delete(LEASE, job)  # it fails if the churn has just ended the job
+        await asyncio.sleep(4)
+    finally:
+        workload.ends(job)
+        await workload.set_cleanup(grace="0s")
 
 
 async def misspell_a_protection(arena, leader, standby):
