@@ -73,15 +73,19 @@ class Canary(Workload):
     async def setup(self):
         self.visits, self.refusal = Counter(), None
         self.heeded_at, self.hurried = {}, set()
+        self.named = {}
 
         async def answer(request):
             self.visits[request.path[1:]] += 1
             if request.path in ("/told", "/escalated"):
+                message = (await request.json())["message"]
+                # A short form may give only numbers. It stands for the full one just refused.
+                if "Cause:" in message:
+                    self.named[request.path] = re.findall(r"/(\S+): up is failing", message)
                 if self.refusal:
                     self.refused += 1
                     return web.Response(status=self.refusal[0], headers=self.refusal[1])
-                message = (await request.json())["message"]
-                for name in re.findall(r"/(\S+): up is failing", message):
+                for name in self.named[request.path]:
                     (self.was_told if request.path == "/told" else self.escalate)(name)
             return web.Response(status=500 if request.path.startswith("/down-") else 200)
 
