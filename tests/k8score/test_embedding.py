@@ -64,7 +64,8 @@ async def test_the_typed_api_works_until_the_lead_is_lost(serving, kube, proxy):
     large = {"metadata": {"name": "large"}, "data": {"text": "x" * 900_000}}
     await core.create_namespaced_config_map(kube.namespace, large)
     async with watch.Watch() as watching:
-        only = {"field_selector": "metadata.name=large"}
+        # With no version, the API server may give up waiting for its cache to be current.
+        only = {"field_selector": "metadata.name=large", "resource_version": "0"}
         event = await anext(
             watching.stream(core.list_namespaced_config_map, kube.namespace, **only)
         )

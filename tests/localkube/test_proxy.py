@@ -44,7 +44,8 @@ async def create(http, name):
 
 
 async def watch(http, name):
-    return await http.get(MAPS, params={"watch": "1", "fieldSelector": f"metadata.name={name}"})
+    params = {"watch": "1", "resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
+    return await http.get(MAPS, params=params)
 
 
 async def event(response, timeout=60):
