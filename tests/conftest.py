@@ -44,7 +44,7 @@ def lasting(session_loop):
 
 @pytest.fixture(scope="session")
 def plane(lasting, tmp_path_factory):
-    """Shared. A test that restarts it or changes its CRDs must use `own_plane` instead."""
+    """Shared. Tests that change its CRDs use `own_plane`, and one that restarts it starts one."""
     os.environ.pop("KUBECONFIG", None)  # nothing may reach the developer's own cluster
     return lasting(control_plane(tmp_path_factory.mktemp("plane")))
 

@@ -16,6 +16,7 @@ MAPS = "/api/v1/namespaces/default/configmaps"
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def own_plane(tmp_path_factory):
+    """A test restarts it, so unlike the common one it must live in the tests' own loop."""
     async with control_plane(tmp_path_factory.mktemp("plane")) as plane:
         yield plane
 

@@ -48,6 +48,8 @@ async def test_a_vcenter_may_name_only_a_secret_that_its_author_may_read(plane, 
         await kube.create(vcenter("theirs", secretName="login"))
         await until_refused(author, partial(vcenter, secretName="login"), "get the Secret login")
         with pytest.raises(KubeError, match="you may not get the Secret login"):
+            await author.create(vcenter("c", secretName="login"))
+        with pytest.raises(KubeError, match="you may not get the Secret login"):
             await author.patch(VCENTER, "theirs", {"spec": {"server": "127.0.0.1:2"}})
 
 
